@@ -1,0 +1,68 @@
+use std::{fmt, str::FromStr};
+
+use crate::{Error, Result};
+
+/// A family of devices, served by one backend.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum DeviceKind {
+    /// The host's processor.
+    Cpu,
+    /// NVIDIA GPUs.
+    Cuda,
+    /// AMD GPUs.
+    Hip,
+    /// GPUs behind Vulkan, Metal or DirectX 12.
+    Wgpu,
+}
+
+impl DeviceKind {
+    /// Every kind.
+    pub const ALL: [Self; 4] = [Self::Cpu, Self::Cuda, Self::Hip, Self::Wgpu];
+
+    /// The lower-case name, such as `cuda`.
+    pub const fn name(self) -> &'static str {
+        ["cpu", "cuda", "hip", "wgpu"][self as usize]
+    }
+}
+
+impl fmt::Display for DeviceKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+/// Names one device, and so one memory: `cpu`, or `cuda:1`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct DeviceId {
+    /// The backend that serves it.
+    pub kind: DeviceKind,
+    /// Its place among that backend's devices.
+    pub ordinal: u16,
+}
+
+impl DeviceId {
+    /// The host. Every CPU device has this id, so they share tensors and slices.
+    pub const CPU: Self = Self { kind: DeviceKind::Cpu, ordinal: 0 };
+}
+
+impl fmt::Display for DeviceId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::CPU => f.pad("cpu"),
+            Self { kind, ordinal } => f.pad(&format!("{kind}:{ordinal}")),
+        }
+    }
+}
+
+impl FromStr for DeviceId {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let (name, ordinal) = text.split_once(':').unwrap_or((text, "0"));
+        match (DeviceKind::ALL.into_iter().find(|kind| kind.name() == name), ordinal.parse()) {
+            (Some(kind), Ok(ordinal)) => Ok(Self { kind, ordinal }),
+            _ => Err(Error::unknown_name("device", text, ["cpu", "cuda", "hip", "wgpu", "cuda:1"])),
+        }
+    }
+}

@@ -1,0 +1,107 @@
+use std::fmt::Display;
+
+use crate::{DType, DeviceId, KernelSku, MAX_RANK, Scalar};
+
+/// The result of any skudo call that can be refused.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call was refused. Each message names the cause and what would work. A refused call writes nothing.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each variant's message is its documentation")]
+pub enum Error {
+    #[error("`{name}` is not a known {what}; try {choices}")]
+    UnknownName { what: &'static str, name: String, choices: String },
+
+    #[error("{variable} is `{value}`, but must be {expected}")]
+    Setting { variable: &'static str, value: String, expected: &'static str },
+
+    #[error("cannot use {device}: {reason}")]
+    NoDevice { device: DeviceId, reason: String },
+
+    #[error("{device} could not allocate {bytes} bytes")]
+    OutOfMemory { device: DeviceId, bytes: usize },
+
+    #[error("cannot register `{new}`: `{existing}` has the same key")]
+    DuplicateSku { new: KernelSku, existing: KernelSku },
+
+    #[error("{op} does not take {dtype} on {device}; it takes {}", list(.supported))]
+    UnsupportedDType { op: &'static str, dtype: DType, device: DeviceId, supported: Vec<DType> },
+
+    #[error("{op} is a comparison, which BinaryKind only reserves a number for; use BinaryCmpPlan and BinaryCmpKind")]
+    ReservedKind { op: &'static str },
+
+    #[error("{op} was planned with {planned} for {operand}, but got {given}; nothing is promoted, so convert it first")]
+    DTypeMismatch { op: &'static str, operand: &'static str, planned: DType, given: DType },
+
+    #[error("{op} was planned on {planned}, but {operand} is on {given}; copy it to {planned} first")]
+    DeviceMismatch { op: &'static str, operand: &'static str, planned: DeviceId, given: DeviceId },
+
+    #[error("{op} was planned with {planned} for {operand}, but got {given}; select a plan for the new layouts")]
+    LayoutMismatch { op: &'static str, operand: &'static str, planned: String, given: String },
+
+    #[error("{op} was planned with {planned} for {operand}, but got a number; plan it with Layout::scalar()")]
+    UnplannedScalar { op: &'static str, operand: &'static str, planned: String },
+
+    #[error("{op} cannot read {operand} in place from an uninitialised output; pass an initialised one")]
+    UninitialisedInPlace { op: &'static str, operand: &'static str },
+
+    #[error("{op} needs a weight; call run_weighted")]
+    MissingWeight { op: &'static str },
+
+    #[error("{op} takes no weight; call run")]
+    UnexpectedWeight { op: &'static str },
+
+    #[error("{dtype} cannot hold the scalar {scalar}; it holds {}", int_range(*.dtype))]
+    ScalarDoesNotFit { scalar: Scalar, dtype: DType },
+
+    #[error("shapes {a:?} and {b:?} do not broadcast; counting from the last axis, extents must be equal or 1")]
+    Broadcast { a: Vec<usize>, b: Vec<usize> },
+
+    #[error("{op} gives a result of shape {result:?}, which does not fit an output of shape {output:?}")]
+    OutputShape { op: &'static str, result: Vec<usize>, output: Vec<usize> },
+
+    #[error("an output of {layout} may overlap itself; each stride must step past all that the smaller ones span")]
+    OverlappingOutput { layout: String },
+
+    #[error(
+        "a view of {layout} at offset {offset} reaches elements {first} to {last}, but its buffer holds only {buffer}"
+    )]
+    OutOfBounds { layout: String, offset: usize, first: i128, last: i128, buffer: usize },
+
+    #[error("{layout} overflows: its {dtype} elements must number and span less than {} bytes", isize::MAX)]
+    TooLarge { layout: String, dtype: DType },
+
+    #[error("shape {shape:?} takes {expected} {unit}, but the data has {given}")]
+    DataLength { shape: Vec<usize>, unit: &'static str, expected: usize, given: usize },
+
+    #[error("bytes viewed as {dtype} must start at a multiple of {}; copy them into a tensor instead", .dtype.size())]
+    Misaligned { dtype: DType },
+
+    #[error("a tensor of rank {rank} has too many axes; the most is {MAX_RANK}")]
+    Rank { rank: usize },
+
+    #[error("a shape of rank {rank} needs {rank} strides, but got {strides}")]
+    StrideCount { rank: usize, strides: usize },
+
+    #[error("there is no axis {axis} in a tensor of rank {rank}; axes count from 0")]
+    NoSuchAxis { axis: usize, rank: usize },
+
+    #[error("indices {start}..{end} do not lie within axis {axis}, whose indices are 0..{extent}")]
+    IndexRange { axis: usize, start: usize, end: usize, extent: usize },
+}
+
+impl Error {
+    /// Text that is none of `choices`.
+    pub fn unknown_name(what: &'static str, name: &str, choices: impl IntoIterator<Item: Display>) -> Self {
+        Self::UnknownName { what, name: name.to_owned(), choices: list(choices) }
+    }
+}
+
+fn list(items: impl IntoIterator<Item: Display>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}
+
+fn int_range(dtype: DType) -> String {
+    dtype.int_range().map_or("any number".to_owned(), |(min, max)| format!("the whole numbers from {min} to {max}"))
+}

@@ -1,0 +1,24 @@
+//! The words that every other skudo crate shares: dtypes, layouts, SKUs and their registry, errors,
+//! and the traits that a backend implements. Programs import these from the `skudo` crate.
+
+pub mod backend;
+mod device_id;
+mod dtype;
+mod element;
+mod error;
+mod footprint;
+mod layout;
+mod nest;
+mod registry;
+mod scalar;
+mod sku;
+
+pub use device_id::{DeviceId, DeviceKind};
+pub use dtype::DType;
+pub use element::{Bool, Element};
+pub use error::{Error, Result};
+pub use layout::{Axes, DynLayout, Layout, MAX_RANK};
+pub use nest::{Axis, LoopNest, OUT, broadcast_shapes};
+pub use registry::{Registry, SkuIndex};
+pub use scalar::Scalar;
+pub use sku::{KernelSku, OpCategory, Signature, SkuKey};

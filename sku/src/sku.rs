@@ -1,0 +1,68 @@
+use std::fmt;
+
+use crate::{DType, DeviceId};
+
+/// A family of ops that share a calling form and a numbering.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum OpCategory {
+    /// Two broadcast operands and one result for each pair of elements. Comparisons are among them.
+    BinaryElementwise,
+}
+
+/// The dtypes that a kernel reads and writes. They tell apart ops that share a number: op 0 is add
+/// from f32 to f32, and eq from f32 to bool.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Signature {
+    /// The dtype of both operands.
+    pub input: DType,
+    /// The dtype of the result.
+    pub output: DType,
+}
+
+/// What a [`Registry`](crate::Registry) finds a SKU by. The fields are those of [`KernelSku`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[expect(missing_docs, reason = "documented on `KernelSku`")]
+pub struct SkuKey {
+    pub category: OpCategory,
+    pub op: u16,
+    pub dtype: Signature,
+    pub device: DeviceId,
+}
+
+/// One precompiled kernel: an op, on a dtype, on a device. It is plain data, so listing loads nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct KernelSku {
+    /// The op's family.
+    pub category: OpCategory,
+    /// The op's number in its own enum, `BinaryKind` or `BinaryCmpKind`.
+    pub op: u16,
+    /// The dtypes read and written.
+    pub dtype: Signature,
+    /// Where it runs.
+    pub device: DeviceId,
+    /// The op's name in snake case, such as `floor_divide`.
+    pub name: &'static str,
+    /// How many representable steps a result may lie from the correctly rounded one. 0 is exact.
+    pub max_ulp: u8,
+    /// The dtype that a scalar operand is held in: f32 for arithmetic on 16-bit floats, else the input's.
+    pub scalar: DType,
+}
+
+impl KernelSku {
+    /// The part that is unique in a registry.
+    pub fn key(&self) -> SkuKey {
+        SkuKey { category: self.category, op: self.op, dtype: self.dtype, device: self.device }
+    }
+}
+
+impl fmt::Display for KernelSku {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { name, dtype: Signature { input, output }, device, .. } = self;
+        write!(f, "{name} {input} -> {output} on {device}, ")?;
+        match self.max_ulp {
+            0 => write!(f, "exact"),
+            steps => write!(f, "within {steps} ulp"),
+        }
+    }
+}
