@@ -1,0 +1,28 @@
+use crate::primitives::{Float, Lanes, Mask};
+
+#[inline(always)]
+pub fn add<V: Lanes>(a: V, b: V) -> V {
+    a + b
+}
+
+#[inline(always)]
+pub fn sub<V: Lanes>(a: V, b: V) -> V {
+    a - b
+}
+
+#[inline(always)]
+pub fn mul<V: Lanes>(a: V, b: V) -> V {
+    a * b
+}
+
+#[inline(always)]
+pub fn div<F: Float>(a: F, b: F) -> F {
+    a / b
+}
+
+/// Starts from the nearer end, so that weights 0 and 1 give `a` and `b` exactly.
+#[inline(always)]
+pub fn lerp<F: Float>(a: F, b: F, weight: F) -> F {
+    let near_a = weight.abs().lt(F::splat(0.5));
+    near_a.select(a, b) + (b - a) * near_a.select(weight, -(F::splat(1.0) - weight))
+}

@@ -1,0 +1,33 @@
+use super::float_parts::{is_nan, lesser};
+use crate::primitives::{Float, Int, Mask};
+
+/// The two orders of comparison disagree only on zeros and NaNs, where or-ing gives -0 and a NaN.
+#[inline(always)]
+pub fn minimum<F: Float>(a: F, b: F) -> F {
+    F::from_bits(lesser(a, b).to_bits() | lesser(b, a).to_bits())
+}
+
+#[inline(always)]
+pub fn maximum<F: Float>(a: F, b: F) -> F {
+    -minimum(-a, -b)
+}
+
+#[inline(always)]
+pub fn fmin<F: Float>(a: F, b: F) -> F {
+    minimum(is_nan(a).select(b, a), is_nan(b).select(a, b))
+}
+
+#[inline(always)]
+pub fn fmax<F: Float>(a: F, b: F) -> F {
+    -fmin(-a, -b)
+}
+
+#[inline(always)]
+pub fn int_minimum<I: Int>(a: I, b: I) -> I {
+    a.min(b)
+}
+
+#[inline(always)]
+pub fn int_maximum<I: Int>(a: I, b: I) -> I {
+    a.max(b)
+}

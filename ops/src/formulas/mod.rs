@@ -1,0 +1,49 @@
+//! The formulas. `docs/numerics.md` says what each must return.
+//!
+//! Everything here is `#[inline(always)]`: code that is not inlined into its loop is compiled without
+//! that loop's instruction set, and runs several times slower.
+
+/// [`Lanes::patch`](crate::primitives::Lanes::patch), with its closure inlined.
+macro_rules! patch {
+    ($value:expr, $mask:expr, $fix:expr) => {
+        $value.patch(
+            $mask,
+            #[inline(always)]
+            || $fix,
+        )
+    };
+}
+
+/// [`Lanes::repeat`](crate::primitives::Lanes::repeat), with its closures inlined.
+macro_rules! repeat {
+    ([$($state:ident),+], $cap:expr, $unfinished:expr, $step:expr) => {
+        $crate::primitives::Lanes::repeat(
+            [$($state),+],
+            $cap,
+            #[allow(unused_variables, reason = "a condition need not read the whole state")]
+            #[inline(always)]
+            |[$($state),+]| $unfinished,
+            #[inline(always)]
+            |[$($state),+]| $step,
+        )
+    };
+}
+
+mod arithmetic;
+mod atan2;
+mod bitwise;
+mod coefficients;
+mod compare;
+mod extremes;
+mod float_division;
+mod float_parts;
+mod hypot;
+mod int_division;
+mod int_pow;
+mod pow;
+mod representation;
+
+pub(crate) use self::{
+    arithmetic::*, atan2::*, bitwise::*, compare::*, extremes::*, float_division::*, hypot::*,
+    int_division::*, int_pow::*, pow::*, representation::*,
+};

@@ -1,0 +1,132 @@
+//! `x^y` as `2^(y * log2(x))`, with no tables and no wider type.
+//!
+//! `y` magnifies any error in the logarithm by up to the largest exponent, so the logarithm is carried as
+//! the sum of two floats.
+
+use std::f64::consts::{FRAC_1_SQRT_2, LOG2_E};
+
+use super::{
+    coefficients,
+    float_parts::{
+        fraction_mask, has_sign, infinity, is_nan, is_whole, nan, normalised_bits, polynomial, rounder,
+        smallest_normal,
+    },
+    representation::scale_in_steps,
+};
+use crate::primitives::{Float, Int, Lanes, Mask};
+
+/// Squares and roots are cases of the formula, so a scalar exponent is fast and gives a tensor's bits.
+#[inline(always)]
+pub fn pow<F: Float>(x: F, y: F) -> F {
+    let (square, root) = (y.eq(F::splat(2.0)), y.eq(F::splat(0.5)));
+    let simple = patch!(x * x, root, x.eq(-infinity::<F>()).select(x, x.sqrt()).abs());
+    patch!(simple, !(square | root), {
+        let size = unsigned_pow(x, y);
+        patch!(size, has_sign(x), with_negative_base(size, x, y))
+    })
+}
+
+/// `|x|^y`.
+#[inline(always)]
+fn unsigned_pow<F: Float>(x: F, y: F) -> F {
+    let base = x.abs();
+    let normal = base.ge(smallest_normal()) & base.lt(infinity());
+    let log = log2::<F>(patch!(base.to_bits(), !normal, normalised_bits(base)));
+    let power = y * log.high;
+    let power_error = y.fma(log.low, y.fma(log.high, -power));
+
+    let rounded = power + rounder();
+    let whole = rounded - rounder();
+    let significand = exp2_near_zero((power - whole) + power_error);
+    let result = F::from_bits(significand.to_bits() + (rounded.to_bits() << F::FRACTION_BITS));
+
+    let in_range = power.abs().lt(F::splat((F::MAX_EXPONENT - 2).into()));
+    patch!(result, !(normal & in_range), {
+        let (zero, one) = (F::splat(0.0), F::splat(1.0));
+        let power = base.eq(zero).select(y * -infinity::<F>(), base.lt(infinity()).select(power, y * base));
+        let saturated = is_nan(power).select(power, power.gt(zero).select(infinity(), zero));
+        let reachable = power.abs().lt(F::splat((2 * F::MAX_EXPONENT).into()));
+        let always_one = y.eq(zero) | x.eq(one) | (base.eq(one) & y.abs().eq(infinity()));
+        always_one.select(one, reachable.select(scale_in_steps(significand, whole), saturated))
+    })
+}
+
+#[inline(always)]
+fn with_negative_base<F: Float>(size: F, x: F, y: F) -> F {
+    let odd = is_whole(y) & !is_whole(y * F::splat(0.5));
+    let real = is_whole(y) | x.eq(F::splat(0.0)) | x.eq(-infinity::<F>());
+    real.select(odd.select(-size, size), nan())
+}
+
+/// The logarithm of the positive number with these bits.
+///
+/// With the number as `2^e * m`, and `s = (m - 1) / (m + 1)`, it is `e` plus an odd series in `s`.
+#[inline(always)]
+fn log2<F: Float>(bits: F::Bits) -> Twofold<F> {
+    let one = F::splat(1.0);
+    let (exponent, m) = split_around_one::<F>(bits);
+    let above_one = m - one;
+    let s = above_one / (m + one);
+    let square = Twofold::square(s);
+
+    let (first, second, rest) = coefficients::log2::<F>();
+    let series = Twofold::exact_fma(square.high, polynomial(square.high, rest), F::splat(second));
+    let series = square.times_plus(series, Twofold { high: F::splat(first[0]), low: F::splat(first[1]) });
+
+    // Rounding `s` left `residual / (1 + s)` out of the natural logarithm.
+    let residual = (-s).fma(above_one, F::splat(-2.0).fma(s, above_one));
+    let growth = if F::DOUBLE { square.high.fma(square.high, square.high) } else { square.high };
+    let left_out = (-residual).fma(s, residual);
+    let left_out = left_out.fma(growth, left_out);
+
+    let Twofold { high, low } = Twofold::exact_fma(s, series.high, exponent);
+    Twofold { high, low: left_out.fma(F::splat(LOG2_E), s.fma(series.low, low)) }
+}
+
+/// `e` and `m` such that the number is `2^e * m`, with `m` between the square roots of 1/2 and 2.
+#[inline(always)]
+fn split_around_one<F: Float>(bits: F::Bits) -> (F, F) {
+    let lowest = F::splat(FRAC_1_SQRT_2).to_bits();
+    // The bias keeps even a subnormal's exponent positive, as some CPUs lack a signed 64-bit shift.
+    let bias = F::MAX_EXPONENT + 64;
+    let biased = bits + (F::Bits::splat(i64::from(bias) << F::FRACTION_BITS) - lowest);
+    let exponent = F::Bits::from_unsigned(biased.unsigned() >> F::FRACTION_BITS);
+    let exponent =
+        F::from_bits(exponent | rounder::<F>().to_bits()) - (rounder::<F>() + F::splat(bias.into()));
+    (exponent, F::from_bits((biased & fraction_mask::<F>()) + lowest))
+}
+
+/// `2^x` for `x` within about 1/2 of zero.
+#[inline(always)]
+fn exp2_near_zero<F: Float>(x: F) -> F {
+    x.fma(polynomial(x, coefficients::exp2::<F>()), F::splat(1.0))
+}
+
+/// A number as the sum of two floats, of which `low` corrects the last bits of `high`.
+#[derive(Clone, Copy)]
+struct Twofold<F> {
+    high: F,
+    low: F,
+}
+
+impl<F: Float> Twofold<F> {
+    #[inline(always)]
+    fn square(x: F) -> Self {
+        let high = x * x;
+        Self { high, low: x.fma(x, -high) }
+    }
+
+    /// `a*b + c`, where `c` is zero or at least twice the product.
+    #[inline(always)]
+    fn exact_fma(a: F, b: F, c: F) -> Self {
+        let high = a.fma(b, c);
+        Self { high, low: a.fma(b, c - high) }
+    }
+
+    /// `self * factor + addend`, with the same condition.
+    #[inline(always)]
+    fn times_plus(self, factor: Self, addend: Self) -> Self {
+        let Self { high, low } = Self::exact_fma(self.high, factor.high, addend.high);
+        Self { high, low: low + self.high.fma(factor.low, self.low.fma(factor.high, addend.low)) }
+    }
+}

@@ -1,0 +1,48 @@
+//! Ops on a float's sign, exponent and neighbours.
+
+use super::float_parts::{exp2_whole, greater, is_whole, lesser, nan, sign_bit, times_sign};
+use crate::primitives::{Float, Int, Mask};
+
+#[inline(always)]
+pub fn copysign<F: Float>(a: F, b: F) -> F {
+    times_sign(a.abs(), b)
+}
+
+/// Works on the bits of any float type, given those of its infinity.
+#[inline(always)]
+pub fn nextafter<I: Int>(a: I, b: I, infinity: I) -> I {
+    let (zero, one) = (I::splat(0), I::splat(1));
+    let quiet_nan = I::splat(!(-1 << (I::BITS - 1)));
+    let (size_a, size_b) = (a & quiet_nan, b & quiet_nan);
+    let from = size_a.eq(zero).select(sign_bit(b), a);
+    let shrinks = (from ^ b).lt(zero) | size_a.gt(size_b);
+    let next = from.eq(b).select(b, from + shrinks.select(!zero, one));
+    size_a.max(size_b).gt(infinity).select(quiet_nan, next)
+}
+
+#[inline(always)]
+pub fn ldexp<F: Float>(a: F, b: F) -> F {
+    let scaled = patch!(a * exp2_whole(b), b.abs().gt(longest_step()), scale_in_steps(a, b));
+    is_whole(b).select(scaled, nan())
+}
+
+/// `value * 2^exponent` for any whole exponent, rounded once. The longest step comes last, so an
+/// earlier one rounds only where the result is 0 anyway.
+#[inline(always)]
+pub(super) fn scale_in_steps<F: Float>(value: F, exponent: F) -> F {
+    let last = one_step(exponent);
+    let second = one_step(exponent - last);
+    let first = one_step(exponent - last - second);
+    value * exp2_whole(first) * exp2_whole(second) * exp2_whole(last)
+}
+
+#[inline(always)]
+fn one_step<F: Float>(exponent: F) -> F {
+    greater(lesser(exponent, longest_step()), -longest_step::<F>())
+}
+
+/// The largest exponent that gives a normal power of two with either sign.
+#[inline(always)]
+fn longest_step<F: Float>() -> F {
+    F::splat((F::MAX_EXPONENT - 1).into())
+}

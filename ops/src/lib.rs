@@ -1,0 +1,11 @@
+//! Every op's formula, written once over a small set of [`primitives`], and the [`table`] that lists them.
+//!
+//! The CPU backend implements the primitives with SIMD. [`record`] implements them by writing down each
+//! step, which gives a program that a GPU backend can print.
+
+mod formulas;
+pub mod primitives;
+pub mod record;
+pub mod table;
+
+pub use table::{BinaryCmpKind, BinaryKind, OpKind};

@@ -1,0 +1,66 @@
+//! The program being recorded. It is kept by the thread, so that recorded values are plain numbers and a
+//! formula needs no context to make a constant.
+
+use std::{cell::RefCell, collections::HashMap, mem};
+
+use super::{Expr, Program, Statement, Type, Value, Variable};
+
+#[derive(Default)]
+struct Tape {
+    types: Vec<Type>,
+    variables: usize,
+    block: Vec<Statement>,
+    /// What is already computed and still in scope.
+    known: HashMap<(Type, Expr), Value>,
+}
+
+thread_local! {
+    static TAPE: RefCell<Tape> = RefCell::default();
+}
+
+/// Records everything that `body` does.
+pub fn capture(body: impl FnOnce() -> Value) -> Program {
+    let outer = TAPE.take();
+    let result = body();
+    let Tape { types, variables, block, .. } = TAPE.replace(outer);
+    Program { types, variables, body: block, result }
+}
+
+/// The value of `expr`, computed only if no equal one is in scope.
+pub fn define(of_type: Type, expr: Expr) -> Value {
+    TAPE.with_borrow_mut(|tape| {
+        if let Some(&value) = tape.known.get(&(of_type, expr)) {
+            return value;
+        }
+        let value = Value(tape.types.len());
+        tape.types.push(of_type);
+        tape.block.push(Statement::Let(value, expr));
+        if !matches!(expr, Expr::Read(_)) {
+            tape.known.insert((of_type, expr), value);
+        }
+        value
+    })
+}
+
+pub fn declare(initial: Value) -> Variable {
+    TAPE.with_borrow_mut(|tape| {
+        let variable = Variable(tape.variables);
+        tape.variables += 1;
+        tape.block.push(Statement::Declare(variable, initial));
+        variable
+    })
+}
+
+pub fn push(statement: Statement) {
+    TAPE.with_borrow_mut(|tape| tape.block.push(statement));
+}
+
+/// Records `body` as a block of its own. The values that it defines end with it.
+pub fn block(body: impl FnOnce()) -> Vec<Statement> {
+    let (outer, first_inside) = TAPE.with_borrow_mut(|tape| (mem::take(&mut tape.block), tape.types.len()));
+    body();
+    TAPE.with_borrow_mut(|tape| {
+        tape.known.retain(|_, value| value.0 < first_inside);
+        mem::replace(&mut tape.block, outer)
+    })
+}

@@ -1,0 +1,81 @@
+//! How a backend receives the table. It implements [`Builds`] for each element type, and so names no op.
+
+use half::{bf16, f16};
+use skudo_sku::{Bool, DType, DeviceId, Element, KernelSku};
+
+use super::OpKind;
+use crate::primitives::{Float, Int, Lanes};
+
+/// A formula as a type, so that a backend can compile a loop around it.
+pub trait Formula<V, Output = V> {
+    /// Computes one result in each lane. Only lerp reads `weight`.
+    fn apply(a: V, b: V, weight: V) -> Output;
+}
+
+/// Makes kernels over elements stored as `E`.
+///
+/// Loading widens a 16-bit float to f32 and turns a bool into 0 or 1. Storing rounds a 16-bit float once.
+pub trait Builds<E: Element> {
+    /// What a loaded element becomes.
+    type Lanes: Lanes;
+
+    /// Makes a kernel that stores an `E` for each pair.
+    fn values<F: Formula<Self::Lanes>>(&mut self, variant: Variant);
+
+    /// Makes a kernel that stores a byte for each pair, 0 or 1.
+    fn truths<F: Formula<Self::Lanes, <Self::Lanes as Lanes>::Mask>>(&mut self, variant: Variant);
+}
+
+/// Makes kernels over every element type.
+pub trait Target:
+    Builds<f16, Lanes: Float>
+    + Builds<bf16, Lanes: Float>
+    + Builds<f32, Lanes: Float>
+    + Builds<f64, Lanes: Float>
+    + Builds<i8, Lanes: Int>
+    + Builds<i16, Lanes: Int>
+    + Builds<i32, Lanes: Int>
+    + Builds<i64, Lanes: Int>
+    + Builds<u8, Lanes: Int>
+    + Builds<u16, Lanes: Int>
+    + Builds<u32, Lanes: Int>
+    + Builds<u64, Lanes: Int>
+    + Builds<Bool, Lanes: Int>
+{
+}
+
+/// One op on one dtype: a SKU before it has a device.
+#[derive(Clone, Copy, Debug)]
+pub struct Variant {
+    /// The op.
+    pub op: OpKind,
+    /// The operands' dtype. A kernel may store it as another type of the same size.
+    pub dtype: DType,
+    /// See [`KernelSku::scalar`].
+    pub scalar: DType,
+    /// The formula's error bound, where every primitive is exact.
+    pub max_ulp: u8,
+    /// Roughly how many times longer than an addition it takes. This decides when threads pay.
+    pub cost: u8,
+}
+
+impl Variant {
+    /// The defaults of a row. Its class fills in the dtypes.
+    pub(super) fn exact(op: OpKind) -> Self {
+        Self { op, dtype: DType::F32, scalar: DType::F32, max_ulp: 0, cost: 1 }
+    }
+
+    /// This variant's registry entry on a device.
+    pub fn sku(&self, device: DeviceId) -> KernelSku {
+        let key = self.op.key(self.dtype, device);
+        KernelSku {
+            category: key.category,
+            op: key.op,
+            dtype: key.dtype,
+            device,
+            name: self.op.name(),
+            max_ulp: self.max_ulp,
+            scalar: self.scalar,
+        }
+    }
+}

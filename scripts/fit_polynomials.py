@@ -1,0 +1,88 @@
+#!/usr/bin/env python3
+"""Prints the polynomial coefficients in ops/src/formulas/coefficients.rs. Needs mpmath.
+
+Each is a weighted minimax fit. Coefficients are rounded one at a time, lowest first, and the rest fitted
+again, so that later ones make up for the rounding of earlier ones.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from mpmath import atan, atanh, cos, log, matrix, mp, mpf, pi, qr_solve, sqrt, workprec
+
+mp.prec = 200
+POINTS = 100
+ITERATIONS = 12
+
+
+@dataclass
+class Fit:
+    name: str
+    function: Callable[[mpf], mpf]
+    weight: Callable[[mpf], mpf]  # turns an error in the polynomial into a relative error in the result
+    low: mpf
+    high: mpf
+    terms: dict[int, int]  # by the precision of the type
+    twofold_constant: bool = False
+
+
+def rounded(value: mpf, precision: int) -> mpf:
+    with workprec(precision):
+        return +value
+
+
+def minimax(xs: list[mpf], ys: list[mpf], weights: list[mpf], powers: range) -> list[mpf]:
+    """Lawson's algorithm: least squares, with weight moved to the points that err most."""
+    rows = [[weight * x**power for power in powers] for x, weight in zip(xs, weights, strict=True)]
+    targets = [weight * y for y, weight in zip(ys, weights, strict=True)]
+    shares = [mpf(1)] * len(xs)
+    for _ in range(ITERATIONS):
+        roots = [sqrt(share) for share in shares]
+        scaled = matrix([[root * value for value in row] for root, row in zip(roots, rows, strict=True)])
+        solution, _ = qr_solve(scaled, matrix([r * t for r, t in zip(roots, targets, strict=True)]))
+        errors = matrix(rows) * solution - matrix(targets)
+        worst = max(abs(error) for error in errors)
+        shares = [share * abs(error) / worst for share, error in zip(shares, errors, strict=True)]
+    return list(solution)
+
+
+def report(fit: Fit, precision: int) -> None:
+    xs = [fit.low + (fit.high - fit.low) * (1 - cos(pi * (i + 0.5) / POINTS)) / 2 for i in range(POINTS)]
+    left, weights = [fit.function(x) for x in xs], [fit.weight(x) for x in xs]
+    coefficients = []
+    for power in range(fit.terms[precision]):
+        ideal = minimax(xs, left, weights, range(power, fit.terms[precision]))[0]
+        parts = [rounded(ideal, precision)]
+        if power == 0 and fit.twofold_constant:
+            parts.append(rounded(ideal - parts[0], precision))
+        coefficients += parts
+        left = [y - sum(parts) * x**power for x, y in zip(xs, left, strict=True)]
+    error = max(abs(y * weight) for y, weight in zip(left, weights, strict=True))
+    print(f"{fit.name}, {precision} bits, error 2^{float(log(error, 2)):.1f}:", [float(c) for c in coefficients])
+
+
+FITS = [
+    Fit(
+        "log2((1+s)/(1-s)) / s in s^2",
+        lambda z: 2 * atanh(sqrt(z)) / sqrt(z) / log(2),
+        lambda z: log(2) / 2,
+        mpf(0),
+        mpf("0.02945"),
+        {24: 5, 53: 10},
+        twofold_constant=True,
+    ),
+    Fit("(2^r - 1) / r", lambda r: (2**r - 1) / r, lambda r: abs(r) / 2**r, mpf(-0.5001), mpf(0.5001), {24: 6, 53: 11}),
+    Fit(
+        "(atan(t) - t) / t^3 in t^2",
+        lambda z: (atan(sqrt(z)) / sqrt(z) - 1) / z,
+        lambda z: z * sqrt(z) / atan(sqrt(z)),
+        mpf(0),
+        mpf(1),
+        {24: 8, 53: 20},
+    ),
+]
+
+if __name__ == "__main__":
+    for each in FITS:
+        for bits in each.terms:
+            report(each, bits)
