@@ -22,8 +22,7 @@ pub unsafe trait Backend: Debug + Send + Sync {
 
     /// Chooses the loop shape that suits `nest`, and loads the SKU's kernel for it.
     ///
-    /// A nest of one loop, with a dense output and operands that are dense or do not move, must get a
-    /// kernel that takes its length from [`Launch::len`].
+    /// A nest with [`LoopNest::flat_strides`] must get a kernel that takes its length from [`Launch::len`].
     fn prepare(&self, sku: SkuIndex, nest: &LoopNest) -> Result<Box<dyn Kernel>>;
 
     /// Memory filled with zeros, aligned for any dtype.

@@ -28,16 +28,22 @@ pub enum Error {
     #[error("{op} does not take {dtype} on {device}; it takes {}", list(.supported))]
     UnsupportedDType { op: &'static str, dtype: DType, device: DeviceId, supported: Vec<DType> },
 
-    #[error("{op} is a comparison, which BinaryKind only reserves a number for; use BinaryCmpPlan and BinaryCmpKind")]
+    #[error(
+        "{op} is a comparison, which BinaryKind only reserves a number for; use BinaryCmpPlan and BinaryCmpKind"
+    )]
     ReservedKind { op: &'static str },
 
-    #[error("{op} was planned with {planned} for {operand}, but got {given}; nothing is promoted, so convert it first")]
+    #[error(
+        "{op} was planned with {planned} for {operand}, but got {given}; nothing is promoted, so convert it first"
+    )]
     DTypeMismatch { op: &'static str, operand: &'static str, planned: DType, given: DType },
 
     #[error("{op} was planned on {planned}, but {operand} is on {given}; copy it to {planned} first")]
     DeviceMismatch { op: &'static str, operand: &'static str, planned: DeviceId, given: DeviceId },
 
-    #[error("{op} was planned with {planned} for {operand}, but got {given}; select a plan for the new layouts")]
+    #[error(
+        "{op} was planned with {planned} for {operand}, but got {given}; select a plan for the new layouts"
+    )]
     LayoutMismatch { op: &'static str, operand: &'static str, planned: String, given: String },
 
     #[error("{op} was planned with {planned} for {operand}, but got a number; plan it with Layout::scalar()")]
@@ -55,13 +61,17 @@ pub enum Error {
     #[error("{dtype} cannot hold the scalar {scalar}; it holds {}", int_range(*.dtype))]
     ScalarDoesNotFit { scalar: Scalar, dtype: DType },
 
-    #[error("shapes {a:?} and {b:?} do not broadcast; counting from the last axis, extents must be equal or 1")]
+    #[error(
+        "shapes {a:?} and {b:?} do not broadcast; counting from the last axis, extents must be equal or 1"
+    )]
     Broadcast { a: Vec<usize>, b: Vec<usize> },
 
     #[error("{op} gives a result of shape {result:?}, which does not fit an output of shape {output:?}")]
     OutputShape { op: &'static str, result: Vec<usize>, output: Vec<usize> },
 
-    #[error("an output of {layout} may overlap itself; each stride must step past all that the smaller ones span")]
+    #[error(
+        "an output of {layout} may overlap itself; each stride must step past all that the smaller ones span"
+    )]
     OverlappingOutput { layout: String },
 
     #[error(
@@ -103,5 +113,7 @@ fn list(items: impl IntoIterator<Item: Display>) -> String {
 }
 
 fn int_range(dtype: DType) -> String {
-    dtype.int_range().map_or("any number".to_owned(), |(min, max)| format!("the whole numbers from {min} to {max}"))
+    dtype
+        .int_range()
+        .map_or("any number".to_owned(), |(min, max)| format!("the whole numbers from {min} to {max}"))
 }

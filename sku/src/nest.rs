@@ -79,6 +79,14 @@ impl LoopNest {
         self.starts
     }
 
+    /// The operands' strides, if this is one loop with a dense output and operands that are dense or do not move.
+    pub fn flat_strides(&self) -> Option<[isize; 2]> {
+        match self.axes() {
+            &[Axis { strides: [a @ (0 | 1), b @ (0 | 1), 1], .. }] => Some([a, b]),
+            _ => None,
+        }
+    }
+
     /// How many results the loops produce.
     pub fn elements(&self) -> usize {
         self.axes().iter().map(|axis| axis.extent).product()
@@ -120,15 +128,16 @@ impl fmt::Display for LoopNest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let outermost_first = || self.axes().iter().rev();
         let shape: Vec<_> = outermost_first().map(|axis| axis.extent).collect();
-        let [a, b, out] =
-            [0, 1, OUT].map(|operand| outermost_first().map(|axis| axis.strides[operand]).collect::<Vec<_>>());
+        let [a, b, out] = [0, 1, OUT]
+            .map(|operand| outermost_first().map(|axis| axis.strides[operand]).collect::<Vec<_>>());
         write!(f, "{shape:?}, with strides a {a:?}, b {b:?}, out {out:?}")
     }
 }
 
 /// An operand's stride along the output's axis that lies `depth` from the last.
 fn broadcast_stride(operand: Axes<'_>, depth: usize, extent: usize) -> Option<isize> {
-    match operand.shape.len().checked_sub(depth + 1).map(|axis| (operand.shape[axis], operand.strides[axis])) {
+    match operand.shape.len().checked_sub(depth + 1).map(|axis| (operand.shape[axis], operand.strides[axis]))
+    {
         None | Some((1, _)) => Some(0),
         Some((own, stride)) => (own == extent).then_some(stride),
     }

@@ -17,7 +17,9 @@ impl Registry {
     /// Adds a SKU, unless its key is taken.
     pub fn register(&mut self, sku: KernelSku) -> Result<SkuIndex> {
         match self.places.entry(sku.key()) {
-            Entry::Occupied(taken) => Err(Error::DuplicateSku { new: sku, existing: self.skus[*taken.get()] }),
+            Entry::Occupied(taken) => {
+                Err(Error::DuplicateSku { new: sku, existing: self.skus[*taken.get()] })
+            }
             Entry::Vacant(free) => {
                 self.skus.push(sku);
                 Ok(*free.insert(self.skus.len() - 1))

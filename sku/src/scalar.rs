@@ -19,13 +19,14 @@ impl Scalar {
     #[inline]
     pub fn to_bits(self, dtype: DType) -> Result<u64> {
         Ok(match (dtype, self) {
-            (DType::F64, Self::Float(value)) => value.to_bits(),
-            (DType::F64, Self::Int(value)) => (value as f64).to_bits(),
+            (DType::F64, _) => self.to_f64().to_bits(),
             (DType::F32, _) => self.nearest_f32().to_bits().into(),
             (DType::F16, _) => f16::from_f32(self.odd_f32()).to_bits().into(),
             (DType::BF16, _) => bf16::from_f32(self.odd_f32()).to_bits().into(),
             _ => match (self.whole(), dtype.int_range()) {
-                (Some(value), Some((min, max))) if (min..=max).contains(&value) => dtype.truncate(value as u64),
+                (Some(value), Some((min, max))) if (min..=max).contains(&value) => {
+                    dtype.truncate(value as u64)
+                }
                 _ => return Err(Error::ScalarDoesNotFit { scalar: self, dtype }),
             },
         })
@@ -42,6 +43,15 @@ impl Scalar {
             DType::Bool => Bool(bits as u8).into(),
             _ if dtype.is_signed_int() => (((bits << unused) as i64) >> unused).into(),
             _ => dtype.truncate(bits).into(),
+        }
+    }
+
+    /// The nearest f64.
+    #[inline]
+    pub fn to_f64(self) -> f64 {
+        match self {
+            Self::Int(value) => value as f64,
+            Self::Float(value) => value,
         }
     }
 

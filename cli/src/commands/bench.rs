@@ -1,0 +1,66 @@
+use std::{
+    io::Write,
+    time::{Duration, Instant},
+};
+
+use anyhow::Result;
+use serde_json::json;
+
+use crate::{job::Job, spec::Workload};
+
+const WARM_UP: Duration = Duration::from_millis(30);
+const BATCH: Duration = Duration::from_millis(10);
+const BATCHES: usize = 7;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    workload: Workload,
+    /// Print an object whose `ns` is the median time of a run
+    #[arg(long)]
+    json: bool,
+}
+
+impl Args {
+    pub fn execute(self, out: &mut impl Write) -> Result<()> {
+        let mut job = self.workload.job()?;
+        let times = time_batches(&mut job)?;
+        let (ns, least, most) = (times[BATCHES / 2], times[0], times[BATCHES - 1]);
+        let (sku, gb_per_s) = (job.plan.sku(), job.bytes() as f64 / ns);
+        if self.json {
+            let report = json!({
+                "op": sku.name,
+                "dtype": sku.dtype.input.name(),
+                "device": sku.device.to_string(),
+                "ns": ns,
+                "min_ns": least,
+                "max_ns": most,
+                "gb_per_s": gb_per_s,
+            });
+            return Ok(writeln!(out, "{report:#}")?);
+        }
+        let [ns, least, most] = [ns, least, most].map(|ns| Duration::from_secs_f64(ns / 1e9));
+        Ok(writeln!(
+            out,
+            "{sku}\n{ns:.2?} a run ({least:.2?} to {most:.2?} over {BATCHES} batches), {gb_per_s:.1} GB/s"
+        )?)
+    }
+}
+
+/// Nanoseconds a run in each batch, least first.
+fn time_batches(job: &mut Job) -> Result<Vec<f64>> {
+    let mut seconds_each = |runs: u32| -> Result<f64> {
+        let start = Instant::now();
+        job.run(runs)?;
+        Ok(start.elapsed().as_secs_f64() / f64::from(runs))
+    };
+    // The first run also pays for the output's pages.
+    seconds_each(1)?;
+    let (start, mut runs) = (Instant::now(), 1);
+    while start.elapsed() < WARM_UP {
+        runs = ((BATCH.as_secs_f64() / seconds_each(runs)?) as u32).clamp(1, runs.saturating_mul(10));
+    }
+    let mut times = (0..BATCHES).map(|_| Ok(seconds_each(runs)? * 1e9)).collect::<Result<Vec<_>>>()?;
+    times.sort_by(f64::total_cmp);
+    Ok(times)
+}

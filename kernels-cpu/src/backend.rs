@@ -1,0 +1,46 @@
+use skudo_sku::{
+    DeviceId, LoopNest, Registry, Result, SkuIndex,
+    backend::{Backend, Buffer, Kernel},
+};
+
+use crate::{CpuOptions, Isa, buffer::HostBuffer, catalog::Catalog, crew, loops};
+
+/// The host's processor, under some [`CpuOptions`].
+#[derive(Debug)]
+pub struct CpuBackend {
+    isa: Isa,
+    threads: usize,
+    catalog: &'static Catalog,
+}
+
+impl CpuBackend {
+    /// Starts no thread: that waits for a run that is large enough.
+    pub fn new(options: CpuOptions) -> Self {
+        let (isa, catalog) = Catalog::within(options.max_isa);
+        Self { isa, threads: options.threads.clamp(1, crew::size()), catalog }
+    }
+}
+
+// SAFETY: `loops` reads and writes only the elements of its nest, and all CPU devices share the host's memory.
+unsafe impl Backend for CpuBackend {
+    fn id(&self) -> DeviceId {
+        DeviceId::CPU
+    }
+
+    fn describe(&self) -> String {
+        let plural = if self.threads == 1 { "" } else { "s" };
+        format!("{}, {}, {} thread{plural}", std::env::consts::ARCH, self.isa, self.threads)
+    }
+
+    fn registry(&self) -> &Registry {
+        &self.catalog.registry
+    }
+
+    fn prepare(&self, sku: SkuIndex, nest: &LoopNest) -> Result<Box<dyn Kernel>> {
+        Ok(loops::choose(&self.catalog.loops[sku], nest, self.threads))
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<Box<dyn Buffer>> {
+        Ok(Box::new(HostBuffer::zeroed(bytes)?))
+    }
+}

@@ -1,0 +1,23 @@
+use std::sync::LazyLock;
+
+/// Whether a run that touches this many bytes would push its own results out of the last cache.
+pub fn outgrown_by(bytes: usize) -> bool {
+    // Asking the CPU is slow in a virtual machine, so small runs never do.
+    const SMALLEST_LAST_CACHE: usize = 2 << 20;
+    static LAST_CACHE: LazyLock<Option<usize>> = LazyLock::new(last_cache_bytes);
+    bytes > SMALLEST_LAST_CACHE && LAST_CACHE.is_some_and(|cache| bytes > cache)
+}
+
+#[cfg(target_arch = "x86_64")]
+fn last_cache_bytes() -> Option<usize> {
+    let caches = raw_cpuid::CpuId::new().get_cache_parameters()?;
+    caches
+        .map(|c| c.associativity() * c.physical_line_partitions() * c.coherency_line_size() * c.sets())
+        .max()
+}
+
+/// Only x86 has stores that bypass the cache, so no other CPU is asked.
+#[cfg(not(target_arch = "x86_64"))]
+fn last_cache_bytes() -> Option<usize> {
+    None
+}

@@ -1,0 +1,67 @@
+//! Compiles the op table into inner loops, once for each instruction set.
+
+use std::{marker::PhantomData, sync::LazyLock};
+
+use skudo_ops::table::{Builds, Formula, Target, Variant, build_all};
+use skudo_sku::{DeviceId, Registry};
+
+use crate::{
+    Isa,
+    loops::{InnerLoop, Truths, Values},
+    simd::{self, Level, MaskOf, Stored, Wide},
+};
+
+/// The CPU's SKUs, and their inner loops for one instruction set in the same order.
+#[derive(Debug, Default)]
+pub struct Catalog {
+    pub registry: Registry,
+    pub loops: Vec<InnerLoop>,
+}
+
+impl Catalog {
+    /// The catalog of the widest instruction set that this CPU has, up to `cap`. Loops are reached only
+    /// through here, so none runs on a CPU that lacks its instructions.
+    pub fn within(cap: Isa) -> (Isa, &'static Self) {
+        static BASELINE: LazyLock<Catalog> = LazyLock::new(Catalog::of::<simd::Baseline>);
+        #[cfg(target_arch = "x86_64")]
+        static AVX2: LazyLock<Catalog> = LazyLock::new(Catalog::of::<fearless_simd::x86::Avx2>);
+        #[cfg(target_arch = "x86_64")]
+        static AVX512: LazyLock<Catalog> = LazyLock::new(Catalog::of::<fearless_simd::x86::Avx512>);
+
+        match cap.best_within() {
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx2 => (Isa::Avx2, &AVX2),
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx512 => (Isa::Avx512, &AVX512),
+            isa => (isa, &BASELINE),
+        }
+    }
+
+    fn of<S: Level>() -> Self {
+        let mut compiler = Compiler::<S>(Self::default(), PhantomData);
+        build_all(&mut compiler);
+        compiler.0
+    }
+
+    #[inline(never)]
+    fn add(&mut self, inner: InnerLoop) {
+        self.registry.register(inner.sku).expect("the op table has one row for each key");
+        self.loops.push(inner);
+    }
+}
+
+struct Compiler<S>(Catalog, PhantomData<S>);
+
+impl<S: Level> Target for Compiler<S> {}
+
+impl<S: Level, E: Stored> Builds<E> for Compiler<S> {
+    type Lanes = Wide<S, E::Lane>;
+
+    fn values<F: Formula<Self::Lanes>>(&mut self, variant: Variant) {
+        self.0.add(InnerLoop::new::<S, E, Values, F>(variant, variant.sku(DeviceId::CPU)));
+    }
+
+    fn truths<F: Formula<Self::Lanes, MaskOf<S, E::Lane>>>(&mut self, variant: Variant) {
+        self.0.add(InnerLoop::new::<S, E, Truths, F>(variant, variant.sku(DeviceId::CPU)));
+    }
+}

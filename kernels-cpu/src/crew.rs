@@ -1,0 +1,234 @@
+//! A fork and join that costs a fraction of a microsecond.
+//!
+//! Handing a job to a thread pool takes microseconds and allocates. So a helper is handed over once, and
+//! then lingers, watching a gate for the next job, before it returns to the pool. The caller works too and
+//! takes whatever the helpers have not, so it never waits for one to wake.
+//!
+//! Each thread starts on the same share of every job, which keeps that data in its own core's cache.
+
+use std::{
+    cell::UnsafeCell,
+    hint,
+    ops::Range,
+    sync::{
+        LazyLock,
+        atomic::{
+            AtomicBool, AtomicU64, AtomicUsize,
+            Ordering::{AcqRel, Acquire, Relaxed, Release},
+        },
+    },
+    thread,
+    time::{Duration, Instant},
+};
+
+use rayon_core::{ThreadPool, ThreadPoolBuilder};
+
+use crate::CpuOptions;
+
+/// How long a helper watches for the next job.
+const LINGER: Duration = Duration::from_micros(100);
+
+// Effort is counted in bytes that a plain addition would move in the same time.
+/// The least that makes up for one more thread's joining.
+const EFFORT_A_THREAD: usize = 64 << 10;
+/// The least that makes up for claiming a piece.
+const EFFORT_A_CLAIM: usize = 48 << 10;
+/// The least that makes up for waking a helper for this job alone.
+const EFFORT_TO_WAKE: usize = 2 << 20;
+
+const MOST_THREADS: usize = 1024;
+
+// The gate's state: the job's number, whether helpers may enter, and how many are inside.
+const NEXT_JOB: u64 = 1 << 32;
+const OPEN: u64 = 1 << 31;
+const INSIDE: u64 = OPEN - 1;
+
+type Work<'a> = &'a (dyn Fn(Range<usize>) + Sync);
+
+/// The most threads that can share a job: the cores, or `SKUDO_THREADS` if that is more.
+pub fn size() -> usize {
+    static SIZE: LazyLock<usize> = LazyLock::new(|| {
+        let asked = CpuOptions::from_env().map_or(1, |options| options.threads);
+        CpuOptions::default().threads.max(asked).min(MOST_THREADS)
+    });
+    *SIZE
+}
+
+/// How many threads, up to `allowed`, a job of this effort deserves.
+#[inline]
+pub fn threads_for(effort: usize, allowed: usize) -> usize {
+    (effort / EFFORT_A_THREAD).min(allowed).max(1)
+}
+
+/// Calls `work` on ranges that together cover `0..pieces` once, and returns when all are done.
+pub fn share(pieces: usize, effort: usize, threads: usize, work: Work<'_>) {
+    static CREW: LazyLock<Option<Crew>> = LazyLock::new(Crew::start);
+    let threads = threads.min(pieces);
+    if threads > 1
+        && let Some(crew) = &*CREW
+        && !crew.taken.0.swap(true, Acquire)
+    {
+        let grain = (EFFORT_A_CLAIM / (effort / pieces).max(1)).max(pieces / threads / 64).max(1);
+        crew.lead(pieces, effort, Job { work, threads, grain });
+        crew.taken.0.store(false, Release);
+    } else {
+        work(0..pieces);
+    }
+}
+
+/// Keeps a value off its neighbours' cache lines, which are fetched in pairs.
+#[derive(Default)]
+#[repr(align(128))]
+struct Alone<T>(T);
+
+struct Crew {
+    pool: ThreadPool,
+    /// Set while a caller leads a job. Any other caller works alone.
+    taken: Alone<AtomicBool>,
+    gate: Alone<Gate>,
+    /// One for each thread. The caller has the first.
+    shares: Box<[Alone<Share>]>,
+    awake: Box<[AtomicBool]>,
+    started: Instant,
+    /// When a job last found a helper asleep, in nanoseconds since `started`.
+    last_missed: AtomicU64,
+}
+
+struct Gate {
+    state: AtomicU64,
+    job: UnsafeCell<Job<'static>>,
+}
+
+// SAFETY: only the leader writes `job`, while the gate is shut and empty. Helpers read it only from inside.
+unsafe impl Sync for Gate {}
+
+#[derive(Clone, Copy)]
+struct Job<'a> {
+    work: Work<'a>,
+    threads: usize,
+    /// The fewest pieces to claim at once.
+    grain: usize,
+}
+
+/// The pieces that one thread starts on.
+#[derive(Default)]
+struct Share {
+    next: AtomicUsize,
+    end: AtomicUsize,
+}
+
+impl Share {
+    /// Takes a third of what is left, so that claims are few and threads still finish together.
+    fn claim(&self, grain: usize) -> Option<Range<usize>> {
+        let end = self.end.load(Relaxed);
+        let stop = |next: usize| end.min(next + ((end - next) / 3).max(grain));
+        let start = self.next.fetch_update(Relaxed, Relaxed, |next| (next < end).then(|| stop(next))).ok()?;
+        Some(start..stop(start))
+    }
+}
+
+impl Crew {
+    fn start() -> Option<Self> {
+        let pool =
+            ThreadPoolBuilder::new().num_threads(size() - 1).thread_name(|n| format!("skudo-{n}")).build();
+        let idle = Job { work: &|_| {}, threads: 0, grain: 1 };
+        Some(Self {
+            pool: pool
+                .inspect_err(|error| tracing::warn!(%error, "no threads, so every run is serial"))
+                .ok()?,
+            taken: Alone::default(),
+            gate: Alone(Gate { state: AtomicU64::new(0), job: UnsafeCell::new(idle) }),
+            shares: (0..size()).map(|_| Alone::default()).collect(),
+            awake: (0..size()).map(|_| AtomicBool::new(false)).collect(),
+            started: Instant::now(),
+            last_missed: AtomicU64::new(0),
+        })
+    }
+
+    fn lead(&'static self, pieces: usize, effort: usize, job: Job<'_>) {
+        let boundary = |seat: usize| seat * (pieces / job.threads) + seat.min(pieces % job.threads);
+        for (seat, Alone(share)) in self.shares[..job.threads].iter().enumerate() {
+            share.next.store(boundary(seat), Relaxed);
+            share.end.store(boundary(seat + 1), Relaxed);
+        }
+        let Alone(gate) = &self.gate;
+        // SAFETY: the gate is shut and empty, and is so again before this returns, so no helper sees
+        // `job` after its borrows end. Work does not unwind: it only moves and computes numbers.
+        unsafe { gate.job.get().cast::<Job<'_>>().write(job) };
+        gate.state.fetch_add(NEXT_JOB | OPEN, Release);
+
+        let short_handed = self.awake[1..job.threads].iter().any(|awake| !awake.load(Relaxed));
+        if short_handed && (effort >= EFFORT_TO_WAKE || self.missed_recently()) {
+            self.wake(job.threads);
+        }
+        self.work_from(0, job);
+
+        let mut state = gate.state.fetch_and(!OPEN, AcqRel);
+        let mut spins = 0u32;
+        while state & INSIDE != 0 {
+            // After a while, the helper is probably waiting for this very core.
+            if spins < 2000 {
+                hint::spin_loop()
+            } else {
+                thread::yield_now()
+            }
+            spins = spins.saturating_add(1);
+            state = gate.state.load(Acquire);
+        }
+        if short_handed {
+            self.last_missed.store(self.now(), Relaxed);
+        }
+    }
+
+    /// Small jobs that come close together are worth a helper, though one alone is not.
+    fn missed_recently(&self) -> bool {
+        u128::from(self.now().saturating_sub(self.last_missed.load(Relaxed))) < LINGER.as_nanos()
+    }
+
+    fn now(&self) -> u64 {
+        self.started.elapsed().as_nanos() as u64
+    }
+
+    fn wake(&'static self, threads: usize) {
+        for seat in 1..threads {
+            if !self.awake[seat].swap(true, Relaxed) {
+                self.pool.spawn(move || self.help(seat));
+            }
+        }
+    }
+
+    fn help(&self, seat: usize) {
+        let Alone(gate) = &self.gate;
+        let (mut last_job, mut last_worked) = (u64::MAX, Instant::now());
+        while last_worked.elapsed() < LINGER {
+            for _ in 0..64 {
+                let state = gate.state.load(Relaxed);
+                if state & OPEN == 0 || state / NEXT_JOB == last_job {
+                    hint::spin_loop();
+                } else if gate.state.compare_exchange_weak(state, state + 1, Acquire, Relaxed).is_ok() {
+                    // SAFETY: this helper is inside the gate, so the leader keeps the job alive and unchanged.
+                    let job = unsafe { *gate.job.get() };
+                    let needed = seat < job.threads;
+                    if needed {
+                        self.work_from(seat, job);
+                    }
+                    gate.state.fetch_sub(1, Release);
+                    last_job = state / NEXT_JOB;
+                    if needed {
+                        last_worked = Instant::now();
+                    }
+                }
+            }
+        }
+        self.awake[seat].store(false, Relaxed);
+    }
+
+    /// Does this seat's share, and then what is left of the others'.
+    fn work_from(&self, seat: usize, job: Job<'_>) {
+        for owner in (seat..job.threads).chain(0..seat) {
+            while let Some(pieces) = self.shares[owner].0.claim(job.grain) {
+                (job.work)(pieces);
+            }
+        }
+    }
+}

@@ -1,0 +1,16 @@
+//! The CPU backend.
+//!
+//! Each SKU compiles to one inner loop for each instruction set. Everything else is shared: `loops` cuts
+//! any layout into rows that the inner loop can read, and `crew` spreads them over threads.
+
+mod backend;
+mod buffer;
+mod cache;
+mod catalog;
+mod crew;
+mod loops;
+mod options;
+mod simd;
+
+pub use backend::CpuBackend;
+pub use options::{CpuOptions, Isa};

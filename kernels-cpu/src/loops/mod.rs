@@ -1,0 +1,24 @@
+//! Feeds any layout to a SKU's one inner loop.
+//!
+//! The inner loop takes rows whose operands are dense or repeat one element. A flat run is one such row.
+//! Everything else is cut into tiles, and an operand that a tile cannot read in place is first copied
+//! into scratch memory that stays in cache. Those copies depend only on the element's size.
+
+mod copy;
+mod flat;
+mod inner;
+mod rows;
+mod tiled;
+mod tiling;
+mod transpose;
+
+pub use inner::{InnerLoop, Truths, Values};
+use skudo_sku::{LoopNest, backend::Kernel};
+
+/// The kernel for this nest.
+pub fn choose(inner: &'static InnerLoop, nest: &LoopNest, threads: usize) -> Box<dyn Kernel> {
+    match nest.flat_strides() {
+        Some(strides) => Box::new(flat::Flat::new(inner, strides, nest.elements(), threads)),
+        None => Box::new(tiled::Tiled::new(inner, nest, threads)),
+    }
+}

@@ -1,0 +1,49 @@
+//! Transposes in squares of 128-bit registers. Every CPU has those, and memory is slower than they are.
+
+use fearless_simd::SimdBase;
+
+use super::copy::{Span, covering};
+use crate::simd::{Baseline, Level};
+
+/// A 128-bit register: one row of a square.
+pub trait Square: SimdBase<Baseline> {}
+
+impl<V: SimdBase<Baseline>> Square for V {}
+
+/// The most rows that a square has: 16 bytes to a register.
+const MOST_ROWS: usize = 16;
+
+/// Copies a plane whose source is dense along `down`, and whose destination is dense along `across`.
+///
+/// # Safety
+///
+/// As `copy_box`, and both extents are at least a register's lanes.
+pub unsafe fn transpose<V: Square>(across: Span, down: Span, from: *const u8, to: *mut u8) {
+    for column in covering(across.extent, V::LEN) {
+        let (from, to) = across.at(column, from, to);
+        for row in covering(down.extent, V::LEN) {
+            let (from, to) = down.at(row, from, to);
+            let mut square = [V::splat(Baseline::get(), Default::default()); MOST_ROWS];
+            for (index, register) in square[..V::LEN].iter_mut().enumerate() {
+                // SAFETY: the square lies within the plane.
+                *register = unsafe { across.at(index, from, to).0.cast::<V>().read_unaligned() };
+            }
+            for (index, register) in flip(square)[..V::LEN].iter().enumerate() {
+                // SAFETY: the square lies within the plane.
+                unsafe { down.at(index, from, to).1.cast::<V>().write_unaligned(*register) };
+            }
+        }
+    }
+}
+
+/// Riffling the top half of the rows into the bottom half, log2(rows) times, transposes a square.
+#[inline(always)]
+fn flip<V: Square>(mut square: [V; MOST_ROWS]) -> [V; MOST_ROWS] {
+    for _ in 0..V::LEN.ilog2() {
+        let before = square;
+        for row in 0..V::LEN / 2 {
+            (square[2 * row], square[2 * row + 1]) = before[row].interleave(before[row + V::LEN / 2]);
+        }
+    }
+    square
+}

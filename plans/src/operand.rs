@@ -1,0 +1,109 @@
+//! What `run` accepts. These types are rarely named: views, tensors, slices and numbers convert into them.
+
+use std::mem::MaybeUninit;
+
+use half::{bf16, f16};
+use skudo_sku::{Bool, Element, Layout, Result, Scalar};
+
+use crate::{DynTensor, DynTensorRef, Tensor, TensorMut, TensorRef};
+
+/// An operand that is the output's own elements. `plan.run(InPlace, b, a)` is `a op= b`.
+#[derive(Clone, Copy, Debug)]
+pub struct InPlace;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Source<View> {
+    Tensor(View),
+    Scalar(Scalar),
+    InPlace,
+}
+
+impl<View> Source<View> {
+    #[inline]
+    pub fn map<'a, Other>(&'a self, convert: impl FnOnce(&'a View) -> Other) -> Source<Other> {
+        match self {
+            Self::Tensor(view) => Source::Tensor(convert(view)),
+            Self::Scalar(scalar) => Source::Scalar(*scalar),
+            Self::InPlace => Source::InPlace,
+        }
+    }
+}
+
+/// An input of a typed plan: a [`TensorRef`], a `&`[`Tensor`], a number, [`InPlace`], or at rank 1 a slice.
+#[derive(Clone, Copy, Debug)]
+pub struct Operand<'a, T, const N: usize>(pub(crate) Source<TensorRef<'a, T, N>>);
+
+/// An input of an untyped plan: a [`DynTensorRef`], a `&`[`DynTensor`], a number or [`InPlace`].
+#[derive(Clone, Copy, Debug)]
+pub struct DynOperand<'a>(pub(crate) Source<DynTensorRef<'a>>);
+
+/// Where a typed plan writes: a [`TensorMut`], a `&mut `[`Tensor`], or at rank 1 a mutable slice, which may
+/// be of `MaybeUninit`.
+#[derive(Debug)]
+pub struct Output<'a, T, const N: usize> {
+    pub(crate) view: TensorMut<'a, T, N>,
+    pub(crate) initialised: bool,
+}
+
+impl<'a, T: Element, const N: usize> Output<'a, T, N> {
+    /// Uninitialised host memory, with index 0 at `data[offset]`. A run that succeeds initialises every
+    /// element that the layout reaches.
+    pub fn uninit(data: &'a mut [MaybeUninit<T>], layout: Layout<N>, offset: usize) -> Result<Self> {
+        // SAFETY: the slice is mutably borrowed for `'a`, and plans do not read an output that is marked so.
+        let view =
+            unsafe { TensorMut::from_raw_parts(data.as_mut_ptr().cast(), data.len(), layout, offset) }?;
+        Ok(Self { view, initialised: false })
+    }
+}
+
+macro_rules! conversions {
+    ($([$($generics:tt)*] $value:ident: $from:ty => $to:ty = $body:expr;)*) => {$(
+        impl<'a, $($generics)*> From<$from> for $to {
+            #[inline]
+            fn from($value: $from) -> Self {
+                $body
+            }
+        }
+    )*};
+}
+
+conversions! {
+    [T: Element, const N: usize] view: TensorRef<'a, T, N> => Operand<'a, T, N> = Self(Source::Tensor(view));
+    [T: Element, const N: usize] tensor: &'a Tensor<T, N> => Operand<'a, T, N> = tensor.view().into();
+    [T: Element, const N: usize] _marker: InPlace => Operand<'a, T, N> = Self(Source::InPlace);
+    [T: Element] data: &'a [T] => Operand<'a, T, 1> = TensorRef::from(data).into();
+    [T: Element] data: &'a Vec<T> => Operand<'a, T, 1> = data.as_slice().into();
+    [T: Element, const LEN: usize] data: &'a [T; LEN] => Operand<'a, T, 1> = data.as_slice().into();
+
+    [] view: DynTensorRef<'a> => DynOperand<'a> = Self(Source::Tensor(view));
+    [] tensor: &'a DynTensor => DynOperand<'a> = tensor.view().into();
+    [] _marker: InPlace => DynOperand<'a> = Self(Source::InPlace);
+
+    [T: Element, const N: usize] view: TensorMut<'a, T, N> => Output<'a, T, N> = Self { view, initialised: true };
+    [T: Element, const N: usize] tensor: &'a mut Tensor<T, N> => Output<'a, T, N> = tensor.view_mut().into();
+    [T: Element] data: &'a mut [T] => Output<'a, T, 1> = TensorMut::from(data).into();
+    [T: Element] data: &'a mut Vec<T> => Output<'a, T, 1> = data.as_mut_slice().into();
+    [T: Element, const LEN: usize] data: &'a mut [T; LEN] => Output<'a, T, 1> = data.as_mut_slice().into();
+    [T: Element] data: &'a mut [MaybeUninit<T>] => Output<'a, T, 1> =
+        Self { view: TensorMut::write_only(data), initialised: false };
+}
+
+macro_rules! numbers {
+    ($($number:ty),*) => {$(
+        impl<T: Element, const N: usize> From<$number> for Operand<'_, T, N> {
+            #[inline]
+            fn from(number: $number) -> Self {
+                Self(Source::Scalar(number.into()))
+            }
+        }
+
+        impl From<$number> for DynOperand<'_> {
+            #[inline]
+            fn from(number: $number) -> Self {
+                Self(Source::Scalar(number.into()))
+            }
+        }
+    )*};
+}
+
+numbers!(f16, bf16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64, bool, Bool, Scalar);

@@ -1,0 +1,102 @@
+//! Thin wrappers over [`DynPlan`], which let the compiler check dtypes and ranks.
+
+use std::marker::PhantomData;
+
+use skudo_ops::{BinaryCmpKind, BinaryKind};
+use skudo_sku::{Element, KernelSku, Layout, Result, Scalar, backend::AsBackend};
+
+use super::DynPlan;
+use crate::{Operand, Output, TensorRef};
+
+/// An op, ready to run on elements of type `T` in one set of layouts of rank `N`.
+///
+/// A plan is cheap to make, and may run from many threads at once. A run may change only:
+///
+/// - where each view starts, and so which buffer it is in;
+/// - a scalar's value, where [`Layout::scalar`] or any one element was planned, and lerp's weight;
+/// - the length, if the plan is *flat*: of rank 1, with every layout contiguous or a scalar.
+#[derive(Debug)]
+pub struct BinaryPlan<T, const N: usize>(DynPlan, PhantomData<T>);
+
+/// A comparison, ready to run. It is a [`BinaryPlan`] that writes a `u8` for each element, 0 or 1.
+#[derive(Debug)]
+pub struct BinaryCmpPlan<T, const N: usize>(DynPlan, PhantomData<T>);
+
+macro_rules! typed_plan {
+    ($plan:ident, $kind:ty, $result:ty) => {
+        impl<T: Element, const N: usize> $plan<T, N> {
+            /// Plans `kind` for the layouts of `a`, `b` and the output. Operands broadcast to the output.
+            pub fn select(device: &impl AsBackend, kind: $kind, layouts: [Layout<N>; 3]) -> Result<Self> {
+                DynPlan::select(device, kind, T::DTYPE, layouts.map(Into::into))
+                    .map(|plan| Self(plan, PhantomData))
+            }
+
+            /// Says whether [`select`](Self::select) would accept these, and if not why, without loading a kernel.
+            pub fn can_implement(
+                device: &impl AsBackend,
+                kind: $kind,
+                layouts: [Layout<N>; 3],
+            ) -> Result<()> {
+                DynPlan::can_implement(device, kind, T::DTYPE, layouts.map(Into::into))
+            }
+
+            /// Computes `out = a op b`. It allocates nothing, and writes nothing if it returns a refusal.
+            #[inline]
+            pub fn run<'a>(
+                &self,
+                a: impl Into<Operand<'a, T, N>>,
+                b: impl Into<Operand<'a, T, N>>,
+                out: impl Into<Output<'a, $result, N>>,
+            ) -> Result<()> {
+                self.0.run_typed(a.into(), b.into(), None, out.into())
+            }
+
+            /// Keeps every run on the calling thread, for hosts that have a pool of their own.
+            #[must_use]
+            pub fn serial(self) -> Self {
+                Self(self.0.serial(), PhantomData)
+            }
+
+            /// The kernel that runs.
+            pub fn sku(&self) -> &KernelSku {
+                self.0.sku()
+            }
+
+            /// The plan under this one, which can describe its loops.
+            pub fn untyped(&self) -> &DynPlan {
+                &self.0
+            }
+        }
+    };
+}
+
+typed_plan!(BinaryPlan, BinaryKind, T);
+typed_plan!(BinaryCmpPlan, BinaryCmpKind, u8);
+
+impl<T: Element, const N: usize> BinaryPlan<T, N> {
+    /// Computes lerp, the one op that takes a weight.
+    #[inline]
+    pub fn run_weighted<'a>(
+        &self,
+        a: impl Into<Operand<'a, T, N>>,
+        b: impl Into<Operand<'a, T, N>>,
+        weight: impl Into<Scalar>,
+        out: impl Into<Output<'a, T, N>>,
+    ) -> Result<()> {
+        self.0.run_typed(a.into(), b.into(), Some(weight.into()), out.into())
+    }
+}
+
+impl DynPlan {
+    #[inline(always)]
+    fn run_typed<T: Element, R: Element, const N: usize>(
+        &self,
+        a: Operand<'_, T, N>,
+        b: Operand<'_, T, N>,
+        weight: Option<Scalar>,
+        out: Output<'_, R, N>,
+    ) -> Result<()> {
+        let (a, b) = (a.0.map(TensorRef::access), b.0.map(TensorRef::access));
+        self.launch(a, b, weight, out.view.access(), out.initialised)
+    }
+}

@@ -1,0 +1,126 @@
+use std::fmt;
+
+use skudo_ops::OpKind;
+use skudo_sku::{
+    DType, DynLayout, KernelSku, LoopNest, Result, Scalar,
+    backend::{AsBackend, Backend, Kernel},
+};
+
+use super::select::{Role, Selection, find_sku};
+use crate::{DynOperand, DynTensorMut, DynTensorRef};
+
+/// An op, ready to run on one dtype and one set of layouts, for code that learns these at run time.
+///
+/// It serves comparisons too, whose output may be bool or u8. Operands may differ in rank, as in NumPy.
+/// [`BinaryPlan`](crate::BinaryPlan) says what a run may change.
+pub struct DynPlan {
+    pub(super) kernel: Box<dyn Kernel>,
+    pub(super) sku: KernelSku,
+    pub(super) op: OpKind,
+    pub(super) serial: bool,
+    pub(super) roles: [Role; 3],
+    pub(super) len: usize,
+    pub(super) nest: LoopNest,
+    pub(super) layouts: [DynLayout; 3],
+}
+
+impl DynPlan {
+    /// Plans `op` for the layouts of `a`, `b` and the output.
+    pub fn select(
+        device: &impl AsBackend,
+        op: impl Into<OpKind>,
+        dtype: DType,
+        layouts: [DynLayout; 3],
+    ) -> Result<Self> {
+        Self::prepare(&**device.backend(), op.into(), dtype, &layouts)
+    }
+
+    fn prepare(backend: &dyn Backend, op: OpKind, dtype: DType, layouts: &[DynLayout; 3]) -> Result<Self> {
+        let Selection { index, sku, nest, roles } = Selection::new(backend, op, dtype, layouts)?;
+        let kernel = backend.prepare(index, &nest)?;
+        tracing::debug!(%sku, axes = %nest, loop_shape = kernel.loop_shape(), "selected a plan");
+        Ok(Self { kernel, sku, op, serial: false, roles, len: nest.elements(), nest, layouts: *layouts })
+    }
+
+    /// Says whether [`select`](Self::select) would accept these, and if not why, without loading a kernel.
+    pub fn can_implement(
+        device: &impl AsBackend,
+        op: impl Into<OpKind>,
+        dtype: DType,
+        layouts: [DynLayout; 3],
+    ) -> Result<()> {
+        Selection::new(&**device.backend(), op.into(), dtype, &layouts).map(drop)
+    }
+
+    /// The SKU that [`select`](Self::select) would use, whatever the layouts.
+    pub fn find_sku(device: &impl AsBackend, op: impl Into<OpKind>, dtype: DType) -> Result<&KernelSku> {
+        find_sku(&**device.backend(), op.into(), dtype).map(|(_, sku)| sku)
+    }
+
+    /// Computes `out = a op b`.
+    #[inline]
+    pub fn run<'a>(
+        &self,
+        a: impl Into<DynOperand<'a>>,
+        b: impl Into<DynOperand<'a>>,
+        out: impl Into<DynTensorMut<'a>>,
+    ) -> Result<()> {
+        self.run_untyped([&a.into(), &b.into()], None, &out.into())
+    }
+
+    /// Computes lerp, the one op that takes a weight.
+    #[inline]
+    pub fn run_weighted<'a>(
+        &self,
+        a: impl Into<DynOperand<'a>>,
+        b: impl Into<DynOperand<'a>>,
+        weight: impl Into<Scalar>,
+        out: impl Into<DynTensorMut<'a>>,
+    ) -> Result<()> {
+        self.run_untyped([&a.into(), &b.into()], Some(weight.into()), &out.into())
+    }
+
+    fn run_untyped(
+        &self,
+        [a, b]: [&DynOperand<'_>; 2],
+        weight: Option<Scalar>,
+        out: &DynTensorMut<'_>,
+    ) -> Result<()> {
+        self.launch(a.0.map(DynTensorRef::access), b.0.map(DynTensorRef::access), weight, out.access(), true)
+    }
+
+    /// Keeps every run on the calling thread, for hosts that have a pool of their own.
+    #[must_use]
+    pub fn serial(self) -> Self {
+        Self { serial: true, ..self }
+    }
+
+    /// The kernel that runs.
+    pub fn sku(&self) -> &KernelSku {
+        &self.sku
+    }
+
+    /// The axes that are left after sorting and merging, in words.
+    pub fn merged_axes(&self) -> String {
+        self.nest.to_string()
+    }
+
+    /// The loop shape that the device chose, in words.
+    pub fn loop_shape(&self) -> String {
+        self.kernel.loop_shape()
+    }
+
+    /// The kernel's text. For the CPU, which runs machine code, it is the recorded formula.
+    pub fn source(&self) -> String {
+        self.kernel.source()
+    }
+}
+
+impl fmt::Debug for DynPlan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("DynPlan")
+            .field("sku", &self.sku)
+            .field("layouts", &self.layouts)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,47 @@
+//! Fast elementwise tensor kernels, in a registry that you can query.
+//!
+//! Ask a [`Device`] what it can do, plan an op once, and run it on your own memory as often as you like.
+//!
+//! ```
+//! use skudo::{BinaryKind, BinaryPlan, Device, Tensor};
+//!
+//! let device = Device::best()?;
+//! let x = Tensor::from_slice(&device, [2, 3], &[1.0, 2.0, 3.0, 4.0, 5.0, 6.0])?;
+//! let bias = Tensor::from_slice(&device, [1, 3], &[10.0, 20.0, 30.0])?;
+//! let mut y = Tensor::<f32, 2>::zeros(&device, [2, 3])?;
+//!
+//! let add = BinaryPlan::<f32, 2>::select(&device, BinaryKind::Add, [x.layout(), bias.layout(), y.layout()])?;
+//! add.run(x.view(), bias.view(), y.view_mut())?;
+//! assert_eq!(y.to_vec()?, [11.0, 22.0, 33.0, 14.0, 25.0, 36.0]);
+//! # Ok::<(), skudo::Error>(())
+//! ```
+//!
+//! | To | Use |
+//! |---|---|
+//! | List kernels and their precision | [`Device::skus`], [`KernelSku`] |
+//! | Run an op, or a comparison | [`BinaryPlan`], [`BinaryCmpPlan`] |
+//! | Run one whose dtype and rank are known only at run time | [`DynPlan`] |
+//! | Work on your own slices, in any layout | [`TensorRef`], [`TensorMut`], [`Layout`] |
+//! | Pass a number, overwrite an operand, or fill uninitialised memory | [`Operand`], [`InPlace`], [`Output`] |
+//! | Limit threads or the instruction set | [`CpuOptions`], [`BinaryPlan::serial`] |
+
+mod device;
+
+pub use device::Device;
+pub use half::{bf16, f16};
+pub use skudo_kernels_cpu::{CpuOptions, Isa};
+pub use skudo_ops::{BinaryCmpKind, BinaryKind, OpKind};
+pub use skudo_plans::{
+    BinaryCmpPlan, BinaryPlan, DynOperand, DynPlan, DynTensor, DynTensorMut, DynTensorRef, InPlace, Operand,
+    Output, Tensor, TensorMut, TensorRef,
+};
+pub use skudo_sku::{
+    Bool, DType, DeviceId, DeviceKind, DynLayout, Element, Error, KernelSku, Layout, MAX_RANK, OpCategory,
+    Result, Scalar, Signature, SkuKey, broadcast_shapes,
+};
+
+/// Runs the code in the README and the guide.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/guide.md")]
+struct Manual;
