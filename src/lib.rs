@@ -32,8 +32,8 @@ pub use half::{bf16, f16};
 pub use skudo_kernels_cpu::{CpuOptions, Isa};
 pub use skudo_ops::{BinaryCmpKind, BinaryKind, OpKind};
 pub use skudo_plans::{
-    BinaryCmpPlan, BinaryPlan, DynOperand, DynPlan, DynTensor, DynTensorMut, DynTensorRef, InPlace, Operand,
-    Output, Tensor, TensorMut, TensorRef,
+    BinaryCmpPlan, BinaryPlan, DynOperand, DynOutput, DynPlan, DynTensor, DynTensorMut, DynTensorRef,
+    InPlace, Operand, Output, Tensor, TensorMut, TensorRef,
 };
 pub use skudo_sku::{
     Bool, DType, DeviceId, DeviceKind, DynLayout, Element, Error, KernelSku, Layout, MAX_RANK, OpCategory,

@@ -28,8 +28,8 @@ impl Job {
         let (a, b) = (self.operands[0].view()?, self.operands[1].view()?);
         for _ in 0..times {
             match self.weight {
-                Some(weight) => self.plan.run_weighted(a, b, weight, &mut self.result)?,
-                None => self.plan.run(a, b, &mut self.result)?,
+                Some(weight) => self.plan.run_weighted(&*a, &*b, weight, &mut self.result)?,
+                None => self.plan.run(&*a, &*b, &mut self.result)?,
             }
         }
         Ok(())

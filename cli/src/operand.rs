@@ -31,10 +31,10 @@ impl Operand {
         }
     }
 
-    pub fn view(&self) -> Result<DynOperand<'_>> {
+    pub fn view(&self) -> Result<Box<dyn DynOperand + '_>> {
         Ok(match self {
-            Self::Number(number) => (*number).into(),
-            Self::Tensor(tensor, layout) => tensor.strided(*layout, 0)?.into(),
+            Self::Number(number) => Box::new(*number),
+            Self::Tensor(tensor, layout) => Box::new(tensor.strided(*layout, 0)?),
         })
     }
 }

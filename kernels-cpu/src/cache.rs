@@ -1,11 +1,12 @@
 use std::sync::LazyLock;
 
-/// Whether a run that touches this many bytes would push its own results out of the last cache.
+/// Whether a run that touches this many bytes would push its own results out of the last cache, which
+/// other data and other cores share.
 pub fn outgrown_by(bytes: usize) -> bool {
     // Asking the CPU is slow in a virtual machine, so small runs never do.
     const SMALLEST_LAST_CACHE: usize = 2 << 20;
     static LAST_CACHE: LazyLock<Option<usize>> = LazyLock::new(last_cache_bytes);
-    bytes > SMALLEST_LAST_CACHE && LAST_CACHE.is_some_and(|cache| bytes > cache)
+    bytes > SMALLEST_LAST_CACHE && LAST_CACHE.is_some_and(|cache| bytes > cache / 3 * 2)
 }
 
 #[cfg(target_arch = "x86_64")]

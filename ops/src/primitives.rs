@@ -69,8 +69,14 @@ pub trait Lanes: Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = S
     /// Implements [`Mask::select`].
     fn blend(mask: Self::Mask, yes: Self, no: Self) -> Self;
 
-    /// "If any lane": `fix()` where `mask` is true, and `self` elsewhere. When no lane needs `fix`, it is skipped.
-    fn patch(self, mask: Self::Mask, fix: impl FnOnce() -> Self) -> Self;
+    /// "If any lane": `other()` where `mask` is true, and `self` elsewhere. When no lane needs `other`, it is skipped.
+    fn branch(self, mask: Self::Mask, other: impl FnOnce() -> Self) -> Self;
+
+    /// A [`branch`](Self::branch) that ordinary data does not take, so it may be made slower to speed up the rest.
+    #[inline(always)]
+    fn patch(self, mask: Self::Mask, fix: impl FnOnce() -> Self) -> Self {
+        self.branch(mask, fix)
+    }
 
     /// "While any lane": steps each lane's `state` while `unfinished` holds for it, at most `cap` times.
     /// The cap is what keeps a special value from hanging a GPU.

@@ -7,6 +7,6 @@ mod operand;
 mod plan;
 mod tensor;
 
-pub use operand::{DynOperand, InPlace, Operand, Output};
+pub use operand::{DynOperand, DynOutput, InPlace, Operand, Output};
 pub use plan::{BinaryCmpPlan, BinaryPlan, DynPlan};
 pub use tensor::{DynTensor, DynTensorMut, DynTensorRef, Tensor, TensorMut, TensorRef};

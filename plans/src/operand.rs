@@ -5,14 +5,14 @@ use std::mem::MaybeUninit;
 use half::{bf16, f16};
 use skudo_sku::{Bool, Element, Layout, Result, Scalar};
 
-use crate::{DynTensor, DynTensorRef, Tensor, TensorMut, TensorRef};
+use crate::{DynTensor, DynTensorMut, DynTensorRef, Tensor, TensorMut, TensorRef, tensor::Access};
 
 /// An operand that is the output's own elements. `plan.run(InPlace, b, a)` is `a op= b`.
 #[derive(Clone, Copy, Debug)]
 pub struct InPlace;
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Source<View> {
+pub enum Source<View> {
     Tensor(View),
     Scalar(Scalar),
     InPlace,
@@ -33,9 +33,66 @@ impl<View> Source<View> {
 #[derive(Clone, Copy, Debug)]
 pub struct Operand<'a, T, const N: usize>(pub(crate) Source<TensorRef<'a, T, N>>);
 
-/// An input of an untyped plan: a [`DynTensorRef`], a `&`[`DynTensor`], a number or [`InPlace`].
-#[derive(Clone, Copy, Debug)]
-pub struct DynOperand<'a>(pub(crate) Source<DynTensorRef<'a>>);
+/// An input of an untyped plan: a [`DynTensorRef`], a [`DynTensor`], a number or [`InPlace`], or a reference to one.
+pub trait DynOperand: sealed::Readable {}
+
+impl<T: sealed::Readable + ?Sized> DynOperand for T {}
+
+/// Where an untyped plan writes: a [`DynTensorMut`], or a mutable reference to one or to a [`DynTensor`].
+pub trait DynOutput: sealed::Writable {}
+
+impl<T: sealed::Writable> DynOutput for T {}
+
+// Untyped views are too large to move on every run, so plans borrow them through these.
+pub(crate) mod sealed {
+    use super::*;
+
+    pub trait Readable {
+        fn source(&self) -> Source<Access<'_>>;
+    }
+
+    pub trait Writable {
+        fn target(&mut self) -> Access<'_>;
+    }
+
+    impl<T: Readable + ?Sized> Readable for &T {
+        #[inline]
+        fn source(&self) -> Source<Access<'_>> {
+            T::source(self)
+        }
+    }
+
+    macro_rules! readable {
+        ($($operand:ty: |$value:ident| $source:expr;)*) => {$(
+            impl Readable for $operand {
+                #[inline]
+                fn source(&self) -> Source<Access<'_>> {
+                    let $value = self;
+                    $source
+                }
+            }
+        )*};
+    }
+
+    readable! {
+        DynTensorRef<'_>: |view| Source::Tensor(view.access());
+        DynTensor: |tensor| Source::Tensor(tensor.access());
+        InPlace: |_marker| Source::InPlace;
+    }
+
+    macro_rules! writable {
+        ($($output:ty),*) => {$(
+            impl Writable for $output {
+                #[inline]
+                fn target(&mut self) -> Access<'_> {
+                    self.access()
+                }
+            }
+        )*};
+    }
+
+    writable!(DynTensorMut<'_>, &mut DynTensorMut<'_>, &mut DynTensor);
+}
 
 /// Where a typed plan writes: a [`TensorMut`], a `&mut `[`Tensor`], or at rank 1 a mutable slice, which may
 /// be of `MaybeUninit`.
@@ -75,9 +132,7 @@ conversions! {
     [T: Element] data: &'a Vec<T> => Operand<'a, T, 1> = data.as_slice().into();
     [T: Element, const LEN: usize] data: &'a [T; LEN] => Operand<'a, T, 1> = data.as_slice().into();
 
-    [] view: DynTensorRef<'a> => DynOperand<'a> = Self(Source::Tensor(view));
-    [] tensor: &'a DynTensor => DynOperand<'a> = tensor.view().into();
-    [] _marker: InPlace => DynOperand<'a> = Self(Source::InPlace);
+
 
     [T: Element, const N: usize] view: TensorMut<'a, T, N> => Output<'a, T, N> = Self { view, initialised: true };
     [T: Element, const N: usize] tensor: &'a mut Tensor<T, N> => Output<'a, T, N> = tensor.view_mut().into();
@@ -97,10 +152,10 @@ macro_rules! numbers {
             }
         }
 
-        impl From<$number> for DynOperand<'_> {
+        impl sealed::Readable for $number {
             #[inline]
-            fn from(number: $number) -> Self {
-                Self(Source::Scalar(number.into()))
+            fn source(&self) -> Source<Access<'_>> {
+                Source::Scalar((*self).into())
             }
         }
     )*};

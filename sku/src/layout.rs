@@ -175,9 +175,15 @@ impl<'a> Axes<'a> {
     #[inline]
     pub fn same_as(self, other: Self) -> bool {
         self.shape.len() == other.shape.len()
-            && self.iter().zip(other.iter()).all(|(ours, theirs)| {
-                ours.0 == theirs.0 && (ours.1 == theirs.1 || ours.0 == 1 || self.shape.contains(&0))
-            })
+            && (self.iter().zip(other.iter()).all(|(ours, theirs)| ours == theirs)
+                || self.same_but_for_unused_strides(other))
+    }
+
+    #[inline(never)]
+    fn same_but_for_unused_strides(self, other: Self) -> bool {
+        let same_steps =
+            self.iter().zip(other.iter()).all(|(ours, theirs)| ours.1 == theirs.1 || ours.0 == 1);
+        self.shape == other.shape && (same_steps || self.shape.contains(&0))
     }
 }
 

@@ -18,7 +18,13 @@ impl Scalar {
     /// other dtype must hold it exactly.
     #[inline]
     pub fn to_bits(self, dtype: DType) -> Result<u64> {
-        Ok(match (dtype, self) {
+        self.checked_bits(dtype).ok_or(Error::ScalarDoesNotFit { scalar: self, dtype })
+    }
+
+    /// As [`to_bits`](Self::to_bits), for paths too hot to carry an error.
+    #[inline]
+    pub fn checked_bits(self, dtype: DType) -> Option<u64> {
+        Some(match (dtype, self) {
             (DType::F64, _) => self.to_f64().to_bits(),
             (DType::F32, _) => self.nearest_f32().to_bits().into(),
             (DType::F16, _) => f16::from_f32(self.odd_f32()).to_bits().into(),
@@ -27,7 +33,7 @@ impl Scalar {
                 (Some(value), Some((min, max))) if (min..=max).contains(&value) => {
                     dtype.truncate(value as u64)
                 }
-                _ => return Err(Error::ScalarDoesNotFit { scalar: self, dtype }),
+                _ => return None,
             },
         })
     }

@@ -15,10 +15,13 @@ use skudo_ops::{
 use skudo_sku::KernelSku;
 
 use super::rows::{Form, Rows, Source};
-use crate::simd::{Level, MAX_BLOCK_BYTES, MaskOf, Stored, Vectorised, Wide};
+use crate::simd::{Level, MaskOf, Stored, Vectorised, Wide, masks_at_once, rarely};
 
 /// Rows of fewer blocks are not worth aligning.
 const ALIGNED_FROM_BLOCKS: usize = 8;
+
+/// The most bytes that a block of an operand has: eight AVX-512 registers, in a 64-bit comparison.
+const MAX_BLOCK_BYTES: usize = 512;
 
 /// A compiled loop, and what its callers need to know of it.
 #[derive(Debug)]
@@ -43,7 +46,7 @@ impl InnerLoop {
         Self {
             sku,
             variant,
-            block: block::<S, E>(),
+            block: R::BLOCK,
             sizes: [size_of::<E>(), size_of::<E>(), R::SIZE],
             effort: 3 * size_of::<E::Lane>() * usize::from(variant.cost),
             compiled: S::enter::<Loop<S, E, R, F>>,
@@ -63,7 +66,7 @@ impl InnerLoop {
     /// Rows shorter than a block go through one on the stack.
     #[inline(never)]
     unsafe fn run_padded(&self, rows: &Rows) {
-        let mut blocks = [[0u64; MAX_BLOCK_BYTES / 8]; 3];
+        let mut blocks = [[MaybeUninit::<u64>::uninit(); MAX_BLOCK_BYTES / 8]; 3];
         let [a, b, out] = blocks.each_mut().map(|block| block.as_mut_ptr().cast::<u8>());
         for row in 0..rows.count as isize {
             let mut padded = Rows { count: 1, len: self.block, out, stream: false, ..*rows };
@@ -72,6 +75,7 @@ impl InnerLoop {
                 for (source, block) in padded.inputs.iter_mut().zip([a, b]) {
                     source.start = source.start.offset(row * source.step);
                     if source.form == Form::Dense {
+                        block.write_bytes(0, self.block * self.sizes[0]);
                         ptr::copy_nonoverlapping(source.start, block, rows.len * self.sizes[0]);
                         source.start = block;
                     }
@@ -93,8 +97,11 @@ pub trait Results<S: Level, E: Stored> {
     type Lanes;
     /// Bytes in one result.
     const SIZE: usize;
+    /// Results in a block. They fill one register or two.
+    const BLOCK: usize;
 
-    fn encode(lanes: Self::Lanes) -> [S::u8s; 2];
+    /// Computes a block, given the formula's lanes from each index in it.
+    fn block(lanes_at: impl Fn(usize) -> Self::Lanes) -> [S::u8s; 2];
 }
 
 /// Elements of the operands' type.
@@ -106,24 +113,31 @@ pub struct Truths;
 impl<S: Level, E: Stored> Results<S, E> for Values {
     type Lanes = Wide<S, E::Lane>;
     const SIZE: usize = size_of::<E>();
+    const BLOCK: usize = lanes::<S, E>();
 
     #[inline(always)]
-    fn encode(lanes: Self::Lanes) -> [S::u8s; 2] {
-        E::encode(lanes)
+    fn block(lanes_at: impl Fn(usize) -> Self::Lanes) -> [S::u8s; 2] {
+        E::encode(lanes_at(0))
     }
 }
 
 impl<S: Level, E: Stored> Results<S, E> for Truths {
     type Lanes = MaskOf<S, E::Lane>;
     const SIZE: usize = 1;
+    const BLOCK: usize = masks_at_once::<E>() * lanes::<S, E>();
 
     #[inline(always)]
-    fn encode(mask: Self::Lanes) -> [S::u8s; 2] {
-        E::encode_truths(mask)
+    fn block(lanes_at: impl Fn(usize) -> Self::Lanes) -> [S::u8s; 2] {
+        let mut masks = [lanes_at(0); 4];
+        for (index, mask) in masks[..masks_at_once::<E>()].iter_mut().enumerate().skip(1) {
+            *mask = lanes_at(index * lanes::<S, E>());
+        }
+        E::encode_truths(masks)
     }
 }
 
-const fn block<S: Level, E: Stored>() -> usize {
+#[inline(always)]
+const fn lanes<S: Level, E: Stored>() -> usize {
     2 * S::u8s::LEN / size_of::<E::Lane>()
 }
 
@@ -138,7 +152,7 @@ impl<S: Level, E: Stored, R: Results<S, E>, F: Formula<Wide<S, E::Lane>, R::Lane
     #[inline(always)]
     unsafe fn run(rows: &Rows) {
         let Rows { count, len, inputs: [mut a, mut b], mut out, out_step, weight, stream } = *rows;
-        let block = const { block::<S, E>() };
+        let block = R::BLOCK;
         let (last, weight) = (len - block, Wide::splat_bits(weight));
         let mut nowhere = MaybeUninit::<[S::u8s; 2]>::uninit();
         let mut waiting = Waiting::<S>::new(nowhere.as_mut_ptr().cast(), stream);
@@ -151,19 +165,30 @@ impl<S: Level, E: Stored, R: Results<S, E>, F: Formula<Wide<S, E::Lane>, R::Lane
                 (false, _) => b.start,
             };
             let misaligned = widest.addr() % S::u8s::LEN / size_of::<E>();
-            let (mut at, mut next) =
-                (0, if len >= ALIGNED_FROM_BLOCKS * block { block - misaligned } else { block });
+            let head =
+                if len >= ALIGNED_FROM_BLOCKS * block && misaligned != 0 { block - misaligned } else { 0 };
+            // The row is up to three stretches of blocks: an unaligned first one, the body, and an overlapping last one.
+            let (mut at, mut until) = (0, if head == 0 { last } else { 0 });
             // SAFETY: `at` is at most `last`, so each block lies within this row.
             unsafe {
                 let (row_a, row_b) = (Row::<S, E>::new(a), Row::<S, E>::new(b));
                 loop {
-                    let results = R::encode(F::apply(row_a.load(at), row_b.load(at), weight));
-                    waiting.store(block * R::SIZE);
-                    (waiting.to, waiting.registers) = (out.add(at * R::SIZE), results);
-                    if at == last {
+                    loop {
+                        let results = R::block(
+                            #[inline(always)]
+                            |index| F::apply(row_a.load(at + index), row_b.load(at + index), weight),
+                        );
+                        waiting.store(block * R::SIZE);
+                        (waiting.to, waiting.registers) = (out.add(at * R::SIZE), results);
+                        at += block;
+                        if at > until {
+                            break;
+                        }
+                    }
+                    if at == len {
                         break;
                     }
-                    (at, next) = (if next < last { next } else { last }, next + block);
+                    (at, until) = (if until == last { last } else { head }, last);
                 }
             }
             (a.start, b.start) = (a.start.wrapping_offset(a.step), b.start.wrapping_offset(b.step));
@@ -221,12 +246,11 @@ impl<S: Level> Waiting<S> {
     #[cfg_attr(optimised, inline(always))]
     unsafe fn store(&self, bytes: usize) {
         let (to, [first, second]) = (self.to.cast::<S::u8s>(), self.registers);
-        // SAFETY: the caller lets `bytes` be written, which is part of a register, one or two. Streamed
-        // addresses are aligned.
+        // SAFETY: the caller lets `bytes` be written, which is one register or two. Streamed addresses are aligned.
         unsafe {
-            if bytes < S::u8s::LEN {
-                ptr::copy_nonoverlapping((&raw const first).cast(), self.to, bytes);
-            } else if to.addr() & self.unstreamed_bits == 0 {
+            if to.addr() & self.unstreamed_bits == 0 {
+                // Memory is the limit here, so the other path gets the tighter code.
+                rarely();
                 S::stream(to, first);
                 if bytes > S::u8s::LEN {
                     S::stream(to.add(1), second);

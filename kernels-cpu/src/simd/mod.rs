@@ -6,8 +6,5 @@ mod stored;
 mod wide;
 
 pub use level::{Baseline, Level, Vectorised, finish_streaming};
-pub use stored::Stored;
-pub use wide::{MaskOf, Wide};
-
-/// The widest block that an inner loop reads or writes at once: two AVX-512 registers.
-pub const MAX_BLOCK_BYTES: usize = 128;
+pub use stored::{Stored, masks_at_once};
+pub use wide::{MaskOf, Wide, rarely};

@@ -12,7 +12,7 @@ use super::{
     wide::{Lane, WideMask},
 };
 
-/// An element type as the inner loop sees it. A *block* is as many elements as a [`Wide`] has lanes.
+/// An element type as the inner loop sees it.
 pub trait Stored: Element {
     type Lane: Lane;
 
@@ -21,14 +21,19 @@ pub trait Stored: Element {
 
     /// # Safety
     ///
-    /// A block is readable at `from`.
+    /// As many elements as a [`Wide`] has lanes are readable at `from`.
     unsafe fn load<S: Level>(from: *const Self) -> Wide<S, Self::Lane>;
 
-    /// The bytes to store. A block of 16-bit floats fills only the first register.
+    /// The bytes to store. 16-bit floats fill only the first register.
     fn encode<S: Level>(lanes: Wide<S, Self::Lane>) -> [S::u8s; 2];
 
-    /// A 0 or 1 for each lane, in the order of the elements, starting in the first register.
-    fn encode_truths<S: Level>(mask: MaskOf<S, Self::Lane>) -> [S::u8s; 2];
+    /// A 0 or 1 for each element, in order. This reads as few masks as fill a register: see [`masks_at_once`].
+    fn encode_truths<S: Level>(masks: [MaskOf<S, Self::Lane>; 4]) -> [S::u8s; 2];
+}
+
+/// How many masks it takes to fill a register with their truths.
+pub const fn masks_at_once<E: Stored>() -> usize {
+    size_of::<E::Lane>().div_ceil(2)
 }
 
 macro_rules! plain {
@@ -43,7 +48,7 @@ macro_rules! plain {
 
             #[cfg_attr(optimised, inline(always))]
             unsafe fn load<S: Level>(from: *const Self) -> Wide<S, Self> {
-                // SAFETY: a register has the layout of an array of its lanes, and two hold a block.
+                // SAFETY: a register has the layout of an array of its lanes.
                 unsafe { Wide([register(from, 0), register(from, 1)]) }
             }
 
@@ -53,8 +58,7 @@ macro_rules! plain {
             }
 
             #[cfg_attr(optimised, inline(always))]
-            fn encode_truths<S: Level>(mask: MaskOf<S, Self>) -> [S::u8s; 2] {
-                $truths::<S>(mask.0)
+            fn encode_truths<S: Level>(masks: [MaskOf<S, Self>; 4]) -> [S::u8s; 2] { $truths(masks)
             }
         }
     )+)*};
@@ -87,8 +91,8 @@ impl Stored for Bool {
     }
 
     #[cfg_attr(optimised, inline(always))]
-    fn encode_truths<S: Level>(mask: MaskOf<S, u8>) -> [S::u8s; 2] {
-        truths_of_8::<S>(mask.0)
+    fn encode_truths<S: Level>(masks: [MaskOf<S, u8>; 4]) -> [S::u8s; 2] {
+        truths_of_8(masks)
     }
 }
 
@@ -102,7 +106,7 @@ impl Stored for f16 {
 
     #[cfg_attr(optimised, inline(always))]
     unsafe fn load<S: Level>(from: *const Self) -> Wide<S, f32> {
-        // SAFETY: a block of 16-bit elements fills one register.
+        // SAFETY: that many 16-bit elements fill one register.
         Wide(S::widen_f16(unsafe { register(from, 0) }))
     }
 
@@ -112,8 +116,8 @@ impl Stored for f16 {
     }
 
     #[cfg_attr(optimised, inline(always))]
-    fn encode_truths<S: Level>(mask: MaskOf<S, f32>) -> [S::u8s; 2] {
-        truths_of_32::<S>(mask.0)
+    fn encode_truths<S: Level>(masks: [MaskOf<S, f32>; 4]) -> [S::u8s; 2] {
+        truths_of_32(masks)
     }
 }
 
@@ -129,34 +133,35 @@ impl Stored for bf16 {
 
     #[cfg_attr(optimised, inline(always))]
     unsafe fn load<S: Level>(from: *const Self) -> Wide<S, f32> {
-        // SAFETY: a block of 16-bit elements fills one register.
+        // SAFETY: that many 16-bit elements fill one register.
         let words: S::u32s = unsafe { register(from, 0) };
         Wide::<S, u32>([words << 16, words & HIGH_HALF]).bitcast()
     }
 
     #[cfg_attr(optimised, inline(always))]
     fn encode<S: Level>(lanes: Wide<S, f32>) -> [S::u8s; 2] {
-        // Rounding a NaN's payload up could carry into its sign.
-        let lanes = lanes.patch(
-            lanes.ne(lanes),
-            #[inline(always)]
-            || Wide::of(f32::NAN),
-        );
         let [low, high] = lanes.bitcast::<u32>().0;
         let kept: S::u16s = ((low >> 16) | (high & HIGH_HALF)).bitcast();
         let dropped: S::u16s = ((low & !HIGH_HALF) | (high << 16)).bitcast();
         let round_up = (dropped | (kept & 1)).simd_gt(0x8000);
-        [(kept.cast_signed() - round_up.to_vector()).bitcast(); 2]
+        // The `min` and the saturation each stop a NaN of one sign from carrying into its sign bit.
+        [kept.min(0xfffe).cast_signed().saturating_sub(round_up.to_vector()).bitcast(); 2]
     }
 
     #[cfg_attr(optimised, inline(always))]
-    fn encode_truths<S: Level>(WideMask([low, high]): MaskOf<S, f32>) -> [S::u8s; 2] {
-        let truths: S::u16s = ((low.to_vector() & 1) | (high.to_vector() & (1 << 16))).bitcast();
-        [truths.relaxed_narrow(truths); 2]
+    fn encode_truths<S: Level>([first, second, ..]: [MaskOf<S, f32>; 4]) -> [S::u8s; 2] {
+        bytes_of::<S>([interleave_halves(first).narrow(interleave_halves(second)); 2])
     }
 }
 
 const HIGH_HALF: u32 = 0xffff_0000;
+
+/// Puts the truths of bf16 lanes back in the order of the elements.
+#[cfg_attr(optimised, inline(always))]
+fn interleave_halves<S: Level>(WideMask([low, high]): MaskOf<S, f32>) -> S::mask16s {
+    let [low, high]: [S::u32s; 2] = [low.to_vector().bitcast(), high.to_vector().bitcast()];
+    SimdMask::from_vector(((low & !HIGH_HALF) | (high & HIGH_HALF)).bitcast())
+}
 
 /// # Safety
 ///
@@ -168,21 +173,31 @@ unsafe fn register<V, E>(from: *const E, index: usize) -> V {
 }
 
 #[cfg_attr(optimised, inline(always))]
-fn truths_of_8<S: Level>([low, high]: [S::mask8s; 2]) -> [S::u8s; 2] {
+fn bytes_of<S: Level>([low, high]: [S::mask8s; 2]) -> [S::u8s; 2] {
     [(low.to_vector() & 1).bitcast(), (high.to_vector() & 1).bitcast()]
 }
 
 #[cfg_attr(optimised, inline(always))]
-fn truths_of_16<S: Level>([low, high]: [S::mask16s; 2]) -> [S::u8s; 2] {
-    truths_of_8::<S>([low.narrow(high); 2])
+fn join<S: Level, M: MaskNarrow<S>>([low, high]: [M; 2]) -> M::Narrowed {
+    low.narrow(high)
 }
 
 #[cfg_attr(optimised, inline(always))]
-fn truths_of_32<S: Level>([low, high]: [S::mask32s; 2]) -> [S::u8s; 2] {
-    truths_of_16::<S>([low.narrow(high); 2])
+fn truths_of_8<S: Level>([a, ..]: [MaskOf<S, u8>; 4]) -> [S::u8s; 2] {
+    bytes_of::<S>(a.0)
 }
 
 #[cfg_attr(optimised, inline(always))]
-fn truths_of_64<S: Level>([low, high]: [S::mask64s; 2]) -> [S::u8s; 2] {
-    truths_of_32::<S>([low.narrow(high); 2])
+fn truths_of_16<S: Level>([a, ..]: [MaskOf<S, u16>; 4]) -> [S::u8s; 2] {
+    bytes_of::<S>([join(a.0); 2])
+}
+
+#[cfg_attr(optimised, inline(always))]
+fn truths_of_32<S: Level>([a, b, ..]: [MaskOf<S, u32>; 4]) -> [S::u8s; 2] {
+    bytes_of::<S>([join([join(a.0), join(b.0)]); 2])
+}
+
+#[cfg_attr(optimised, inline(always))]
+fn truths_of_64<S: Level>([a, b, c, d]: [MaskOf<S, u64>; 4]) -> [S::u8s; 2] {
+    bytes_of::<S>([join([join([join(a.0), join(b.0)]), join([join(c.0), join(d.0)])]); 2])
 }

@@ -166,8 +166,17 @@ impl<S: Level, T: Lane> Lanes for Wide<S, T> {
     }
 
     #[cfg_attr(optimised, inline(always))]
+    fn branch(self, mask: Self::Mask, other: impl FnOnce() -> Self) -> Self {
+        if mask.any() { Self::blend(mask, other(), self) } else { self }
+    }
+
+    #[cfg_attr(optimised, inline(always))]
     fn patch(self, mask: Self::Mask, fix: impl FnOnce() -> Self) -> Self {
-        if mask.any() { Self::blend(mask, fix(), self) } else { self }
+        if !mask.any() {
+            return self;
+        }
+        rarely();
+        Self::blend(mask, fix(), self)
     }
 
     #[cfg_attr(optimised, inline(always))]
@@ -190,6 +199,11 @@ impl<S: Level, T: Lane> Lanes for Wide<S, T> {
         state
     }
 }
+
+/// Marks a path as cold, so that the compiler gives its registers to the others.
+#[cold]
+#[inline]
+pub fn rarely() {}
 
 macro_rules! floats {
     ($($float:ty: $bits:ty),*) => {$(

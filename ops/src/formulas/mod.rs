@@ -3,6 +3,17 @@
 //! Everything here is `#[inline(always)]`: code that is not inlined into its loop is compiled without
 //! that loop's instruction set, and runs several times slower.
 
+/// [`Lanes::branch`](crate::primitives::Lanes::branch), with its closure inlined.
+macro_rules! branch {
+    ($value:expr, $mask:expr, $other:expr) => {
+        $value.branch(
+            $mask,
+            #[inline(always)]
+            || $other,
+        )
+    };
+}
+
 /// [`Lanes::patch`](crate::primitives::Lanes::patch), with its closure inlined.
 macro_rules! patch {
     ($value:expr, $mask:expr, $fix:expr) => {

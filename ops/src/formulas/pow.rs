@@ -19,10 +19,10 @@ use crate::primitives::{Float, Int, Lanes, Mask};
 #[inline(always)]
 pub fn pow<F: Float>(x: F, y: F) -> F {
     let (square, root) = (y.eq(F::splat(2.0)), y.eq(F::splat(0.5)));
-    let simple = patch!(x * x, root, x.eq(-infinity::<F>()).select(x, x.sqrt()).abs());
-    patch!(simple, !(square | root), {
+    let simple = branch!(x * x, root, x.eq(-infinity::<F>()).select(x, x.sqrt()).abs());
+    branch!(simple, !(square | root), {
         let size = unsigned_pow(x, y);
-        patch!(size, has_sign(x), with_negative_base(size, x, y))
+        branch!(size, has_sign(x), with_negative_base(size, x, y))
     })
 }
 

@@ -143,9 +143,9 @@ impl<T: Element + Typed> Lanes for Recorded<T> {
         Self::define(Expr::Select(mask.0, yes.0, no.0))
     }
 
-    fn patch(self, mask: RecordedMask, fix: impl FnOnce() -> Self) -> Self {
+    fn branch(self, mask: RecordedMask, other: impl FnOnce() -> Self) -> Self {
         let result = tape::declare(self.0);
-        tape::push(Statement::If(mask.0, tape::block(|| tape::push(Statement::Assign(result, fix().0)))));
+        tape::push(Statement::If(mask.0, tape::block(|| tape::push(Statement::Assign(result, other().0)))));
         Self::read(result)
     }
 

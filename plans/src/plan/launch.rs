@@ -1,15 +1,24 @@
 //! Checks a run's arguments against its plan. It is inlined, so that a typed run keeps only the comparisons
-//! that its types do not already settle.
+//! that its types do not already settle. Errors are large, so they are built out of line.
 
 use skudo_sku::{
-    Axes, DType, Error, Layout, OUT, Result, Scalar,
+    DType, Error, Layout, OUT, Result, Scalar,
     backend::{Address, Input, Launch},
 };
 
 use super::{DynPlan, select::Role};
 use crate::{operand::Source, tensor::Access};
 
-const NAMES: [&str; 3] = ["a", "b", "the output"];
+/// What is wrong with an argument.
+#[derive(Clone, Copy)]
+enum Fault {
+    DType,
+    Device,
+    Layout,
+    UnplannedScalar,
+    UnfitScalar,
+    Uninitialised,
+}
 
 impl DynPlan {
     /// The output must come from a mutable view, and the inputs from views borrowed at the same time.
@@ -26,9 +35,20 @@ impl DynPlan {
             (Role::Flat, &[len]) => len,
             _ => self.len,
         };
-        let output = self.address(OUT, out, len)?;
-        let in_place = out_initialised.then_some(out);
-        let inputs = [self.input(0, a, in_place, len)?, self.input(1, b, in_place, len)?];
+        let resolve = |source| match source {
+            Source::InPlace if out_initialised => Source::Tensor(out),
+            _ => source,
+        };
+        let (a, b) = (resolve(a), resolve(b));
+        let output = match self.address(OUT, out, len) {
+            Ok(address) => address,
+            Err(fault) => return self.refuse(fault, OUT, Source::Tensor(out), len),
+        };
+        let inputs = match (self.input(0, a, len), self.input(1, b, len)) {
+            (Ok(a), Ok(b)) => [a, b],
+            (Err(fault), _) => return self.refuse(fault, 0, a, len),
+            (_, Err(fault)) => return self.refuse(fault, 1, b, len),
+        };
         let weight = match (weight, self.op.takes_weight()) {
             (None, false) => 0,
             (Some(weight), true) => weight.to_bits(self.sku.scalar)?,
@@ -45,76 +65,67 @@ impl DynPlan {
     }
 
     #[inline(always)]
-    fn input(
-        &self,
-        operand: usize,
-        source: Source<Access<'_>>,
-        in_place: Option<Access<'_>>,
-        len: usize,
-    ) -> Result<Input> {
-        match (source, in_place) {
-            (Source::Tensor(view), _) | (Source::InPlace, Some(view)) => {
-                self.address(operand, view, len).map(Input::Memory)
+    fn input(&self, operand: usize, source: Source<Access<'_>>, len: usize) -> Result<Input, Fault> {
+        match source {
+            Source::Tensor(view) => self.address(operand, view, len).map(Input::Memory),
+            Source::Scalar(_) if self.roles[operand] != Role::Single => Err(Fault::UnplannedScalar),
+            Source::Scalar(scalar) => {
+                scalar.checked_bits(self.sku.scalar).map(Input::Scalar).ok_or(Fault::UnfitScalar)
             }
-            (Source::Scalar(scalar), _) if self.roles[operand] == Role::Single => {
-                scalar.to_bits(self.sku.scalar).map(Input::Scalar)
-            }
-            (Source::Scalar(_), _) => Err(self.unplanned_scalar(operand)),
-            (Source::InPlace, None) => {
-                Err(Error::UninitialisedInPlace { op: self.sku.name, operand: NAMES[operand] })
-            }
+            Source::InPlace => Err(Fault::Uninitialised),
         }
     }
 
     /// Where the loops start in this view, if it is what was planned.
     #[inline(always)]
-    fn address(&self, operand: usize, view: Access<'_>, len: usize) -> Result<Address> {
-        let memory = view.place.memory;
-        let planned = if operand == OUT { self.sku.dtype.output } else { self.sku.dtype.input };
-        if memory.dtype != planned && !(operand == OUT && (planned, memory.dtype) == (DType::Bool, DType::U8))
-        {
-            let (op, operand) = (self.sku.name, NAMES[operand]);
-            return Err(Error::DTypeMismatch { op, operand, planned, given: memory.dtype });
+    fn address(&self, operand: usize, view: Access<'_>, len: usize) -> Result<Address, Fault> {
+        let planned = self.dtype(operand);
+        if view.dtype != planned && !(operand == OUT && (planned, view.dtype) == (DType::Bool, DType::U8)) {
+            return Err(Fault::DType);
         }
-        if memory.device != self.sku.device {
-            let (op, operand) = (self.sku.name, NAMES[operand]);
-            return Err(Error::DeviceMismatch {
-                op,
-                operand,
-                planned: self.sku.device,
-                given: memory.device,
-            });
+        if view.place.memory.device != self.sku.device {
+            return Err(Fault::Device);
         }
         let fits = match self.roles[operand] {
             Role::Fixed => view.axes.same_as(self.layouts[operand].axes()),
-            Role::Flat => view.axes.same_as(Layout::contiguous([len]).axes()),
+            Role::Flat => view.axes.same_as(Layout::new([len], [1]).axes()),
             Role::Single => view.axes.shape().iter().all(|&extent| extent == 1),
         };
-        if !fits {
-            return Err(self.layout_mismatch(operand, view.axes, len));
-        }
-        Ok(view.place.address(self.nest.starts()[operand]))
+        if fits { Ok(view.address(self.nest.starts()[operand])) } else { Err(Fault::Layout) }
+    }
+
+    #[inline(always)]
+    fn dtype(&self, operand: usize) -> DType {
+        if operand == OUT { self.sku.dtype.output } else { self.sku.dtype.input }
     }
 
     #[cold]
-    fn layout_mismatch(&self, operand: usize, given: Axes<'_>, len: usize) -> Error {
-        let planned = match self.roles[operand] {
-            Role::Flat if operand == OUT => "a dense view of rank 1".to_owned(),
+    fn refuse(&self, fault: Fault, index: usize, source: Source<Access<'_>>, len: usize) -> Result<()> {
+        let (op, operand) = (self.sku.name, ["a", "b", "the output"][index]);
+        let planned = match self.roles[index] {
+            Role::Flat if index == OUT => "a dense view of rank 1".to_owned(),
             Role::Flat => format!("a dense view as long as the output ({len})"),
             Role::Single => "a single element".to_owned(),
-            Role::Fixed => self.layouts[operand].axes().to_string(),
+            Role::Fixed => self.layouts[index].axes().to_string(),
         };
-        Error::LayoutMismatch {
-            op: self.sku.name,
-            operand: NAMES[operand],
-            planned,
-            given: given.to_string(),
-        }
-    }
-
-    #[cold]
-    fn unplanned_scalar(&self, operand: usize) -> Error {
-        let planned = self.layouts[operand].axes().to_string();
-        Error::UnplannedScalar { op: self.sku.name, operand: NAMES[operand], planned }
+        Err(match (source, fault) {
+            (Source::Tensor(view), Fault::DType) => {
+                Error::DTypeMismatch { op, operand, planned: self.dtype(index), given: view.dtype }
+            }
+            (Source::Tensor(view), Fault::Device) => Error::DeviceMismatch {
+                op,
+                operand,
+                planned: self.sku.device,
+                given: view.place.memory.device,
+            },
+            (Source::Tensor(view), _) => {
+                Error::LayoutMismatch { op, operand, planned, given: view.axes.to_string() }
+            }
+            (Source::Scalar(scalar), Fault::UnfitScalar) => {
+                Error::ScalarDoesNotFit { scalar, dtype: self.sku.scalar }
+            }
+            (Source::Scalar(_), _) => Error::UnplannedScalar { op, operand, planned },
+            (Source::InPlace, _) => Error::UninitialisedInPlace { op, operand },
+        })
     }
 }

@@ -7,7 +7,7 @@ use skudo_sku::{
 };
 
 use super::select::{Role, Selection, find_sku};
-use crate::{DynOperand, DynTensorMut, DynTensorRef};
+use crate::{DynOperand, DynOutput};
 
 /// An op, ready to run on one dtype and one set of layouts, for code that learns these at run time.
 ///
@@ -59,34 +59,20 @@ impl DynPlan {
 
     /// Computes `out = a op b`.
     #[inline]
-    pub fn run<'a>(
-        &self,
-        a: impl Into<DynOperand<'a>>,
-        b: impl Into<DynOperand<'a>>,
-        out: impl Into<DynTensorMut<'a>>,
-    ) -> Result<()> {
-        self.run_untyped([&a.into(), &b.into()], None, &out.into())
+    pub fn run(&self, a: impl DynOperand, b: impl DynOperand, mut out: impl DynOutput) -> Result<()> {
+        self.launch(a.source(), b.source(), None, out.target(), true)
     }
 
     /// Computes lerp, the one op that takes a weight.
     #[inline]
-    pub fn run_weighted<'a>(
+    pub fn run_weighted(
         &self,
-        a: impl Into<DynOperand<'a>>,
-        b: impl Into<DynOperand<'a>>,
+        a: impl DynOperand,
+        b: impl DynOperand,
         weight: impl Into<Scalar>,
-        out: impl Into<DynTensorMut<'a>>,
+        mut out: impl DynOutput,
     ) -> Result<()> {
-        self.run_untyped([&a.into(), &b.into()], Some(weight.into()), &out.into())
-    }
-
-    fn run_untyped(
-        &self,
-        [a, b]: [&DynOperand<'_>; 2],
-        weight: Option<Scalar>,
-        out: &DynTensorMut<'_>,
-    ) -> Result<()> {
-        self.launch(a.0.map(DynTensorRef::access), b.0.map(DynTensorRef::access), weight, out.access(), true)
+        self.launch(a.source(), b.source(), Some(weight.into()), out.target(), true)
     }
 
     /// Keeps every run on the calling thread, for hosts that have a pool of their own.

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use skudo_sku::{DType, DynLayout, Element, Result};
 
 use super::{
-    DynTensor, TensorMut, TensorRef,
+    TensorMut, TensorRef,
     place::{Access, Memory, Place},
 };
 
@@ -25,6 +25,7 @@ impl<'a> DynTensorRef<'a> {
     }
 
     /// The elements' type.
+    #[inline]
     pub fn dtype(&self) -> DType {
         self.place.memory.dtype
     }
@@ -41,7 +42,7 @@ impl<'a> DynTensorRef<'a> {
 
     #[inline]
     pub(crate) fn access(&self) -> Access<'_> {
-        Access { place: self.place, axes: self.layout.axes() }
+        Access { place: &self.place, dtype: self.dtype(), axes: self.layout.axes() }
     }
 }
 
@@ -93,12 +94,5 @@ impl<'a, T: Element, const N: usize> From<TensorMut<'a, T, N>> for DynTensorMut<
     #[inline]
     fn from(view: TensorMut<'a, T, N>) -> Self {
         Self::at(view.place, view.layout.into())
-    }
-}
-
-impl<'a> From<&'a mut DynTensor> for DynTensorMut<'a> {
-    #[inline]
-    fn from(tensor: &'a mut DynTensor) -> Self {
-        tensor.view_mut()
     }
 }

@@ -9,13 +9,13 @@ use skudo_sku::{
 
 use super::{
     DynTensorMut, DynTensorRef, TensorMut, TensorRef,
-    place::{Memory, expect_len},
+    place::{Access, Memory, Place, expect_len},
 };
 
 /// A [`Tensor`] whose dtype and rank are values.
 pub struct DynTensor {
     buffer: Box<dyn Buffer>,
-    memory: Memory,
+    start: Place,
     layout: DynLayout,
 }
 
@@ -25,7 +25,8 @@ impl DynTensor {
         let (backend, layout) = (device.backend(), DynLayout::contiguous(shape)?);
         let len = layout.axes().checked_len(dtype)?;
         let buffer = backend.allocate(len * dtype.size())?;
-        Ok(Self { memory: Memory { device: backend.id(), base: buffer.base(), dtype, len }, buffer, layout })
+        let start = Memory { device: backend.id(), base: buffer.base(), dtype, len }.start();
+        Ok(Self { buffer, start, layout })
     }
 
     /// Copies row-major elements, in the machine's byte order, to a device.
@@ -43,12 +44,12 @@ impl DynTensor {
 
     /// Where the elements are.
     pub fn device(&self) -> DeviceId {
-        self.memory.device
+        self.start.memory.device
     }
 
     /// The elements' type.
     pub fn dtype(&self) -> DType {
-        self.memory.dtype
+        self.start.memory.dtype
     }
 
     /// The shape and strides, as a plan's `select` takes them.
@@ -59,23 +60,28 @@ impl DynTensor {
     /// Lends the elements for reading.
     #[inline]
     pub fn view(&self) -> DynTensorRef<'_> {
-        DynTensorRef::at(self.memory.start(), self.layout)
+        DynTensorRef::at(self.start, self.layout)
     }
 
     /// Lends the elements for writing.
     #[inline]
     pub fn view_mut(&mut self) -> DynTensorMut<'_> {
-        DynTensorMut::at(self.memory.start(), self.layout)
+        DynTensorMut::at(self.start, self.layout)
     }
 
     /// Views the same memory through another layout, with index 0 at element `offset`.
     pub fn strided(&self, layout: DynLayout, offset: usize) -> Result<DynTensorRef<'_>> {
-        Ok(DynTensorRef::at(self.memory.readable(layout.axes(), offset)?, layout))
+        Ok(DynTensorRef::at(self.start.memory.readable(layout.axes(), offset)?, layout))
     }
 
     /// As [`strided`](Self::strided), for writing.
     pub fn strided_mut(&mut self, layout: DynLayout, offset: usize) -> Result<DynTensorMut<'_>> {
-        Ok(DynTensorMut::at(self.memory.writable(layout.axes(), offset)?, layout))
+        Ok(DynTensorMut::at(self.start.memory.writable(layout.axes(), offset)?, layout))
+    }
+
+    #[inline]
+    pub(crate) fn access(&self) -> Access<'_> {
+        Access { place: &self.start, dtype: self.start.memory.dtype, axes: self.layout.axes() }
     }
 }
 
@@ -109,7 +115,7 @@ impl<T: Element, const N: usize> Tensor<T, N> {
 
     /// Replaces every element.
     pub fn copy_from_slice(&mut self, data: &[T]) -> Result<()> {
-        expect_len(self.layout.axes(), "elements", self.untyped.memory.len, data.len())?;
+        expect_len(self.layout.axes(), "elements", self.untyped.start.memory.len, data.len())?;
         self.untyped.buffer.write(bytemuck::cast_slice(data))
     }
 
@@ -132,18 +138,18 @@ impl<T: Element, const N: usize> Tensor<T, N> {
     /// Lends the elements for reading.
     #[inline]
     pub fn view(&self) -> TensorRef<'_, T, N> {
-        TensorRef::at(self.untyped.memory.start(), self.layout)
+        TensorRef::at(self.untyped.start, self.layout)
     }
 
     /// Lends the elements for writing.
     #[inline]
     pub fn view_mut(&mut self) -> TensorMut<'_, T, N> {
-        TensorMut::at(self.untyped.memory.start(), self.layout)
+        TensorMut::at(self.untyped.start, self.layout)
     }
 
     /// Views the same memory through another layout, of any rank, with index 0 at element `offset`.
     pub fn strided<const M: usize>(&self, layout: Layout<M>, offset: usize) -> Result<TensorRef<'_, T, M>> {
-        Ok(TensorRef::at(self.untyped.memory.readable(layout.axes(), offset)?, layout))
+        Ok(TensorRef::at(self.untyped.start.memory.readable(layout.axes(), offset)?, layout))
     }
 
     /// As [`strided`](Self::strided), for writing.
@@ -152,7 +158,7 @@ impl<T: Element, const N: usize> Tensor<T, N> {
         layout: Layout<M>,
         offset: usize,
     ) -> Result<TensorMut<'_, T, M>> {
-        Ok(TensorMut::at(self.untyped.memory.writable(layout.axes(), offset)?, layout))
+        Ok(TensorMut::at(self.untyped.start.memory.writable(layout.axes(), offset)?, layout))
     }
 }
 

@@ -82,13 +82,6 @@ impl Place {
         Self { memory: Memory { dtype, ..self.memory }, ..self }
     }
 
-    /// The element that lies `distance` elements from here.
-    #[inline]
-    pub fn address(self, distance: isize) -> Address {
-        let offset = self.offset.wrapping_add_signed(distance).wrapping_mul(self.memory.dtype.size());
-        Address { base: self.memory.base, offset }
-    }
-
     /// The part of a view that has these indices along one axis.
     pub fn narrow<const N: usize>(
         self,
@@ -110,6 +103,17 @@ impl Place {
 /// A view of any kind, as a plan checks it.
 #[derive(Clone, Copy)]
 pub struct Access<'a> {
-    pub place: Place,
+    pub place: &'a Place,
+    /// That of `place`. A typed view gives it as a constant, which saves a run some arithmetic.
+    pub dtype: DType,
     pub axes: Axes<'a>,
+}
+
+impl Access<'_> {
+    /// The element that lies `distance` elements from index 0.
+    #[inline]
+    pub fn address(self, distance: isize) -> Address {
+        let offset = self.place.offset.wrapping_add_signed(distance).wrapping_mul(self.dtype.size());
+        Address { base: self.place.memory.base, offset }
+    }
 }

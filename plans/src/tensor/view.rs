@@ -66,7 +66,7 @@ impl<'a, T: Element, const N: usize> TensorRef<'a, T, N> {
 
     #[inline]
     pub(crate) fn access(&self) -> Access<'_> {
-        access::<T>(self.place, self.layout.axes())
+        Access { place: &self.place, dtype: T::DTYPE, axes: self.layout.axes() }
     }
 }
 
@@ -88,10 +88,4 @@ impl<'a, T: Element> From<&'a [T]> for TensorRef<'a, T, 1> {
 #[inline]
 pub(super) fn memory<T: Element>(data: *const T, len: usize) -> Memory {
     Memory::host(data.cast(), T::DTYPE, len)
-}
-
-/// Restates the dtype as a constant, so that a typed run does no arithmetic on it.
-#[inline]
-pub(super) fn access<T: Element>(place: Place, axes: skudo_sku::Axes<'_>) -> Access<'_> {
-    Access { place: place.as_dtype(T::DTYPE), axes }
 }

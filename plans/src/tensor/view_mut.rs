@@ -5,7 +5,7 @@ use skudo_sku::{Bool, DType, Element, Layout, Result};
 use super::{
     TensorRef,
     place::{Access, Place},
-    view::{access, memory},
+    view::memory,
 };
 
 /// Mutably borrowed elements, with a shape, strides and an offset. It never overlaps itself.
@@ -88,7 +88,7 @@ impl<'a, T: Element, const N: usize> TensorMut<'a, T, N> {
 
     #[inline]
     pub(crate) fn access(&self) -> Access<'_> {
-        access::<T>(self.place, self.layout.axes())
+        Access { place: &self.place, dtype: T::DTYPE, axes: self.layout.axes() }
     }
 }
 
