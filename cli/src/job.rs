@@ -1,5 +1,5 @@
 use anyhow::{Result, bail};
-use skudo::{DType, Device, DynLayout, DynPlan, DynTensor, OpKind, Scalar, broadcast_shapes};
+use skudo::{DType, Device, DynLayout, DynOperand, DynPlan, DynTensor, OpKind, Scalar, broadcast_shapes};
 
 use crate::operand::Operand;
 
@@ -25,20 +25,40 @@ impl Job {
     }
 
     pub fn run(&mut self, times: u32) -> Result<()> {
-        let (a, b) = (self.operands[0].view()?, self.operands[1].view()?);
-        for _ in 0..times {
-            match self.weight {
-                Some(weight) => self.plan.run_weighted(&*a, &*b, weight, &mut self.result)?,
-                None => self.plan.run(&*a, &*b, &mut self.result)?,
-            }
-        }
-        Ok(())
+        use Operand::{Number, Tensor};
+        let mut runs = Runs { plan: &self.plan, weight: self.weight, result: &mut self.result, times };
+        Ok(match &self.operands {
+            [Number(a), Number(b)] => runs.on(a, b),
+            [Number(a), Tensor(b, layout)] => runs.on(a, &b.strided(*layout, 0)?),
+            [Tensor(a, layout), Number(b)] => runs.on(&a.strided(*layout, 0)?, b),
+            [Tensor(a, of_a), Tensor(b, of_b)] => runs.on(&a.strided(*of_a, 0)?, &b.strided(*of_b, 0)?),
+        }?)
     }
 
     /// The bytes that a run reads and writes, counting each element once.
     pub fn bytes(&self) -> usize {
         let tensors = self.operands.iter().filter_map(Operand::tensor).chain([&self.result]);
         tensors.map(|tensor| tensor.layout().shape().iter().product::<usize>() * tensor.dtype().size()).sum()
+    }
+}
+
+/// The loop that `bench` times. Operands have their own types here, as in a user's code.
+struct Runs<'a> {
+    plan: &'a DynPlan,
+    weight: Option<Scalar>,
+    result: &'a mut DynTensor,
+    times: u32,
+}
+
+impl Runs<'_> {
+    fn on(&mut self, a: &impl DynOperand, b: &impl DynOperand) -> skudo::Result<()> {
+        for _ in 0..self.times {
+            match self.weight {
+                Some(weight) => self.plan.run_weighted(a, b, weight, &mut *self.result)?,
+                None => self.plan.run(a, b, &mut *self.result)?,
+            }
+        }
+        Ok(())
     }
 }
 

@@ -1,5 +1,5 @@
 use anyhow::{Context, Result};
-use skudo::{DType, Device, DynLayout, DynOperand, DynTensor, Scalar};
+use skudo::{DType, Device, DynLayout, DynTensor, Scalar};
 
 use crate::{files, literal};
 
@@ -29,13 +29,6 @@ impl Operand {
             Self::Number(_) => DynLayout::SCALAR,
             Self::Tensor(_, layout) => *layout,
         }
-    }
-
-    pub fn view(&self) -> Result<Box<dyn DynOperand + '_>> {
-        Ok(match self {
-            Self::Number(number) => Box::new(*number),
-            Self::Tensor(tensor, layout) => Box::new(tensor.strided(*layout, 0)?),
-        })
     }
 }
 

@@ -110,7 +110,7 @@ impl Spec {
                 _ if dtype.is_float() => Scalar::Float(0.25 + 3.75 * rng.f64()).to_bits(dtype)?.min(highest),
                 _ => rng.u64(1..ints_below),
             };
-            bytes.extend_from_slice(&bits.to_ne_bytes()[dtype.place_in_word()]);
+            bytes.extend_from_slice(&bits.to_le_bytes()[..dtype.size()]);
         }
         Ok(Operand::Tensor(DynTensor::from_bytes(device, dtype, &[len], &bytes)?, layout))
     }

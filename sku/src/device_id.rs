@@ -5,6 +5,7 @@ use crate::{Error, Result};
 /// A family of devices, served by one backend.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
+#[repr(u16)]
 pub enum DeviceKind {
     /// The host's processor.
     Cpu,

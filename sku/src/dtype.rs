@@ -91,28 +91,22 @@ impl DType {
         bits & (u64::MAX >> (64 - self.bits()))
     }
 
-    /// Reads elements from bytes in the machine's byte order, each as its bits.
+    /// Reads elements from little-endian bytes, each as its bits.
     pub fn unpack(self, bytes: &[u8]) -> impl ExactSizeIterator<Item = u64> {
         bytes.chunks_exact(self.size()).map(move |element| {
             let mut word = [0; 8];
-            word[self.place_in_word()].copy_from_slice(element);
-            u64::from_ne_bytes(word)
+            word[..self.size()].copy_from_slice(element);
+            u64::from_le_bytes(word)
         })
     }
 
-    /// Writes elements, each given as its bits, to bytes in the machine's byte order.
+    /// Writes elements, each given as its bits, to little-endian bytes.
     pub fn pack(self, elements: impl IntoIterator<Item = u64>) -> Vec<u8> {
         let mut bytes = Vec::new();
         for bits in elements {
-            bytes.extend_from_slice(&bits.to_ne_bytes()[self.place_in_word()]);
+            bytes.extend_from_slice(&bits.to_le_bytes()[..self.size()]);
         }
         bytes
-    }
-
-    /// Where an element's bytes lie in a `u64` that holds its bits.
-    #[inline]
-    pub const fn place_in_word(self) -> std::ops::Range<usize> {
-        if cfg!(target_endian = "little") { 0..self.size() } else { 8 - self.size()..8 }
     }
 }
 

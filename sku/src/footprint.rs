@@ -40,7 +40,7 @@ impl Axes<'_> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn measure(self, dtype: DType) -> Result<Footprint> {
         if self.shape.contains(&0) {
             return Ok(Footprint { len: 0, before: 0, after: 0 });
@@ -53,9 +53,14 @@ impl Axes<'_> {
         }
         let largest = total.len.max(total.before.saturating_add(total.after));
         if largest.saturating_mul(dtype.size()) >= isize::MAX as usize {
-            return Err(Error::TooLarge { layout: self.to_string(), dtype });
+            return Err(self.too_large(dtype));
         }
         Ok(total)
+    }
+
+    #[cold]
+    fn too_large(self, dtype: DType) -> Error {
+        Error::TooLarge { layout: self.to_string(), dtype }
     }
 }
 

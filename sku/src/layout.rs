@@ -134,13 +134,21 @@ impl DynLayout {
     }
 }
 
+impl From<Axes<'_>> for DynLayout {
+    #[inline]
+    fn from(axes: Axes<'_>) -> Self {
+        let mut layout = Self { rank: axes.shape.len(), ..Self::SCALAR };
+        for (axis, (extent, stride)) in axes.iter().enumerate() {
+            (layout.shape[axis], layout.strides[axis]) = (extent, stride);
+        }
+        layout
+    }
+}
+
 impl<const N: usize> From<Layout<N>> for DynLayout {
     #[inline]
     fn from(layout: Layout<N>) -> Self {
-        let mut erased = Self { rank: N, ..Self::SCALAR };
-        erased.shape[..N].copy_from_slice(&layout.shape);
-        erased.strides[..N].copy_from_slice(&layout.strides);
-        erased
+        layout.axes().into()
     }
 }
 
@@ -164,19 +172,31 @@ impl<'a> Axes<'a> {
         self.shape
     }
 
+    /// How many elements apart neighbours lie, along each axis.
+    #[inline]
+    pub fn strides(self) -> &'a [isize] {
+        self.strides
+    }
+
     /// Each axis's extent and stride, outermost first.
     #[inline]
     pub fn iter(self) -> impl DoubleEndedIterator<Item = (usize, isize)> + 'a {
-        self.shape.iter().copied().zip(self.strides.iter().copied())
+        self.shape.iter().zip(self.strides).map(|(&extent, &stride)| (extent, stride))
     }
 
     /// Whether both put the same elements in the same places. The stride of an axis with no second
     /// element leads nowhere, and libraries disagree on it, so it is not compared.
-    #[inline]
+    #[inline(always)]
     pub fn same_as(self, other: Self) -> bool {
-        self.shape.len() == other.shape.len()
-            && (self.iter().zip(other.iter()).all(|(ours, theirs)| ours == theirs)
-                || self.same_but_for_unused_strides(other))
+        if self.shape.len() != other.shape.len() {
+            return false;
+        }
+        for (ours, theirs) in self.iter().zip(other.iter()) {
+            if ours != theirs {
+                return self.same_but_for_unused_strides(other);
+            }
+        }
+        true
     }
 
     #[inline(never)]

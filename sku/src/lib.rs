@@ -1,6 +1,9 @@
 //! The words that every other skudo crate shares: dtypes, layouts, SKUs and their registry, errors,
 //! and the traits that a backend implements. Programs import these from the `skudo` crate.
 
+#[cfg(target_endian = "big")]
+compile_error!("skudo needs a little-endian machine");
+
 pub mod backend;
 mod device_id;
 mod dtype;

@@ -6,7 +6,7 @@ use std::{
 use anyhow::{Context, Result};
 use skudo::DynTensor;
 
-use super::{Format, npy, safetensors, swapped_unless_native};
+use super::{Format, npy, safetensors};
 
 /// A file that a result will go to.
 pub struct Destination {
@@ -36,8 +36,8 @@ impl Destination {
         if let Ok(existing) = fs::metadata(&path) {
             draft.as_file().set_permissions(existing.permissions())?;
         }
-        let (dtype, layout, native) = (tensor.dtype(), tensor.layout(), tensor.to_bytes()?);
-        let bytes = swapped_unless_native(&native, dtype, false);
+        let (dtype, layout, bytes) = (tensor.dtype(), tensor.layout(), tensor.to_bytes()?);
+
         match self.format {
             Format::Npy => npy::write(dtype, layout.shape(), &bytes, &mut draft)?,
             Format::Safetensors => safetensors::write(dtype, layout.shape(), &bytes, &mut draft)?,

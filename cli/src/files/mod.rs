@@ -73,20 +73,9 @@ fn load(path: &Path, format: Format, name: Option<&str>, device: &Device) -> Res
         Format::Npy => npy::read(&file)?,
         Format::Safetensors => safetensors::read(&file, name)?,
     };
-    let tensor = DynTensor::from_bytes(
-        device,
-        dtype,
-        layout.shape(),
-        &swapped_unless_native(bytes, dtype, big_endian),
-    )?;
-    Ok(Operand::Tensor(tensor, layout))
-}
-
-/// Converts between the machine's byte order and a file's, in either direction.
-fn swapped_unless_native(bytes: &[u8], dtype: DType, big_endian: bool) -> Cow<'_, [u8]> {
     let mut bytes = Cow::Borrowed(bytes);
-    if big_endian != cfg!(target_endian = "big") {
+    if big_endian {
         bytes.to_mut().chunks_exact_mut(dtype.size()).for_each(<[u8]>::reverse);
     }
-    bytes
+    Ok(Operand::Tensor(DynTensor::from_bytes(device, dtype, layout.shape(), &bytes)?, layout))
 }

@@ -15,7 +15,7 @@ use skudo_ops::{
 use skudo_sku::KernelSku;
 
 use super::rows::{Form, Rows, Source};
-use crate::simd::{Level, MaskOf, Stored, Vectorised, Wide, masks_at_once, rarely};
+use crate::simd::{Level, MaskOf, Stored, Vectorised, Wide, masks_at_once, rarely, truths};
 
 /// Rows of fewer blocks are not worth aligning.
 const ALIGNED_FROM_BLOCKS: usize = 8;
@@ -34,8 +34,8 @@ pub struct InnerLoop {
     pub sizes: [usize; 3],
     /// The time that one result takes, in bytes that a plain addition would move meanwhile.
     pub effort: usize,
-    /// Needs rows of at least one block.
-    compiled: unsafe fn(&Rows),
+    /// For a dense `a` and `b`, for only a dense `a`, and for the rest. Each needs rows of at least one block.
+    compiled: [unsafe fn(&Rows); 3],
 }
 
 impl InnerLoop {
@@ -49,7 +49,11 @@ impl InnerLoop {
             block: R::BLOCK,
             sizes: [size_of::<E>(), size_of::<E>(), R::SIZE],
             effort: 3 * size_of::<E::Lane>() * usize::from(variant.cost),
-            compiled: S::enter::<Loop<S, E, R, F>>,
+            compiled: [
+                S::enter::<Loop<S, E, R, F, true, true>>,
+                S::enter::<Loop<S, E, R, F, true, false>>,
+                S::enter::<Loop<S, E, R, F, false, false>>,
+            ],
         }
     }
 
@@ -60,7 +64,16 @@ impl InnerLoop {
     #[inline]
     pub unsafe fn run(&self, rows: &Rows) {
         // SAFETY: the caller's promise, and `compiled` gets whole blocks.
-        unsafe { if rows.len >= self.block { (self.compiled)(rows) } else { self.run_padded(rows) } }
+        unsafe { if rows.len >= self.block { self.compiled_for(rows)(rows) } else { self.run_padded(rows) } }
+    }
+
+    #[inline]
+    fn compiled_for(&self, rows: &Rows) -> unsafe fn(&Rows) {
+        match (rows.inputs[0].form, rows.inputs[1].form) {
+            (Form::Dense, Form::Dense) => self.compiled[0],
+            (Form::Dense, _) => self.compiled[1],
+            _ => self.compiled[2],
+        }
     }
 
     /// Rows shorter than a block go through one on the stack.
@@ -80,7 +93,7 @@ impl InnerLoop {
                         source.start = block;
                     }
                 }
-                (self.compiled)(&padded);
+                self.compiled_for(rows)(&padded);
                 ptr::copy_nonoverlapping(out, rows.out.offset(row * rows.out_step), rows.len * self.sizes[2]);
             }
         }
@@ -128,11 +141,10 @@ impl<S: Level, E: Stored> Results<S, E> for Truths {
 
     #[inline(always)]
     fn block(lanes_at: impl Fn(usize) -> Self::Lanes) -> [S::u8s; 2] {
-        let mut masks = [lanes_at(0); 4];
-        for (index, mask) in masks[..masks_at_once::<E>()].iter_mut().enumerate().skip(1) {
-            *mask = lanes_at(index * lanes::<S, E>());
-        }
-        E::encode_truths(masks)
+        truths::<S, E>(
+            #[inline(always)]
+            |index| lanes_at(index * lanes::<S, E>()),
+        )
     }
 }
 
@@ -141,10 +153,17 @@ const fn lanes<S: Level, E: Stored>() -> usize {
     2 * S::u8s::LEN / size_of::<E::Lane>()
 }
 
-struct Loop<S, E, R, F>(PhantomData<(S, E, R, F)>);
+/// A repeated `a` is rare, so that loop serves either form of `b`, and ignores `DENSE_B`.
+struct Loop<S, E, R, F, const DENSE_A: bool, const DENSE_B: bool>(PhantomData<(S, E, R, F)>);
 
-impl<S: Level, E: Stored, R: Results<S, E>, F: Formula<Wide<S, E::Lane>, R::Lanes>> Vectorised
-    for Loop<S, E, R, F>
+impl<
+    S: Level,
+    E: Stored,
+    R: Results<S, E>,
+    F: Formula<Wide<S, E::Lane>, R::Lanes>,
+    const DENSE_A: bool,
+    const DENSE_B: bool,
+> Vectorised for Loop<S, E, R, F, DENSE_A, DENSE_B>
 {
     type Argument = Rows;
 
@@ -153,26 +172,29 @@ impl<S: Level, E: Stored, R: Results<S, E>, F: Formula<Wide<S, E::Lane>, R::Lane
     unsafe fn run(rows: &Rows) {
         let Rows { count, len, inputs: [mut a, mut b], mut out, out_step, weight, stream } = *rows;
         let block = R::BLOCK;
-        let (last, weight) = (len - block, Wide::splat_bits(weight));
+        let weight = Wide::splat_bits(weight);
+        let dense_b = if DENSE_A { DENSE_B } else { b.form == Form::Dense };
         let mut nowhere = MaybeUninit::<[S::u8s; 2]>::uninit();
         let mut waiting = Waiting::<S>::new(nowhere.as_mut_ptr().cast(), stream);
 
         for _ in 0..count {
             // Stores gain most from alignment, unless they are the much smaller part of the traffic.
-            let widest = match (R::SIZE == size_of::<E>(), a.form) {
+            let widest = match (R::SIZE == size_of::<E>(), DENSE_A) {
                 (true, _) => out.cast_const(),
-                (false, Form::Dense) => a.start,
-                (false, _) => b.start,
+                (false, true) => a.start,
+                (false, false) => b.start,
             };
             let misaligned = widest.addr() % S::u8s::LEN / size_of::<E>();
             let head =
                 if len >= ALIGNED_FROM_BLOCKS * block && misaligned != 0 { block - misaligned } else { 0 };
-            // The row is up to three stretches of blocks: an unaligned first one, the body, and an overlapping last one.
-            let (mut at, mut until) = (0, if head == 0 { last } else { 0 });
-            // SAFETY: `at` is at most `last`, so each block lies within this row.
+            let body = head..head + (len - head) / block * block;
+            // A row is up to three stretches: a block that ends past `head`, the body, and a last block.
+            let mut stretch = if head == 0 { body.clone() } else { 0..block };
+            // SAFETY: each stretch is whole blocks within this row.
             unsafe {
-                let (row_a, row_b) = (Row::<S, E>::new(a), Row::<S, E>::new(b));
+                let (row_a, row_b) = (Row::<S, E>::new(a, DENSE_A), Row::<S, E>::new(b, dense_b));
                 loop {
+                    let mut at = stretch.start;
                     loop {
                         let results = R::block(
                             #[inline(always)]
@@ -181,14 +203,14 @@ impl<S: Level, E: Stored, R: Results<S, E>, F: Formula<Wide<S, E::Lane>, R::Lane
                         waiting.store(block * R::SIZE);
                         (waiting.to, waiting.registers) = (out.add(at * R::SIZE), results);
                         at += block;
-                        if at > until {
+                        if at >= stretch.end {
                             break;
                         }
                     }
-                    if at == len {
+                    if stretch.end == len {
                         break;
                     }
-                    (at, until) = (if until == last { last } else { head }, last);
+                    stretch = if stretch.end < body.end { body.clone() } else { len - block..len };
                 }
             }
             (a.start, b.start) = (a.start.wrapping_offset(a.step), b.start.wrapping_offset(b.step));
@@ -208,7 +230,7 @@ struct Row<S: Level, E: Stored> {
 
 impl<S: Level, E: Stored> Row<S, E> {
     #[cfg_attr(optimised, inline(always))]
-    unsafe fn new(source: Source) -> Self {
+    unsafe fn new(source: Source, dense: bool) -> Self {
         let start = source.start.cast::<E>();
         // SAFETY: every form of row starts with an element, or with a lane if it is widened.
         let repeated = unsafe {
@@ -218,7 +240,7 @@ impl<S: Level, E: Stored> Row<S, E> {
                 E::repeat(*start)
             }
         };
-        Self { start, dense: source.form == Form::Dense, repeated }
+        Self { start, dense, repeated }
     }
 
     #[cfg_attr(optimised, inline(always))]

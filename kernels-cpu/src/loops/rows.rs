@@ -47,7 +47,7 @@ impl Rows {
         let source = |index: usize| match &launch.inputs[index] {
             Input::Memory(address) => Source { start: pointer(*address), step: 0, form: forms[index] },
             Input::Scalar(bits) => Source {
-                start: (&raw const *bits).cast::<u8>().wrapping_add(inner.sku.scalar.place_in_word().start),
+                start: (&raw const *bits).cast::<u8>(),
                 step: 0,
                 form: if inner.sku.scalar == inner.sku.dtype.input { Form::Repeated } else { Form::Widened },
             },

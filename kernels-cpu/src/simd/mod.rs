@@ -3,8 +3,10 @@
 mod division;
 mod level;
 mod stored;
+mod truths;
 mod wide;
 
 pub use level::{Baseline, Level, Vectorised, finish_streaming};
-pub use stored::{Stored, masks_at_once};
+pub use stored::Stored;
+pub use truths::{masks_at_once, truths};
 pub use wide::{MaskOf, Wide, rarely};

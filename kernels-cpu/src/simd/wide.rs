@@ -25,7 +25,7 @@ type RegisterMask<S, T> = <<T as Lane>::Register<S> as SimdBase<S>>::Mask;
 /// A type that registers hold.
 pub trait Lane: Element {
     type Register<S: Level>: SimdBase<S, Element = Self, ByteVector = S::u8s>;
-    type Unsigned: Lane;
+    type Unsigned: Lane<Unsigned = Self::Unsigned>;
 
     /// The two types are the same, which only a concrete lane can show.
     fn shared_mask<S: Level>(mask: RegisterMask<S, Self>) -> RegisterMask<S, Self::Unsigned>;

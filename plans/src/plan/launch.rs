@@ -2,7 +2,7 @@
 //! that its types do not already settle. Errors are large, so they are built out of line.
 
 use skudo_sku::{
-    DType, Error, Layout, OUT, Result, Scalar,
+    DType, Error, OUT, Result, Scalar,
     backend::{Address, Input, Launch},
 };
 
@@ -88,10 +88,12 @@ impl DynPlan {
         }
         let fits = match self.roles[operand] {
             Role::Fixed => view.axes.same_as(self.layouts[operand].axes()),
-            Role::Flat => view.axes.same_as(Layout::new([len], [1]).axes()),
+            Role::Flat => {
+                matches!((view.axes.shape(), view.axes.strides()), (&[extent], &[stride]) if extent == len && (stride == 1 || len <= 1))
+            }
             Role::Single => view.axes.shape().iter().all(|&extent| extent == 1),
         };
-        if fits { Ok(view.address(self.nest.starts()[operand])) } else { Err(Fault::Layout) }
+        if fits { Ok(view.address(self.starts[operand])) } else { Err(Fault::Layout) }
     }
 
     #[inline(always)]

@@ -2,8 +2,7 @@
 
 use skudo_ops::OpKind;
 use skudo_sku::{
-    Axis, DType, DynLayout, Error, KernelSku, LoopNest, OUT, Result, SkuIndex, backend::Backend,
-    broadcast_shapes,
+    Axes, Axis, DType, Error, KernelSku, LoopNest, OUT, Result, SkuIndex, backend::Backend, broadcast_shapes,
 };
 
 /// What a run may pass in the place of one planned layout.
@@ -25,16 +24,18 @@ pub struct Selection {
 }
 
 impl Selection {
-    pub fn new(backend: &dyn Backend, op: OpKind, dtype: DType, layouts: &[DynLayout; 3]) -> Result<Self> {
+    #[inline]
+    pub fn new(backend: &dyn Backend, op: OpKind, dtype: DType, layouts: [Axes<'_>; 3]) -> Result<Self> {
         let (index, &sku) = find_sku(backend, op, dtype)?;
-        let [a, b, out] = layouts.each_ref().map(DynLayout::axes);
+        let [a, b, out] = layouts;
         let single = |len| if len == 1 { Role::Single } else { Role::Fixed };
         let mut roles = [single(a.checked_len(dtype)?), single(b.checked_len(dtype)?), Role::Fixed];
         out.checked_len(sku.dtype.output)?;
         out.check_no_overlap()?;
-        let mut nest = LoopNest::new([a, b, out]).ok_or_else(|| shape_error(op, layouts))?;
+        let mut nest = LoopNest::new(layouts).ok_or_else(|| shape_error(op, layouts))?;
 
-        let flat = layouts.each_ref().map(|layout| layout.strides() == [1] && layout.shape() == out.shape());
+        let is_flat = |layout: Axes<'_>| matches!((layout.shape(), layout.strides(), out.shape()), ([extent], [1], [len]) if extent == len);
+        let flat = [is_flat(a), is_flat(b), is_flat(out)];
         if (0..3).all(|operand| flat[operand] || roles[operand] == Role::Single) {
             roles = [0, 1, OUT].map(|operand| if flat[operand] { Role::Flat } else { Role::Single });
             nest = LoopNest::single(Axis { extent: nest.elements(), strides: flat.map(isize::from) });
@@ -58,7 +59,7 @@ pub fn find_sku(backend: &dyn Backend, op: OpKind, dtype: DType) -> Result<(SkuI
 }
 
 #[cold]
-fn shape_error(op: OpKind, [a, b, out]: &[DynLayout; 3]) -> Error {
+fn shape_error(op: OpKind, [a, b, out]: [Axes<'_>; 3]) -> Error {
     match broadcast_shapes(a.shape(), b.shape()) {
         Ok(result) => Error::OutputShape { op: op.name(), result, output: out.shape().to_vec() },
         Err(error) => error,

@@ -27,8 +27,8 @@ macro_rules! typed_plan {
         impl<T: Element, const N: usize> $plan<T, N> {
             /// Plans `kind` for the layouts of `a`, `b` and the output. Operands broadcast to the output.
             pub fn select(device: &impl AsBackend, kind: $kind, layouts: [Layout<N>; 3]) -> Result<Self> {
-                DynPlan::select(device, kind, T::DTYPE, layouts.map(Into::into))
-                    .map(|plan| Self(plan, PhantomData))
+                let layouts = layouts.each_ref().map(Layout::axes);
+                Ok(Self(DynPlan::prepare(&**device.backend(), kind.into(), T::DTYPE, layouts)?, PhantomData))
             }
 
             /// Says whether [`select`](Self::select) would accept these, and if not why, without loading a kernel.

@@ -2,7 +2,7 @@ use std::fmt;
 
 use skudo_ops::OpKind;
 use skudo_sku::{
-    DType, DynLayout, KernelSku, LoopNest, Result, Scalar,
+    Axes, DType, DynLayout, KernelSku, LoopNest, Result, Scalar,
     backend::{AsBackend, Backend, Kernel},
 };
 
@@ -20,7 +20,7 @@ pub struct DynPlan {
     pub(super) serial: bool,
     pub(super) roles: [Role; 3],
     pub(super) len: usize,
-    pub(super) nest: LoopNest,
+    pub(super) starts: [isize; 3],
     pub(super) layouts: [DynLayout; 3],
 }
 
@@ -32,14 +32,29 @@ impl DynPlan {
         dtype: DType,
         layouts: [DynLayout; 3],
     ) -> Result<Self> {
-        Self::prepare(&**device.backend(), op.into(), dtype, &layouts)
+        Self::prepare(&**device.backend(), op.into(), dtype, layouts.each_ref().map(DynLayout::axes))
     }
 
-    fn prepare(backend: &dyn Backend, op: OpKind, dtype: DType, layouts: &[DynLayout; 3]) -> Result<Self> {
+    pub(super) fn prepare(
+        backend: &dyn Backend,
+        op: OpKind,
+        dtype: DType,
+        layouts: [Axes<'_>; 3],
+    ) -> Result<Self> {
         let Selection { index, sku, nest, roles } = Selection::new(backend, op, dtype, layouts)?;
+        let [a, b, out] = layouts;
         let kernel = backend.prepare(index, &nest)?;
         tracing::debug!(%sku, axes = %nest, loop_shape = kernel.loop_shape(), "selected a plan");
-        Ok(Self { kernel, sku, op, serial: false, roles, len: nest.elements(), nest, layouts: *layouts })
+        Ok(Self {
+            kernel,
+            sku,
+            op,
+            serial: false,
+            roles,
+            len: nest.elements(),
+            starts: nest.starts(),
+            layouts: [a.into(), b.into(), out.into()],
+        })
     }
 
     /// Says whether [`select`](Self::select) would accept these, and if not why, without loading a kernel.
@@ -49,7 +64,8 @@ impl DynPlan {
         dtype: DType,
         layouts: [DynLayout; 3],
     ) -> Result<()> {
-        Selection::new(&**device.backend(), op.into(), dtype, &layouts).map(drop)
+        Selection::new(&**device.backend(), op.into(), dtype, layouts.each_ref().map(DynLayout::axes))
+            .map(drop)
     }
 
     /// The SKU that [`select`](Self::select) would use, whatever the layouts.
@@ -88,7 +104,9 @@ impl DynPlan {
 
     /// The axes that are left after sorting and merging, in words.
     pub fn merged_axes(&self) -> String {
-        self.nest.to_string()
+        LoopNest::new(self.layouts.each_ref().map(DynLayout::axes))
+            .map(|nest| nest.to_string())
+            .unwrap_or_default()
     }
 
     /// The loop shape that the device chose, in words.

@@ -29,7 +29,7 @@ impl DynTensor {
         Ok(Self { buffer, start, layout })
     }
 
-    /// Copies row-major elements, in the machine's byte order, to a device.
+    /// Copies row-major, little-endian elements to a device.
     pub fn from_bytes(device: &impl AsBackend, dtype: DType, shape: &[usize], bytes: &[u8]) -> Result<Self> {
         let layout = DynLayout::contiguous(shape)?;
         expect_len(layout.axes(), "bytes", layout.axes().checked_len(dtype)? * dtype.size(), bytes.len())?;
