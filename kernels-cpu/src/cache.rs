@@ -1,5 +1,17 @@
 use std::sync::LazyLock;
 
+pub const CACHE_LINE: usize = 64;
+
+/// Starts fetching a line. Any address will do, since nothing is read.
+#[inline(always)]
+pub fn prefetch(_address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 CPU has SSE, and a prefetch never faults.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_address.cast());
+    }
+}
+
 /// Whether a run that touches this many bytes would push its own results out of the last cache, which
 /// other data and other cores share.
 pub fn outgrown_by(bytes: usize) -> bool {

@@ -30,9 +30,9 @@ const LINGER: Duration = Duration::from_micros(100);
 
 // Effort is counted in bytes that a plain addition would move in the same time.
 /// The least that makes up for one more thread's joining.
-const EFFORT_A_THREAD: usize = 64 << 10;
+const EFFORT_A_THREAD: usize = 96 << 10;
 /// The least that makes up for claiming a piece.
-const EFFORT_A_CLAIM: usize = 48 << 10;
+const EFFORT_A_CLAIM: usize = 128 << 10;
 /// The least that makes up for waking a helper for this job alone.
 const EFFORT_TO_WAKE: usize = 2 << 20;
 
@@ -121,7 +121,8 @@ impl Share {
     /// Takes a third of what is left, so that claims are few and threads still finish together.
     fn claim(&self, grain: usize) -> Option<Range<usize>> {
         let end = self.end.load(Relaxed);
-        let stop = |next: usize| end.min(next + ((end - next) / 3).max(grain));
+        let stop =
+            |next: usize| if end - next < 2 * grain { end } else { next + ((end - next) / 3).max(grain) };
         let start = self.next.fetch_update(Relaxed, Relaxed, |next| (next < end).then(|| stop(next))).ok()?;
         Some(start..stop(start))
     }

@@ -8,6 +8,7 @@ use skudo_sku::{
 use super::{
     InnerLoop,
     rows::{Form, Rows},
+    streamed::run_streamed,
 };
 use crate::{cache, crew, simd::finish_streaming};
 
@@ -27,29 +28,24 @@ impl Flat {
         Self { inner, forms, planned_len, threads }
     }
 
-    /// Bytes that each operand advances for one result.
-    fn steps(&self) -> [usize; 2] {
-        self.forms.map(|form| if form == Form::Dense { self.inner.sizes[0] } else { 0 })
-    }
-
     #[inline(never)]
     unsafe fn run_large(&self, whole: &Rows, effort: usize, threads: usize) {
-        let (steps, out_size) = (self.steps(), self.inner.sizes[OUT]);
-        let bytes = whole.len.saturating_mul(steps[0] + steps[1] + out_size);
+        let sizes = self.inner.sizes;
+        let dense = self.forms.iter().filter(|&&form| form == Form::Dense).count();
+        let bytes = whole.len.saturating_mul(dense * sizes[0] + sizes[OUT]);
         let stream = cache::outgrown_by(bytes) && !whole.in_place();
         let pieces = (whole.len / PIECE).max(1);
         crew::share(pieces, effort, crew::threads_for(effort, threads), &|claim| {
-            let (start, end) =
-                (claim.start * PIECE, if claim.end == pieces { whole.len } else { claim.end * PIECE });
-            let mut part =
-                Rows { len: end - start, out: whole.out.wrapping_add(start * out_size), stream, ..*whole };
-            for (source, step) in part.inputs.iter_mut().zip(steps) {
-                source.start = source.start.wrapping_add(start * step);
-            }
+            let end = if claim.end == pieces { whole.len } else { claim.end * PIECE };
+            let part = whole.columns(claim.start * PIECE..end, sizes);
             // SAFETY: claims are disjoint parts of the row that the launch vouches for.
-            unsafe { self.inner.run(&part) };
-            if stream {
-                finish_streaming();
+            unsafe {
+                if stream {
+                    run_streamed(self.inner, &part);
+                    finish_streaming();
+                } else {
+                    self.inner.run(&part);
+                }
             }
         });
     }

@@ -1,18 +1,21 @@
-//! Feeds any layout to a SKU's one inner loop.
+//! Feeds any layout to a SKU's inner loop.
 //!
 //! The inner loop takes rows whose operands are dense or repeat one element. A flat run is one such row.
 //! Everything else is cut into tiles, and an operand that a tile cannot read in place is first copied
 //! into scratch memory that stays in cache. Those copies depend only on the element's size.
 
+mod compiled;
 mod copy;
 mod flat;
 mod inner;
 mod rows;
+mod streamed;
 mod tiled;
 mod tiling;
 mod transpose;
 
-pub use inner::{InnerLoop, Truths, Values};
+pub use compiled::{Truths, Values};
+pub use inner::InnerLoop;
 use skudo_sku::{LoopNest, backend::Kernel};
 
 /// The kernel for this nest.

@@ -1,4 +1,9 @@
-use skudo_sku::backend::{Address, Input, Launch};
+use std::ops::Range;
+
+use skudo_sku::{
+    OUT,
+    backend::{Address, Input, Launch},
+};
 
 use super::InnerLoop;
 
@@ -15,6 +20,9 @@ pub struct Rows {
     pub weight: u64,
     /// Whether results should bypass the cache.
     pub stream: bool,
+    /// How many results of each row come before its aligned blocks. It is less than a block, and 0 unless
+    /// rows have at least two.
+    pub head: usize,
 }
 
 // SAFETY: threads share a `Rows` only to work on disjoint parts of its output.
@@ -53,7 +61,36 @@ impl Rows {
             },
         };
         let (inputs, out) = ([source(0), source(1)], pointer(launch.output));
-        Self { count: 1, len: launch.len, inputs, out, out_step: 0, weight: launch.weight, stream: false }
+        Self {
+            count: 1,
+            len: launch.len,
+            inputs,
+            out,
+            out_step: 0,
+            weight: launch.weight,
+            stream: false,
+            head: 0,
+        }
+    }
+
+    /// One of the rows, alone.
+    #[inline]
+    pub fn row(&self, index: usize) -> Self {
+        let inputs = self.inputs.map(|source| Source {
+            start: source.start.wrapping_offset(index as isize * source.step),
+            ..source
+        });
+        Self { count: 1, inputs, out: self.out.wrapping_offset(index as isize * self.out_step), ..*self }
+    }
+
+    /// These results of every row, given the size of each element.
+    #[inline]
+    pub fn columns(&self, columns: Range<usize>, sizes: [usize; 3]) -> Self {
+        let inputs = self.inputs.map(|source| match source.form {
+            Form::Dense => Source { start: source.start.wrapping_add(columns.start * sizes[0]), ..source },
+            _ => source,
+        });
+        Self { len: columns.len(), inputs, out: self.out.wrapping_add(columns.start * sizes[OUT]), ..*self }
     }
 
     /// Whether results overwrite an operand. Their cache lines are then read anyway, so streaming saves nothing.

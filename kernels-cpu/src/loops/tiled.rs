@@ -11,6 +11,7 @@ use super::{
     InnerLoop,
     copy::{Span, copy_box},
     rows::{Form, Rows, Source},
+    streamed::run_streamed,
     tiling::{Access, SCRATCH_BYTES, Tiling},
 };
 use crate::{cache, crew, simd::finish_streaming};
@@ -98,12 +99,18 @@ impl Tiled {
             if self.copies {
                 self.run_with_copies(whole, tiles);
             } else {
-                tiles.for_each(|index| self.inner.run(&self.rows(whole, &self.tile(index))));
+                tiles.for_each(|index| self.compute(&self.rows(whole, &self.tile(index))));
             }
         }
         if whole.stream {
             finish_streaming();
         }
+    }
+
+    #[inline]
+    unsafe fn compute(&self, rows: &Rows) {
+        // SAFETY: the caller's promise.
+        unsafe { if rows.stream { run_streamed(self.inner, rows) } else { self.inner.run(rows) } }
     }
 
     // Not inlined, so that runs without copies do not pay for this stack frame.
@@ -131,7 +138,7 @@ impl Tiled {
                     self.inner.run(&Rows { out: scratch.add(start), out_step: pitch(OUT), ..rows });
                     self.copy(OUT, &tile, scratch.add(start), rows.out);
                 } else {
-                    self.inner.run(&rows);
+                    self.compute(&rows);
                 }
             }
         }

@@ -3,6 +3,7 @@
 use skudo_sku::{Axis, LoopNest, MAX_RANK, OUT};
 
 use super::InnerLoop;
+use crate::cache::CACHE_LINE;
 
 /// Stack memory for one tile's copied operands.
 pub const SCRATCH_BYTES: usize = 48 << 10;
@@ -12,7 +13,6 @@ const SMALL_COPY_BYTES: usize = 8 << 10;
 const DIRECT_TILE_BYTES: usize = 32 << 10;
 /// How many adjacent bytes a tile reads from a transposed operand.
 const TRANSPOSED_RUN_BYTES: usize = 256;
-const CACHE_LINE: usize = 64;
 
 /// One axis, and the length of a tile along it.
 #[derive(Clone, Copy, Debug)]
@@ -109,13 +109,18 @@ struct Shape {
     copied_elements: usize,
 }
 
-/// Rows under a block must be joined. Rows of a few blocks gain from it if nothing is copied but a
-/// repeated row, since that is copied only once.
+/// Rows under a block must be joined. Rows of a few blocks gain from it too, if that copies nothing more
+/// than a repeated row, which is copied only once.
 fn has_short_rows(inner: &InnerLoop, nest: &LoopNest) -> bool {
     let [across, down, ..] = nest.axes() else { return false };
-    let joins_freely = |operand| across.continues_into(down, operand) || down.strides[operand] == 0;
-    across.extent < inner.block
-        || (across.extent < 4 * inner.block && down.extent >= 64 && (0..3).all(joins_freely))
+    let joins_freely = |operand| {
+        across.continues_into(down, operand)
+            || down.strides[operand] == 0
+            || direct_access(&[*across], operand).is_none()
+    };
+    let few_blocks =
+        across.extent < 8 * inner.block && across.extent * inner.sizes[0] <= SMALL_COPY_BYTES / 16;
+    across.extent < inner.block || (few_blocks && down.extent >= 64 && (0..3).all(joins_freely))
 }
 
 /// A tile is one row, made of whole inner axes and a part of the next.
@@ -147,7 +152,7 @@ fn long_rows(inner: &InnerLoop, axes: &mut [Axis]) -> Shape {
         axes[1..=after_first + 1].rotate_right(1);
     }
 
-    // An odd number of cache lines between a copy's rows spreads them over the cache's sets.
+    // A spare cache line between a copy's rows spreads them over the cache's sets.
     let (room, least_rows, padding) = match (copies, transposed) {
         (0, _) => (DIRECT_TILE_BYTES / size, 1, 0),
         (_, None) => (SMALL_COPY_BYTES / size, 1, 0),
@@ -159,7 +164,8 @@ fn long_rows(inner: &InnerLoop, axes: &mut [Axis]) -> Shape {
     };
     let len = even_part(axes[0].extent, room / least_rows - padding, inner.block);
     let pitch = len + padding;
-    let count = axes[1].extent.min(if room / pitch >= 16 { room / pitch / 16 * 16 } else { room / pitch });
+    let count =
+        if axes[1].extent * pitch <= room { axes[1].extent } else { power_of_two_within(room / pitch) };
     let mut tile = [1; MAX_RANK];
     (tile[0], tile[1]) = (len, count);
     Shape { tile, joined: 1, pitch, copied_elements: pitch * count }
@@ -170,8 +176,13 @@ fn even_part(extent: usize, limit: usize, block: usize) -> usize {
     if extent <= limit {
         return extent;
     }
-    let limit = if limit >= block { limit / block * block } else { limit };
+    let limit = power_of_two_within(limit);
     extent.div_ceil(extent.div_ceil(limit)).next_multiple_of(block).min(limit)
+}
+
+/// Tiles of such sizes start on cache lines, and suit the CPU's prefetching.
+fn power_of_two_within(limit: usize) -> usize {
+    1 << limit.ilog2()
 }
 
 /// How the inner loop can use an operand in place, when these axes make up a row.

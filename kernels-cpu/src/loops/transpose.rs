@@ -3,7 +3,10 @@
 use fearless_simd::SimdBase;
 
 use super::copy::{Span, covering};
-use crate::simd::{Baseline, Level};
+use crate::{
+    cache::{CACHE_LINE, prefetch},
+    simd::{Baseline, Level},
+};
 
 /// A 128-bit register: one row of a square.
 pub trait Square: SimdBase<Baseline> {}
@@ -12,6 +15,8 @@ impl<V: SimdBase<Baseline>> Square for V {}
 
 /// The most rows that a square has: 16 bytes to a register.
 const MOST_ROWS: usize = 16;
+
+const ROWS_AHEAD: usize = 16;
 
 /// Copies a plane whose source is dense along `down`, and whose destination is dense along `across`.
 ///
@@ -23,6 +28,10 @@ pub unsafe fn transpose<V: Square>(across: Span, down: Span, from: *const u8, to
         let (from, to) = across.at(column, from, to);
         for row in covering(down.extent, V::LEN) {
             let (from, to) = down.at(row, from, to);
+            if row % (CACHE_LINE / size_of::<V::Element>()) == 0 {
+                // The CPU cannot guess the next rows of the source, which lie far apart.
+                (0..V::LEN).for_each(|index| prefetch(across.at(ROWS_AHEAD + index, from, to).0));
+            }
             let mut square = [V::splat(Baseline::get(), Default::default()); MOST_ROWS];
             for (index, register) in square[..V::LEN].iter_mut().enumerate() {
                 // SAFETY: the square lies within the plane.
