@@ -1,17 +1,19 @@
 use std::io::Write;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use indicatif::ProgressIterator;
 use skudo::{Device, DynTensor, KernelSku, OpKind};
 use skudo_reference::{Checker, Mismatch, pairs};
 
-use super::DeviceFlag;
+use super::{DeviceFlag, Filter};
 use crate::{job::Job, operand::Operand};
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
     device: DeviceFlag,
+    #[command(flatten)]
+    filter: Filter,
     /// Random pairs of each kind, besides every pair of awkward values
     #[arg(long, default_value_t = 4001, value_parser = clap::value_parser!(u32).range(..=4_000_000))]
     samples: u32,
@@ -23,13 +25,14 @@ pub struct Args {
 impl Args {
     pub fn execute(self, out: &mut impl Write) -> Result<()> {
         let device = self.device.open()?;
-        let mut faults = Vec::new();
-        for sku in device.skus().iter().progress() {
-            if let Some(mismatch) = self.first_mismatch(&device, sku)? {
+        let (skus, mut faults) = (self.filter.skus(&device), Vec::new());
+        ensure!(!skus.is_empty(), "{device} has no such SKU; `skudo list` shows those that it has");
+        for &(op, sku) in skus.iter().progress() {
+            if let Some(mismatch) = self.first_mismatch(&device, op, sku)? {
                 faults.push(format!("{sku}: {mismatch}"));
             }
         }
-        let total = device.skus().len();
+        let total = skus.len();
         ensure!(
             faults.is_empty(),
             "{} of {total} SKUs differ from the reference:\n{}",
@@ -39,8 +42,8 @@ impl Args {
         Ok(writeln!(out, "All {total} SKUs on {device:?} agree with the reference.")?)
     }
 
-    fn first_mismatch(&self, device: &Device, sku: &KernelSku) -> Result<Option<Mismatch>> {
-        let (op, dtype) = (OpKind::of(sku).context("a SKU has no op")?, sku.dtype.input);
+    fn first_mismatch(&self, device: &Device, op: OpKind, sku: &KernelSku) -> Result<Option<Mismatch>> {
+        let dtype = sku.dtype.input;
         let [a, b] = pairs(dtype, self.samples as usize, self.seed);
         let upload = |bits: &[u64]| {
             DynTensor::from_bytes(device, dtype, &[bits.len()], &dtype.pack(bits.iter().copied()))

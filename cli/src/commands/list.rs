@@ -4,18 +4,14 @@ use anyhow::Result;
 use serde_json::{Value, json};
 use skudo::{DType, Device, KernelSku, OpKind};
 
-use super::DeviceFlag;
+use super::{DeviceFlag, Filter};
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
     device: DeviceFlag,
-    /// Only this op
-    #[arg(long)]
-    op: Option<OpKind>,
-    /// Only this dtype
-    #[arg(long, value_name = "T")]
-    dtype: Option<DType>,
+    #[command(flatten)]
+    filter: Filter,
     /// Print an array with an object for each SKU
     #[arg(long)]
     json: bool,
@@ -24,13 +20,10 @@ pub struct Args {
 impl Args {
     pub fn execute(self, out: &mut impl Write) -> Result<()> {
         let device = self.device.open()?;
-        let ops: Vec<_> = OpKind::all().filter(|&op| self.op.is_none_or(|wanted| wanted == op)).collect();
-        let dtypes = self.dtype.as_ref().map_or(&DType::ALL[..], std::slice::from_ref);
         if !self.json {
-            return grid(&device, &ops, dtypes, out);
+            return grid(&device, &self.filter.ops(), self.filter.dtypes(), out);
         }
-        let skus = ops.iter().flat_map(|&op| dtypes.iter().map(move |&dtype| (op, dtype)));
-        let objects: Value = skus.filter_map(|(op, dtype)| device.sku(op, dtype).ok()).map(object).collect();
+        let objects: Value = self.filter.skus(&device).into_iter().map(|(_, sku)| object(sku)).collect();
         Ok(writeln!(out, "{objects:#}")?)
     }
 }

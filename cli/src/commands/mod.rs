@@ -5,7 +5,7 @@ pub mod explain;
 pub mod list;
 pub mod run;
 
-use skudo::{Device, DeviceId};
+use skudo::{DType, Device, DeviceId, KernelSku, OpKind};
 
 #[derive(clap::Args)]
 pub struct DeviceFlag {
@@ -17,5 +17,31 @@ pub struct DeviceFlag {
 impl DeviceFlag {
     pub fn open(&self) -> skudo::Result<Device> {
         Device::open(self.device)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Filter {
+    /// Only this op
+    #[arg(long)]
+    op: Option<OpKind>,
+    /// Only this dtype
+    #[arg(long, value_name = "T")]
+    dtype: Option<DType>,
+}
+
+impl Filter {
+    pub fn ops(&self) -> Vec<OpKind> {
+        self.op.map_or_else(|| OpKind::all().collect(), |op| vec![op])
+    }
+
+    pub fn dtypes(&self) -> &[DType] {
+        self.dtype.as_ref().map_or(&DType::ALL, std::slice::from_ref)
+    }
+
+    pub fn skus<'a>(&self, device: &'a Device) -> Vec<(OpKind, &'a KernelSku)> {
+        let found =
+            |op| self.dtypes().iter().filter_map(move |&dtype| Some((op, device.sku(op, dtype).ok()?)));
+        self.ops().into_iter().flat_map(found).collect()
     }
 }

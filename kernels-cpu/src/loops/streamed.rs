@@ -45,3 +45,48 @@ pub unsafe fn run_streamed(inner: &InnerLoop, rows: &Rows) {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use skudo_sku::DType;
+
+    use super::*;
+    use crate::{Isa, catalog::Catalog, loops::rows::Source, simd::finish_streaming};
+
+    /// Which runs are streamed depends on the machine's cache, so this streams small ones directly.
+    #[test]
+    fn streaming_writes_what_plain_stores_do_at_any_alignment() {
+        let operands: Vec<u64> =
+            (0..6000u64).map(|i| i.wrapping_mul(0x9e37_79b9_7f4a_7c15) & !(1 << 62)).collect();
+        let loops = Isa::ALL.into_iter().flat_map(|isa| &Catalog::within(isa).1.loops);
+        for inner in loops.filter(|inner| {
+            ["bitwise_xor", "lt"].contains(&inner.sku.name) || inner.sku.dtype.output == DType::BF16
+        }) {
+            for (len, offset) in [(5, 0), (300, 1), (777, 3), (1024, 0), (1100, 17), (1100, 63)] {
+                let source = |start: usize| Source {
+                    start: operands[start..].as_ptr().cast(),
+                    step: 8000,
+                    form: Form::Dense,
+                };
+                let results = [false, true].map(|stream| {
+                    let mut out = vec![0u64; 4000];
+                    let rows = Rows {
+                        count: 3,
+                        len,
+                        inputs: [source(0), source(2001)],
+                        out: out.as_mut_ptr().cast::<u8>().wrapping_add(offset * inner.sizes[OUT]),
+                        out_step: 1111 * inner.sizes[OUT] as isize,
+                        weight: 0,
+                        stream,
+                        head: 0,
+                    };
+                    // SAFETY: both buffers hold three rows of the widest elements.
+                    unsafe { if stream { run_streamed(inner, &rows) } else { inner.run(&rows) } }
+                    finish_streaming();
+                    out
+                });
+                assert!(results[0] == results[1], "{}: {len} results at offset {offset}", inner.sku);
+            }
+        }
+    }
+}

@@ -1,0 +1,238 @@
+//! The command, as a user runs it.
+
+use std::{
+    fs,
+    process::{Command, Output, Stdio},
+};
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+/// A folder to run in.
+struct Shell(TempDir);
+
+impl Shell {
+    fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_skudo"));
+        command.args(line.split(' ')).current_dir(&self.0);
+        command
+    }
+
+    #[track_caller]
+    fn prints(&self, line: &str) -> String {
+        let Output { status, stdout, stderr } = self.command(line).output().unwrap();
+        assert!(status.success(), "{line}: {}", String::from_utf8_lossy(&stderr));
+        String::from_utf8(stdout).unwrap().trim_end().to_owned()
+    }
+
+    fn json(&self, line: &str) -> Value {
+        serde_json::from_str(&self.prints(line)).unwrap()
+    }
+
+    #[track_caller]
+    fn refuses(&self, line: &str, words: &[&str]) {
+        assert_refusal(self.command(line).output().unwrap(), words);
+    }
+
+    fn write(&self, name: &str, bytes: &[u8]) {
+        fs::write(self.0.path().join(name), bytes).unwrap();
+    }
+
+    fn read(&self, name: &str) -> Vec<u8> {
+        fs::read(self.0.path().join(name)).unwrap()
+    }
+}
+
+#[track_caller]
+fn assert_refusal(Output { status, stderr, .. }: Output, words: &[&str]) {
+    let message = String::from_utf8_lossy(&stderr);
+    assert!(matches!(status.code(), Some(1 | 2)), "{status}: {message}");
+    assert!(words.iter().all(|word| message.contains(word)), "{words:?} are not all in: {message}");
+}
+
+fn npy(descr: &str, fortran: &str, shape: &str, data: &[u8]) -> Vec<u8> {
+    let header = format!("{{'descr': '{descr}', 'fortran_order': {fortran}, 'shape': {shape}, }}\n");
+    [b"\x93NUMPY\x01\x00", &(header.len() as u16).to_le_bytes()[..], header.as_bytes(), data].concat()
+}
+
+fn safetensors(header: &Value, data: &[u8]) -> Vec<u8> {
+    let header = header.to_string();
+    [&(header.len() as u64).to_le_bytes()[..], header.as_bytes(), data].concat()
+}
+
+#[test]
+fn run_prints_what_it_can_read_back() {
+    let shell = Shell::new();
+    assert_eq!(shell.prints("run add [[1,2],[3,4]] [10,20] --dtype f32"), "[[11.0, 22.0],\n [13.0, 24.0]]");
+    assert_eq!(
+        shell.prints("run mul [[[1],[2]],[[3],[4]]] 1 --dtype u8"),
+        "[[[1],\n  [2]],\n [[3],\n  [4]]]"
+    );
+    assert_eq!(shell.prints("run lt [1,nan,-inf] 2 --dtype bf16"), "[true, false, true]");
+    assert_eq!(shell.prints("run add [] 1 --dtype i8"), "[]");
+    assert_eq!(shell.prints("run lerp 0 [8] --weight -0.5 --dtype f64"), "[-4.0]");
+}
+
+#[test]
+fn numbers_may_be_negative_or_need_all_64_bits() {
+    let shell = Shell::new();
+    assert_eq!(shell.prints("run maximum -inf -1e-05 --dtype f64"), "-1e-5");
+    assert_eq!(shell.prints("run --dtype u64 sub 18446744073709551615 [1e3]"), "[18446744073709550615]");
+    shell.refuses("run add [0] 9007199254740993.0 --dtype i64", &["9007199254740993.0", "exactly"]);
+}
+
+#[test]
+fn results_come_back_from_both_formats() {
+    let shell = Shell::new();
+    for dtype in ["f16", "bf16", "f32", "f64", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "bool"] {
+        for file in ["x.npy", "x.safetensors"].into_iter().filter(|&file| (dtype, file) != ("bf16", "x.npy"))
+        {
+            let op = if dtype == "bool" { "logical_or" } else { "add" };
+            shell.prints(&format!("run {op} [[0,1,1]] 0 --dtype {dtype} -o {file}"));
+            assert_eq!(shell.prints(&format!("run eq {file} 1 --dtype {dtype}")), "[[false, true, true]]");
+        }
+    }
+    shell.refuses("run add [1] 1 --dtype bf16 -o y.npy", &["bf16", ".safetensors"]);
+    assert_eq!(fs::read_dir(&shell.0).unwrap().count(), 2, "a refused write leaves no draft behind");
+}
+
+#[test]
+fn npy_files_may_be_column_major_big_endian_or_of_rank_zero() {
+    let shell = Shell::new();
+    shell.write("f.npy", &npy("|u1", "True", "(2, 3)", &[1, 4, 2, 5, 3, 6]));
+    shell.write("big.npy", &npy(">i2", "False", "()", &[1, 2]));
+    assert_eq!(shell.prints("run add f.npy 0"), "[[1, 2, 3],\n [4, 5, 6]]");
+    assert_eq!(shell.prints("run add big.npy 0"), "258");
+}
+
+#[test]
+fn a_tensor_is_chosen_by_name() {
+    let shell = Shell::new();
+    let tensor = |start: usize| json!({ "dtype": "U8", "shape": [1], "data_offsets": [start, start + 1] });
+    shell.write("m.safetensors", &safetensors(&json!({ "w": tensor(0), "layer:0": tensor(1) }), &[3, 4]));
+    assert_eq!(shell.prints("run mul m.safetensors:w m.safetensors:layer:0"), "[12]");
+    shell.refuses("run add m.safetensors 1", &["FILE:NAME", "layer:0, w"]);
+    shell.refuses("run add m.safetensors:bias 1", &["`bias`", "layer:0, w"]);
+}
+
+#[test]
+fn a_damaged_file_is_named_with_its_fault() {
+    let shell = Shell::new();
+    let tensor = json!({ "x": { "dtype": "F32", "shape": [2], "data_offsets": [0, 8] } });
+    for (name, bytes, cause) in [
+        ("short.npy", npy("<f4", "False", "(3,)", &[0; 8]), "12 bytes"),
+        ("vast.npy", npy("<f4", "False", "(1000000000000,)", &[]), "cut short"),
+        ("header.npy", npy("<f4", "False", "(3,)", &[])[..20].to_vec(), "header"),
+        ("complex.npy", npy("<c8", "False", "(1,)", &[0; 8]), "<c8"),
+        ("deep.npy", npy("|u1", "False", "(1,1,1,1,1,1,1,1,1)", &[0]), "rank 9"),
+        ("text.npy", b"1,2,3\n4,5,6\n".to_vec(), "numpy.save"),
+        ("empty.npy", Vec::new(), "numpy.save"),
+        ("short.safetensors", safetensors(&tensor, &[0; 4]), "cut short"),
+        ("none.safetensors", safetensors(&json!({}), &[]), "no tensor"),
+    ] {
+        shell.write(name, &bytes);
+        shell.refuses(&format!("run add {name} 1"), &[name, cause]);
+    }
+    shell.refuses("run add missing.npy 1", &["missing.npy"]);
+}
+
+#[test]
+fn a_refusal_leaves_the_output_as_it_was() {
+    let shell = Shell::new();
+    shell.prints("run add [1] 1 --dtype f32 -o f32.npy");
+    shell.prints("run add [1] 1 --dtype f64 -o f64.npy");
+    shell.write("out.npy", b"precious");
+    for (arguments, words) in [
+        ("add f32.npy f64.npy", &["f32", "f64"][..]),
+        ("add f32.npy 1 --dtype i8", &["i8", "f32"]),
+        ("add [1,2] [1,2,3] --dtype u8", &["[2]", "[3]"]),
+        ("add [1] 256 --dtype u8", &["256"]),
+        ("add [1] 1", &["--dtype"]),
+        ("add [[1],[2,3]] 1 --dtype u8", &["one shape"]),
+        ("add [1,2 1 --dtype u8", &["bracket"]),
+        ("add [[[[[[[[[1]]]]]]]]] 1 --dtype u8", &["8 deep"]),
+        ("add x.csv 1", &["x.csv", ".npy"]),
+        ("plus f32.npy 1", &["plus", "add"]),
+        ("bitwise_or f32.npy 1", &["f32", "i32"]),
+        ("lerp f32.npy 1", &["--weight"]),
+        ("add f32.npy 1 --device cuda:999", &["cuda:999"]),
+    ] {
+        shell.refuses(&format!("run {arguments} -o out.npy"), words);
+    }
+    assert_eq!(shell.read("out.npy"), b"precious");
+}
+
+#[test]
+fn list_filters_and_describes_skus() {
+    let shell = Shell::new();
+    let eq = json!({
+        "category": "BinaryElementwise", "op": "eq", "opcode": 0, "dtype": "f32", "output": "bool",
+        "device": "cpu", "max_ulp": 0,
+    });
+    assert_eq!(shell.json("list --op eq --dtype f32 --json"), json!([eq]));
+    assert_eq!(shell.json("list --json").as_array().unwrap().len(), skudo::Device::cpu().skus().len());
+    let grid = shell.prints("list --op hypot");
+    assert_eq!(grid.lines().nth(1).unwrap().split_whitespace().collect::<String>(), "hypot1111.........");
+}
+
+#[test]
+fn devices_obeys_the_settings_and_explains_absences() {
+    let shell = Shell::new();
+    let devices = shell.json("devices --json");
+    assert_eq!(devices[0]["device"], "cpu");
+    assert!(
+        devices.as_array().unwrap().iter().all(|row| row["available"] == true || row["reason"].is_string())
+    );
+
+    let with = |name, value| shell.command("devices").env(name, value).output().unwrap();
+    assert!(String::from_utf8_lossy(&with("SKUDO_ISA", "baseline").stdout).contains("baseline"));
+    assert!(String::from_utf8_lossy(&with("SKUDO_THREADS", "3").stdout).contains("3 threads"));
+    assert_refusal(with("SKUDO_ISA", "avx3"), &["SKUDO_ISA", "avx3", "avx2"]);
+    assert_refusal(with("SKUDO_THREADS", "0"), &["SKUDO_THREADS"]);
+}
+
+#[test]
+fn explain_names_each_loop_shape() {
+    let shell = Shell::new();
+    for (operands, shape) in [
+        ("f32:8x1024 f32:8x1024", "contiguous;"),
+        ("f32:1024 -2", "contiguous, scalar b"),
+        ("f32:1024x768 f32:768", "rows, row broadcast b"),
+        ("f32:1024x768 f32:1024x1", "rows, column broadcast b"),
+        ("f32:262144x3 f32:3", "short rows, row broadcast b"),
+        ("f32:2048x2048:T f32:2048x2048", "rows, transposed a"),
+    ] {
+        let text = shell.prints(&format!("explain add {operands}"));
+        assert!(text.contains(&format!("loop  {shape}")), "{text}");
+    }
+    assert!(shell.prints("explain hypot f16:4 1 --source").contains("Sqrt("));
+    shell.refuses("explain add f32:4:T 1", &[":T"]);
+    shell.refuses("bench add f32:4x 4y", &["DTYPE:SHAPE"]);
+}
+
+#[test]
+fn bench_reports_a_time_and_check_passes() {
+    let shell = Shell::new();
+    let report = shell.json("bench bitwise_left_shift u8:4x64 u8:64 --json");
+    let [least, median, most] = ["min_ns", "ns", "max_ns"].map(|key| report[key].as_f64().unwrap());
+    assert!(0.0 < least && least <= median && median <= most, "{report}");
+    assert!(shell.prints("check --samples 100").contains("agree with the reference"));
+}
+
+#[test]
+fn a_closed_pipe_ends_the_command_quietly() {
+    let mut child = Shell::new()
+        .command("list --json")
+        .current_dir(".")
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    drop(child.stdout.take());
+    let output = child.wait_with_output().unwrap();
+    assert_eq!((output.status.code(), output.stderr), (Some(0), Vec::new()));
+}

@@ -1,0 +1,128 @@
+//! What the tests share: the devices to run on, and one way to run a SKU through its typed plan.
+#![allow(dead_code, reason = "each test file uses a part")]
+
+pub mod phases;
+
+use bytemuck::{cast_slice, pod_collect_to_vec};
+use skudo::{
+    BinaryCmpPlan, BinaryKind, BinaryPlan, Bool, CpuOptions, DType, Device, Element, Isa, KernelSku, Layout,
+    OpKind, Operand, Result, Scalar, Tensor, bf16, f16,
+};
+
+/// The CPU, once for each instruction set that it has.
+pub fn cpus() -> Vec<Device> {
+    let available = Isa::ALL.into_iter().filter(|isa| isa.is_available());
+    available.map(|max_isa| Device::cpu_with(CpuOptions { max_isa, ..CpuOptions::default() })).collect()
+}
+
+/// Every device that the conformance tests run on.
+pub fn devices() -> Vec<Device> {
+    cpus()
+}
+
+pub fn op_of(sku: &KernelSku) -> OpKind {
+    OpKind::of(sku).expect("every SKU has an op")
+}
+
+/// The weights to try. Lerp has a formula for each side of one half.
+pub fn weights(sku: &KernelSku) -> &'static [f64] {
+    if op_of(sku).takes_weight() { &[0.3, 0.0, -0.5, 0.75, 1.0] } else { &[0.0] }
+}
+
+/// An operand: the bits of each element, or a number.
+#[derive(Clone, Copy)]
+pub enum Given<'a> {
+    Bits(&'a [u64]),
+    Number(Scalar),
+}
+
+/// Runs a SKU through its typed plan, and returns the bits of each result.
+pub fn run(device: &Device, sku: &KernelSku, operands: [Given<'_>; 2], weight: f64) -> Vec<u64> {
+    let typed = match sku.dtype.input {
+        DType::F16 => run_typed::<f16>,
+        DType::BF16 => run_typed::<bf16>,
+        DType::F32 => run_typed::<f32>,
+        DType::F64 => run_typed::<f64>,
+        DType::I8 => run_typed::<i8>,
+        DType::I16 => run_typed::<i16>,
+        DType::I32 => run_typed::<i32>,
+        DType::I64 => run_typed::<i64>,
+        DType::U8 => run_typed::<u8>,
+        DType::U16 => run_typed::<u16>,
+        DType::U32 => run_typed::<u32>,
+        DType::U64 => run_typed::<u64>,
+        DType::Bool => run_typed::<Bool>,
+        other => panic!("no element type for {other}"),
+    };
+    let bytes = typed(device, op_of(sku), operands, weight).unwrap_or_else(|error| panic!("{sku}: {error}"));
+    sku.dtype.output.unpack(&bytes).collect()
+}
+
+fn run_typed<T: Element>(
+    device: &Device,
+    op: OpKind,
+    operands: [Given<'_>; 2],
+    weight: f64,
+) -> Result<Vec<u8>> {
+    let upload = |given: Given<'_>| match given {
+        Given::Bits(bits) => {
+            let elements: Vec<T> = pod_collect_to_vec(&T::DTYPE.pack(bits.iter().copied()));
+            Tensor::from_slice(device, [bits.len()], &elements)
+        }
+        Given::Number(_) => Tensor::zeros(device, [0]),
+    };
+    let tensors = [upload(operands[0])?, upload(operands[1])?];
+    let [(a, a_layout), (b, b_layout)] = [0, 1].map(|side| match operands[side] {
+        Given::Bits(_) => (Operand::from(&tensors[side]), tensors[side].layout()),
+        Given::Number(number) => (number.into(), Layout::scalar()),
+    });
+    let shape = tensors[0].layout().shape().max(tensors[1].layout().shape());
+    let layouts = [a_layout, b_layout, Layout::contiguous(shape)];
+    match op {
+        OpKind::Binary(kind) => {
+            let (plan, mut out) =
+                (BinaryPlan::<T, 1>::select(device, kind, layouts)?, Tensor::zeros(device, shape)?);
+            if kind == BinaryKind::Lerp {
+                plan.run_weighted(a, b, weight, &mut out)?
+            } else {
+                plan.run(a, b, &mut out)?
+            }
+            Ok(cast_slice(&out.to_vec()?).to_vec())
+        }
+        OpKind::Compare(kind) => {
+            let mut out = Tensor::zeros(device, shape)?;
+            BinaryCmpPlan::<T, 1>::select(device, kind, layouts)?.run(a, b, &mut out)?;
+            out.to_vec()
+        }
+        other => panic!("no typed plan for {other}"),
+    }
+}
+
+/// Asserts that one pair gives exactly `want` on every device. A NaN matches any NaN.
+#[track_caller]
+pub fn assert_gives(
+    op: impl Into<OpKind>,
+    dtype: DType,
+    [a, b]: [impl Into<Scalar>; 2],
+    want: impl Into<Scalar>,
+) {
+    let (op, a, b, want) = (op.into(), a.into(), b.into(), want.into());
+    let [a_bits, b_bits] = [a, b].map(|number| [number.to_bits(dtype).unwrap()]);
+    for device in devices() {
+        let sku = device.sku(op, dtype).unwrap();
+        let got = run(&device, sku, [Given::Bits(&a_bits), Given::Bits(&b_bits)], 0.0)[0];
+        assert_result(sku, got, want, &format!("({a}, {b}) on {device:?}"));
+    }
+}
+
+#[track_caller]
+pub fn assert_result(sku: &KernelSku, got: u64, want: Scalar, context: &str) {
+    let dtype = sku.dtype.output;
+    let same = same_bits(got, want.to_bits(dtype).unwrap(), dtype);
+    assert!(same, "{sku}: {context} gave {}, not {want}", Scalar::from_bits(got, dtype));
+}
+
+/// Equal bits, except that a NaN's sign and payload are not promised.
+pub fn same_bits(got: u64, want: u64, dtype: DType) -> bool {
+    got == want || skudo_reference::steps_apart(got, want, dtype) == Some(0)
+}
