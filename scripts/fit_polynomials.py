@@ -58,7 +58,9 @@ def report(fit: Fit, precision: int) -> None:
         coefficients += parts
         left = [y - sum(parts) * x**power for x, y in zip(xs, left, strict=True)]
     error = max(abs(y * weight) for y, weight in zip(left, weights, strict=True))
-    print(f"{fit.name}, {precision} bits, error 2^{float(log(error, 2)):.1f}:", [float(c) for c in coefficients])
+    print(
+        f"{fit.name}, {precision} bits, error 2^{float(log(error, 2)):.1f}:", [float(c) for c in coefficients]
+    )
 
 
 FITS = [
@@ -71,7 +73,14 @@ FITS = [
         {24: 5, 53: 10},
         twofold_constant=True,
     ),
-    Fit("(2^r - 1) / r", lambda r: (2**r - 1) / r, lambda r: abs(r) / 2**r, mpf(-0.5001), mpf(0.5001), {24: 6, 53: 11}),
+    Fit(
+        "(2^r - 1) / r",
+        lambda r: (2**r - 1) / r,
+        lambda r: abs(r) / 2**r,
+        mpf(-0.5001),
+        mpf(0.5001),
+        {24: 6, 53: 11},
+    ),
     Fit(
         "(atan(t) - t) / t^3 in t^2",
         lambda z: (atan(sqrt(z)) / sqrt(z) - 1) / z,

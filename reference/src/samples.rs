@@ -33,7 +33,7 @@ const FAMILIES: [Family; 8] = [
     |rng, dtype| (any(rng, dtype), everyday(rng, dtype)),
     |rng, dtype| (everyday(rng, dtype), everyday(rng, dtype)),
     // Integers of every length, and small floats down to subnormals.
-    |rng, dtype| (any(rng, dtype) >> rng.u32(..dtype.bits()), any(rng, dtype) >> rng.u32(..dtype.bits())),
+    |rng, dtype| (shortened(rng, dtype), shortened(rng, dtype)),
     // Whole exponents.
     |rng, dtype| (everyday(rng, dtype), float(rng.i32(-30..30).into(), dtype)),
     |rng, dtype| (any(rng, dtype), float((between(rng, -2.3, 2.3) * top_exponent(dtype)).round(), dtype)),
@@ -72,9 +72,16 @@ fn awkward(dtype: DType) -> Vec<u64> {
         .collect()
 }
 
-/// Any bits but a signalling NaN's, which are outside the contract.
 fn any(rng: &mut Rng, dtype: DType) -> u64 {
-    let bits = dtype.truncate(rng.u64(..));
+    quiet(dtype.truncate(rng.u64(..)), dtype)
+}
+
+fn shortened(rng: &mut Rng, dtype: DType) -> u64 {
+    quiet(dtype.truncate(rng.u64(..)) >> rng.u32(..dtype.bits()), dtype)
+}
+
+/// Signalling NaNs are outside the contract.
+fn quiet(bits: u64, dtype: DType) -> u64 {
     if value(bits, dtype).is_nan() { bits | float(f64::NAN, dtype) } else { bits }
 }
 
