@@ -70,10 +70,12 @@ fn slowdown(device: &Device, dtype: DType, views: [View; 3]) -> Result<f64> {
             let plan = DynPlan::select(device, BinaryKind::Add, dtype, views.map(|(layout, _)| layout))?;
             let (a, b) = (a.strided(views[0].0, views[0].1)?, b.strided(views[1].0, views[1].1)?);
             let mut out = out.strided_mut(views[2].0, views[2].1)?;
+            device.synchronize()?;
             let start = Instant::now();
             for _ in 0..1 + (4 << 20) / len {
                 plan.run(a, b, &mut out)?;
             }
+            device.synchronize()?;
             *best = best.min(start.elapsed().as_secs_f64());
         }
     }

@@ -11,7 +11,7 @@ use skudo::{
 
 fn main() -> Result<()> {
     let start = Instant::now();
-    let device = Device::best()?;
+    let device = Device::cpu();
     let skus = black_box(device.skus()).len();
     println!("{:>10.1?}  open the device and list its {skus} SKUs, once", start.elapsed());
 

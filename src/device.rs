@@ -10,7 +10,7 @@ use skudo_kernels_cpu::{CpuBackend, CpuOptions};
 use skudo_ops::OpKind;
 use skudo_plans::DynPlan;
 use skudo_sku::{
-    DType, DeviceId, DeviceKind, Error, KernelSku, Result,
+    DType, DeviceId, DeviceKind, Error, KernelSku, MemorySpace, Result,
     backend::{AsBackend, Backend},
 };
 
@@ -31,9 +31,13 @@ pub struct Device(Arc<dyn Backend>);
 static DEFAULT_CPU: LazyLock<Result<Device>> = LazyLock::new(|| CpuOptions::from_env().map(Device::cpu_with));
 
 impl Device {
-    /// The fastest device that this build can use here.
+    pub(crate) fn new(backend: impl Backend + 'static) -> Self {
+        Self(Arc::new(backend))
+    }
+
+    /// The first NVIDIA GPU if one can be used, and otherwise the CPU.
     pub fn best() -> Result<Self> {
-        Self::open(DeviceId::CPU)
+        Self::open(DeviceId { kind: DeviceKind::Cuda, ordinal: 0 }).or_else(|_| Self::open(DeviceId::CPU))
     }
 
     /// The CPU, under `SKUDO_THREADS` and `SKUDO_ISA`. If either makes no sense, this logs a warning and
@@ -47,28 +51,52 @@ impl Device {
 
     /// The CPU, under these limits. `threads: 1` makes a serial device.
     pub fn cpu_with(options: CpuOptions) -> Self {
-        Self(Arc::new(CpuBackend::new(options)))
+        Self::new(CpuBackend::new(options))
     }
 
     /// The device with this id, or why it cannot be used. No other is ever opened in its place.
     pub fn open(device: DeviceId) -> Result<Self> {
-        let reason = match device.kind {
-            _ if device == DeviceId::CPU => return DEFAULT_CPU.clone(),
-            DeviceKind::Cpu => "there is one CPU device, named cpu".to_owned(),
-            kind => format!("this version of skudo has no {kind} backend, only cpu"),
+        let absent = |reason: &str| Err(Error::NoDevice { device, reason: reason.to_owned() });
+        let opened = match device.kind {
+            DeviceKind::Cpu if device.ordinal == 0 => DEFAULT_CPU.clone(),
+            DeviceKind::Cpu => absent("there is one CPU device, named cpu"),
+            #[cfg(feature = "cuda")]
+            DeviceKind::Cuda => crate::cuda::open(device.ordinal),
+            kind => absent(&format!("this build of skudo has no {kind} backend")),
         };
-        tracing::debug!(%device, reason, "found no device");
-        Err(Error::NoDevice { device, reason })
+        opened.inspect_err(|error| tracing::debug!(%error, "found no device"))
     }
 
-    /// Every device of one kind, or why there is none.
+    /// Every usable device of one kind, or why there is none.
     pub fn all_of(kind: DeviceKind) -> Result<Vec<Self>> {
-        Self::open(DeviceId { kind, ordinal: 0 }).map(|device| vec![device])
+        let count = match kind {
+            #[cfg(feature = "cuda")]
+            DeviceKind::Cuda => crate::cuda::count().max(1),
+            _ => 1,
+        };
+        let (mut devices, mut first_error) = (Vec::new(), None);
+        for ordinal in 0..count {
+            match Self::open(DeviceId { kind, ordinal }) {
+                Ok(device) => devices.push(device),
+                Err(error) => first_error = first_error.or(Some(error)),
+            }
+        }
+        first_error.filter(|_| devices.is_empty()).map_or(Ok(devices), Err)
     }
 
     /// Which device this is.
     pub fn id(&self) -> DeviceId {
-        self.0.id()
+        self.space().device
+    }
+
+    /// The memory and the stream that this device works on, for [`TensorRef::from_raw_parts`](crate::TensorRef::from_raw_parts).
+    pub fn space(&self) -> MemorySpace {
+        self.0.space()
+    }
+
+    /// Waits for all work queued on this device, and reports any that failed. A copy to the host waits too.
+    pub fn synchronize(&self) -> Result<()> {
+        self.0.synchronize()
     }
 
     /// The hardware and how it is used, in words.

@@ -25,6 +25,8 @@
 //! | Pass a number, overwrite an operand, or fill uninitialised memory | [`Operand`], [`InPlace`], [`Output`] |
 //! | Limit threads or the instruction set | [`CpuOptions`], [`BinaryPlan::serial`] |
 
+#[cfg(feature = "cuda")]
+pub mod cuda;
 mod device;
 
 pub use device::Device;
@@ -36,8 +38,8 @@ pub use skudo_plans::{
     InPlace, Operand, Output, Tensor, TensorMut, TensorRef,
 };
 pub use skudo_sku::{
-    Bool, DType, DeviceId, DeviceKind, DynLayout, Element, Error, KernelSku, Layout, MAX_RANK, OpCategory,
-    Result, Scalar, Signature, SkuKey, broadcast_shapes,
+    Bool, DType, DeviceId, DeviceKind, DynLayout, Element, Error, KernelSku, Layout, MAX_RANK, MemorySpace,
+    OpCategory, Result, Scalar, Signature, SkuKey, broadcast_shapes,
 };
 
 /// Runs the code in the README and the guide.

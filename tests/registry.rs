@@ -5,7 +5,7 @@ mod common;
 use std::collections::BTreeSet;
 
 use common::{devices, phases};
-use skudo::{BinaryCmpKind, BinaryKind, DType, Device, DeviceId, OpCategory};
+use skudo::{BinaryCmpKind, BinaryKind, DType, Device, OpCategory};
 
 const KINDS: &str = "add sub mul div floor_divide mod remainder pow atan2 hypot copysign nextafter ldexp minimum \
     maximum fmin fmax eq ne gt ge lt le logical_and logical_or logical_xor bitwise_and bitwise_or bitwise_xor \
@@ -55,8 +55,10 @@ fn every_listed_sku_belongs_to_one_phase() {
 
 /// The phase tests trust what a SKU states, so this pins it.
 #[test]
-fn cpu_skus_state_the_documented_bound_and_scalar_type() {
-    for sku in Device::cpu().skus() {
+fn skus_state_the_documented_bound_and_scalar_type() {
+    for (device, sku) in
+        devices().iter().flat_map(|device| device.skus().iter().map(|sku| (device.id(), sku)))
+    {
         let dtype = sku.dtype.input;
         let bound = match sku.name {
             "pow" | "hypot" if dtype.is_float() => 1,
@@ -65,6 +67,6 @@ fn cpu_skus_state_the_documented_bound_and_scalar_type() {
         };
         let rounds_scalars = sku.name == "nextafter" || sku.dtype.output == DType::Bool;
         let scalar = if rounds_scalars { dtype } else { dtype.compute() };
-        assert_eq!((sku.max_ulp, sku.scalar, sku.device), (bound, scalar, DeviceId::CPU), "{sku}");
+        assert_eq!((sku.max_ulp, sku.scalar, sku.device), (bound, scalar, device), "{sku}");
     }
 }

@@ -22,7 +22,8 @@ fn every_device_gives_the_bits_of_the_recorded_formula() {
         let [a, b] = pairs(sku.dtype.input, 300, 3);
         for &weight in weights(sku) {
             let held = Scalar::from(weight).to_bits(sku.scalar).unwrap();
-            let want: Vec<_> = a.iter().zip(&b).map(|(&a, &b)| program.evaluate([a, b, held])).collect();
+            let want: Vec<_> =
+                a.iter().zip(&b).map(|(&a, &b)| program.evaluate([a, b, held]).unwrap()).collect();
             for device in devices() {
                 let got = run(&device, sku, [Given::Bits(&a), Given::Bits(&b)], weight);
                 assert_same(sku, &got, &want, &format!("recording, on {device:?}"));

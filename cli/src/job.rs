@@ -7,6 +7,7 @@ use crate::operand::Operand;
 pub struct Job {
     pub plan: DynPlan,
     pub result: DynTensor,
+    device: Device,
     operands: [Operand; 2],
     weight: Option<Scalar>,
 }
@@ -21,18 +22,20 @@ impl Job {
     ) -> Result<Self> {
         let (plan, out) = plan(device, op, dtype, operands.each_ref().map(Operand::layout))?;
         let result = DynTensor::zeros(device, plan.sku().dtype.output, out.shape())?;
-        Ok(Self { plan, result, operands, weight })
+        Ok(Self { plan, result, device: device.clone(), operands, weight })
     }
 
+    /// Returns when the device has finished.
     pub fn run(&mut self, times: u32) -> Result<()> {
         use Operand::{Number, Tensor};
         let mut runs = Runs { plan: &self.plan, weight: self.weight, result: &mut self.result, times };
-        Ok(match &self.operands {
+        match &self.operands {
             [Number(a), Number(b)] => runs.on(a, b),
             [Number(a), Tensor(b, layout)] => runs.on(a, &b.strided(*layout, 0)?),
             [Tensor(a, layout), Number(b)] => runs.on(&a.strided(*layout, 0)?, b),
             [Tensor(a, of_a), Tensor(b, of_b)] => runs.on(&a.strided(*of_a, 0)?, &b.strided(*of_b, 0)?),
-        }?)
+        }?;
+        Ok(self.device.synchronize()?)
     }
 
     /// The bytes that a run reads and writes, counting each element once.

@@ -1,5 +1,5 @@
 use skudo_sku::{
-    DeviceId, LoopNest, Registry, Result, SkuIndex,
+    LoopNest, MemorySpace, Registry, Result, SkuIndex,
     backend::{Backend, Buffer, Kernel},
 };
 
@@ -23,8 +23,8 @@ impl CpuBackend {
 
 // SAFETY: `loops` reads and writes only the elements of its nest, and all CPU devices share the host's memory.
 unsafe impl Backend for CpuBackend {
-    fn id(&self) -> DeviceId {
-        DeviceId::CPU
+    fn space(&self) -> MemorySpace {
+        MemorySpace::HOST
     }
 
     fn describe(&self) -> String {
@@ -42,5 +42,9 @@ unsafe impl Backend for CpuBackend {
 
     fn allocate(&self, bytes: usize) -> Result<Box<dyn Buffer>> {
         Ok(Box::new(HostBuffer::zeroed(bytes)?))
+    }
+
+    fn synchronize(&self) -> Result<()> {
+        Ok(())
     }
 }

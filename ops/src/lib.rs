@@ -1,9 +1,10 @@
 //! Every op's formula, written once over a small set of [`primitives`], and the [`table`] that lists them.
 //!
 //! The CPU backend implements the primitives with SIMD. [`record`] implements them by writing down each
-//! step, which gives a program that a GPU backend can print.
+//! step, which gives a program that a GPU backend can print. [`gpu`] records the loops around a formula.
 
 mod formulas;
+pub mod gpu;
 pub mod primitives;
 pub mod record;
 pub mod table;

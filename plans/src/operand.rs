@@ -3,7 +3,7 @@
 use std::mem::MaybeUninit;
 
 use half::{bf16, f16};
-use skudo_sku::{Bool, Element, Layout, Result, Scalar};
+use skudo_sku::{Bool, Element, Layout, MemorySpace, Result, Scalar};
 
 use crate::{DynTensor, DynTensorMut, DynTensorRef, Tensor, TensorMut, TensorRef, tensor::Access};
 
@@ -107,8 +107,9 @@ impl<'a, T: Element, const N: usize> Output<'a, T, N> {
     /// element that the layout reaches.
     pub fn uninit(data: &'a mut [MaybeUninit<T>], layout: Layout<N>, offset: usize) -> Result<Self> {
         // SAFETY: the slice is mutably borrowed for `'a`, and plans do not read an output that is marked so.
-        let view =
-            unsafe { TensorMut::from_raw_parts(data.as_mut_ptr().cast(), data.len(), layout, offset) }?;
+        let view = unsafe {
+            TensorMut::from_raw_parts(MemorySpace::HOST, data.as_mut_ptr().cast(), data.len(), layout, offset)
+        }?;
         Ok(Self { view, initialised: false })
     }
 }

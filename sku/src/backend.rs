@@ -2,17 +2,17 @@
 
 use std::{borrow::Cow, fmt::Debug, sync::Arc};
 
-use crate::{DeviceId, LoopNest, Registry, Result, SkuIndex};
+use crate::{LoopNest, MemorySpace, Registry, Result, SkuIndex};
 
 /// One device: its kernels and its memory.
 ///
 /// # Safety
 ///
 /// Safe code relies on this trait. A kernel may touch only the elements that its [`LoopNest`] reaches,
-/// a buffer must hold the bytes asked for, and backends may share an id only if they share memory.
+/// a buffer must hold the bytes asked for, and backends may share a space only if they share memory and a queue.
 pub unsafe trait Backend: Debug + Send + Sync {
-    /// Which device this is.
-    fn id(&self) -> DeviceId;
+    /// Which device this is, and which of its queues.
+    fn space(&self) -> MemorySpace;
 
     /// The hardware, in words.
     fn describe(&self) -> String;
@@ -27,6 +27,9 @@ pub unsafe trait Backend: Debug + Send + Sync {
 
     /// Memory filled with zeros, aligned for any dtype.
     fn allocate(&self, bytes: usize) -> Result<Box<dyn Buffer>>;
+
+    /// Waits for all queued work, and reports any that failed.
+    fn synchronize(&self) -> Result<()>;
 }
 
 /// Anything that leads to a backend. It lets plans take `skudo::Device` without naming a backend.
@@ -37,7 +40,7 @@ pub trait AsBackend {
 
 /// A SKU, loaded for one nest of loops.
 pub trait Kernel: Send + Sync {
-    /// Runs the loops, or queues them on the device's stream. Takes no lock and allocates nothing.
+    /// Runs the loops, or queues them on the device's stream. Takes no lock, allocates nothing and never waits for a GPU.
     ///
     /// # Safety
     ///

@@ -47,6 +47,21 @@ impl DeviceId {
     pub const CPU: Self = Self { kind: DeviceKind::Cpu, ordinal: 0 };
 }
 
+/// Memory, and the queue of work that orders every use of it. A plan takes only tensors of its own space,
+/// since nothing would order their uses on two queues.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct MemorySpace {
+    /// Where the memory is.
+    pub device: DeviceId,
+    /// Identifies the stream. Only its backend knows how.
+    pub queue: usize,
+}
+
+impl MemorySpace {
+    /// The host's memory, where work is done before a call returns.
+    pub const HOST: Self = Self { device: DeviceId::CPU, queue: 0 };
+}
+
 impl fmt::Display for DeviceId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {

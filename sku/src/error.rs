@@ -19,6 +19,14 @@ pub enum Error {
     #[error("cannot use {device}: {reason}")]
     NoDevice { device: DeviceId, reason: String },
 
+    #[error("{device} could not {action}: {reason}")]
+    Driver { device: DeviceId, action: &'static str, reason: String },
+
+    #[error(
+        "{op} was planned on one stream of {device}, but {operand} belongs to another; make both from one device"
+    )]
+    StreamMismatch { op: &'static str, operand: &'static str, device: DeviceId },
+
     #[error("{device} could not allocate {bytes} bytes")]
     OutOfMemory { device: DeviceId, bytes: usize },
 
@@ -85,7 +93,7 @@ pub enum Error {
     #[error("shape {shape:?} takes {expected} {unit}, but the data has {given}")]
     DataLength { shape: Vec<usize>, unit: &'static str, expected: usize, given: usize },
 
-    #[error("bytes viewed as {dtype} must start at a multiple of {}; copy them into a tensor instead", .dtype.size())]
+    #[error("memory viewed as {dtype} must start at a multiple of {}; copy it into a tensor instead", .dtype.size())]
     Misaligned { dtype: DType },
 
     #[error("a tensor of rank {rank} has too many axes; the most is {MAX_RANK}")]

@@ -16,7 +16,7 @@ mod registry;
 mod scalar;
 mod sku;
 
-pub use device_id::{DeviceId, DeviceKind};
+pub use device_id::{DeviceId, DeviceKind, MemorySpace};
 pub use dtype::DType;
 pub use element::{Bool, Element};
 pub use error::{Error, Result};

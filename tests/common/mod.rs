@@ -3,6 +3,13 @@
 
 pub mod phases;
 
+use std::{
+    env,
+    fmt::Display,
+    io::{self, Write},
+    sync::Mutex,
+};
+
 use bytemuck::{cast_slice, pod_collect_to_vec};
 use skudo::{
     BinaryCmpPlan, BinaryKind, BinaryPlan, Bool, CpuOptions, DType, Device, Element, Isa, KernelSku, Layout,
@@ -17,7 +24,32 @@ pub fn cpus() -> Vec<Device> {
 
 /// Every device that the conformance tests run on.
 pub fn devices() -> Vec<Device> {
-    cpus()
+    cpus().into_iter().chain(gpus()).collect()
+}
+
+/// The first device of each GPU backend that has one.
+pub fn gpus() -> Vec<Device> {
+    let built = [("cuda", cfg!(feature = "cuda"))];
+    built
+        .into_iter()
+        .filter(|&(_, built)| built)
+        .filter_map(|(name, _)| present(name, name.parse()))
+        .collect()
+}
+
+/// What a test needs, if it is there. If not, this says so once, or under CI fails.
+pub fn present<T>(what: &str, found: Result<T, impl Display>) -> Option<T> {
+    static TOLD: Mutex<Vec<String>> = Mutex::new(Vec::new());
+    let tell = |reason: &dyn Display| {
+        assert!(env::var_os("CI").is_none(), "CI needs {what}: {reason}");
+        let mut told = TOLD.lock().unwrap();
+        if !told.iter().any(|known| known == what) {
+            // Unlike `eprintln!`, this is not captured.
+            let _ = writeln!(io::stderr(), "skipping tests that need {what}: {reason}");
+            told.push(what.to_owned());
+        }
+    };
+    found.inspect_err(|reason| tell(reason)).ok()
 }
 
 pub fn op_of(sku: &KernelSku) -> OpKind {

@@ -8,12 +8,13 @@ use skudo_sku::{DType, Scalar};
 use super::{Binary, Comparison, Expr, Program, Statement, Type, Unary, Value};
 
 impl Program {
-    /// The bits of the result, given the bits of `a`, `b` and the weight.
-    pub fn evaluate(&self, inputs: [u64; 3]) -> u64 {
+    /// The bits of a formula's result, given the bits of `a`, `b` and the weight. A kernel has none.
+    pub fn evaluate(&self, inputs: [u64; 3]) -> Option<u64> {
+        let result = self.result?;
         let (values, variables) = (vec![0; self.types.len()], vec![0; self.variables]);
         let mut machine = Machine { program: self, inputs, values, variables };
         let _ = machine.run(&self.body);
-        machine.values[self.result.0]
+        Some(machine.values[result.0])
     }
 }
 
@@ -42,6 +43,9 @@ impl Machine<'_> {
                 Statement::Loop(cap, block) => drop((0..*cap).try_for_each(|_| self.run(block))),
                 Statement::BreakUnless(mask) if self.values[mask.0] == 0 => return ControlFlow::Break(()),
                 Statement::If(..) | Statement::BreakUnless(_) => {}
+                Statement::Load(..) | Statement::Store(..) | Statement::Barrier => {
+                    unreachable!("only kernels use memory")
+                }
             }
         }
         ControlFlow::Continue(())
@@ -52,6 +56,7 @@ impl Machine<'_> {
         let number = |value: Value| Scalar::from_bits(bits(value), self.dtype(value));
         match expr {
             Expr::Input(index) => self.inputs[index],
+            Expr::Param(_) | Expr::Thread | Expr::Block => unreachable!("only kernels are launched"),
             Expr::Constant(constant) => constant,
             Expr::Read(variable) => self.variables[variable.0],
             Expr::Unary(op, x) => unary(op, bits(x), number(x), dtype),
@@ -108,7 +113,7 @@ fn int_binary(op: Binary, x: i128, y: i128, dtype: DType) -> i128 {
         Binary::Xor => x ^ y,
         Binary::Shl => x << count,
         Binary::Shr => x >> count,
-        Binary::Div => unreachable!("`Int` has no `/`"),
+        Binary::Div | Binary::MulHigh => unreachable!("`Int` has no {op:?}"),
     }
 }
 

@@ -13,7 +13,7 @@ use crate::primitives::{Float, Int, Lanes, Mask};
 
 /// A recorded value of the type that `T` stands for.
 #[derive(Clone, Copy)]
-pub struct Recorded<T>(Value, PhantomData<T>);
+pub struct Recorded<T>(pub Value, PhantomData<T>);
 
 /// A recorded truth value.
 pub type RecordedMask = Recorded<bool>;
@@ -32,7 +32,7 @@ impl<T: Typed> Recorded<T> {
         Self(value, PhantomData)
     }
 
-    fn define(expr: Expr) -> Self {
+    pub fn define(expr: Expr) -> Self {
         Self::new(tape::define(T::TYPE, expr))
     }
 
@@ -43,7 +43,7 @@ impl<T: Typed> Recorded<T> {
         Recorded::define(Expr::Unary(op, self.0))
     }
 
-    fn binary(self, op: Binary, other: Self) -> Self {
+    pub fn binary(self, op: Binary, other: Self) -> Self {
         Self::define(Expr::Binary(op, self.0, other.0))
     }
 
@@ -51,7 +51,7 @@ impl<T: Typed> Recorded<T> {
         Recorded::define(Expr::Compare(comparison, self.0, other.0))
     }
 
-    fn read(variable: Variable) -> Self {
+    pub fn read(variable: Variable) -> Self {
         Self::define(Expr::Read(variable))
     }
 }
@@ -145,7 +145,7 @@ impl<T: Element + Typed> Lanes for Recorded<T> {
 
     fn branch(self, mask: RecordedMask, other: impl FnOnce() -> Self) -> Self {
         let result = tape::declare(self.0);
-        tape::push(Statement::If(mask.0, tape::block(|| tape::push(Statement::Assign(result, other().0)))));
+        tape::when(mask.0, || tape::push(Statement::Assign(result, other().0)));
         Self::read(result)
     }
 

@@ -9,7 +9,7 @@ use super::{Expr, Program, Statement, Type, Value, Variable};
 impl Display for Program {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         self.list(f, &self.body, 0)?;
-        writeln!(f, "return {}", self.result)
+        self.result.map_or(Ok(()), |result| writeln!(f, "return {result}"))
     }
 }
 
@@ -26,6 +26,7 @@ impl Program {
                 Statement::If(mask, _) => format!("if {mask}:"),
                 Statement::Loop(cap, _) => format!("at most {cap} times:"),
                 Statement::BreakUnless(mask) => format!("break unless {mask}"),
+                Statement::Load(..) | Statement::Store(..) | Statement::Barrier => format!("{statement:?}"),
             };
             writeln!(f, "{:indent$}{line}", "")?;
             if let Statement::If(_, inner) | Statement::Loop(_, inner) = statement {
@@ -41,6 +42,7 @@ fn describe(expr: Expr, of_type: Type) -> String {
         (Expr::Input(index), _) => ["a", "b", "weight"][index].to_owned(),
         (Expr::Constant(bits), Type::Number(dtype)) => Scalar::from_bits(bits, dtype).to_string(),
         (Expr::Constant(bits), Type::Mask) => (bits != 0).to_string(),
+        (Expr::Param(_) | Expr::Thread | Expr::Block, _) => format!("{expr:?}"),
         (Expr::Read(variable), _) => variable.to_string(),
         (Expr::Unary(op, x), _) => format!("{op:?}({x})"),
         (Expr::Binary(op, x, y), _) => format!("{op:?}({x}, {y})"),

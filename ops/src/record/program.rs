@@ -1,6 +1,6 @@
 use skudo_sku::DType;
 
-/// A recorded formula: statements in order, and the value that they produce.
+/// Recorded work: statements in order. A formula ends in a value, and a whole kernel in stores.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Program {
     /// The type of each [`Value`], by its number.
@@ -9,8 +9,8 @@ pub struct Program {
     pub variables: usize,
     /// What to do.
     pub body: Vec<Statement>,
-    /// The element to store.
-    pub result: Value,
+    /// What a formula gives.
+    pub result: Option<Value>,
 }
 
 impl Program {
@@ -52,6 +52,32 @@ pub enum Statement {
     Loop(u32, Vec<Statement>),
     /// Leaves the loop whose block this stands in, if the mask is false.
     BreakUnless(Value),
+    /// Defines values of one type from adjacent memory, in one access that is aligned to its whole size.
+    Load(Location, Vec<Value>),
+    /// Writes values likewise.
+    Store(Location, Vec<Value>),
+    /// Waits for every thread of the block, and for their stores to shared memory.
+    Barrier,
+}
+
+/// An element in memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Location {
+    /// Which memory.
+    pub buffer: Buffer,
+    /// An i32 that counts elements from the buffer's start.
+    pub index: Value,
+    /// Bytes in an element.
+    pub size: usize,
+}
+
+/// Memory that a kernel can reach. Each starts on a multiple of 16 bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Buffer {
+    /// `a`, `b` or the output, numbered 0, 1 and 2.
+    Operand(usize),
+    /// What the threads of one block share.
+    Shared,
 }
 
 /// How a value is computed. The meanings are those of [`primitives`](crate::primitives).
@@ -59,6 +85,12 @@ pub enum Statement {
 pub enum Expr {
     /// `a`, `b` or the weight, numbered 0, 1 and 2.
     Input(usize),
+    /// The kernel's parameter that lies this many bytes into [`Params`](crate::gpu::Params).
+    Param(usize),
+    /// This thread's number in its block.
+    Thread,
+    /// This block's number in the launch.
+    Block,
     /// These bits.
     Constant(u64),
     /// A variable's present contents.
@@ -90,7 +122,7 @@ pub enum Unary {
     Floor,
     /// The same bits as the result's type.
     Bitcast,
-    /// The nearest value of the result's float type.
+    /// Between floats, the nearest value. Between integers, the low bits, extended by the source's sign.
     Convert,
 }
 
@@ -101,6 +133,8 @@ pub enum Binary {
     Add,
     Sub,
     Mul,
+    /// The top half of the product of two u32s.
+    MulHigh,
     Div,
     UnsignedDiv,
     Min,

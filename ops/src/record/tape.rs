@@ -3,7 +3,7 @@
 
 use std::{cell::RefCell, collections::HashMap, mem};
 
-use super::{Expr, Program, Statement, Type, Value, Variable};
+use super::{Expr, Location, Program, Statement, Type, Value, Variable};
 
 #[derive(Default)]
 struct Tape {
@@ -19,7 +19,7 @@ thread_local! {
 }
 
 /// Records everything that `body` does.
-pub fn capture(body: impl FnOnce() -> Value) -> Program {
+pub fn capture(body: impl FnOnce() -> Option<Value>) -> Program {
     let outer = TAPE.take();
     let result = body();
     let Tape { types, variables, block, .. } = TAPE.replace(outer);
@@ -42,6 +42,20 @@ pub fn define(of_type: Type, expr: Expr) -> Value {
     })
 }
 
+/// Defines `count` values from memory. Memory may change, so no load stands in for another.
+pub fn load(of_type: Type, location: Location, count: usize) -> Vec<Value> {
+    TAPE.with_borrow_mut(|tape| {
+        let values: Vec<_> = (tape.types.len()..).take(count).map(Value).collect();
+        tape.types.extend(values.iter().map(|_| of_type));
+        tape.block.push(Statement::Load(location, values.clone()));
+        values
+    })
+}
+
+pub fn type_of(value: Value) -> Type {
+    TAPE.with_borrow(|tape| tape.types[value.0])
+}
+
 pub fn declare(initial: Value) -> Variable {
     TAPE.with_borrow_mut(|tape| {
         let variable = Variable(tape.variables);
@@ -57,10 +71,19 @@ pub fn push(statement: Statement) {
 
 /// Records `body` as a block of its own. The values that it defines end with it.
 pub fn block(body: impl FnOnce()) -> Vec<Statement> {
-    let (outer, first_inside) = TAPE.with_borrow_mut(|tape| (mem::take(&mut tape.block), tape.types.len()));
+    let outer = TAPE.with_borrow_mut(|tape| mem::take(&mut tape.block));
     body();
     TAPE.with_borrow_mut(|tape| {
-        tape.known.retain(|_, value| value.0 < first_inside);
+        for statement in &tape.block {
+            if let &Statement::Let(value, expr) = statement {
+                tape.known.remove(&(tape.types[value.0], expr));
+            }
+        }
         mem::replace(&mut tape.block, outer)
     })
+}
+
+/// Records `body` as a block that runs if `mask` is true.
+pub fn when(mask: Value, body: impl FnOnce()) {
+    push(Statement::If(mask, block(body)));
 }

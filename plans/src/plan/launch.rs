@@ -83,7 +83,7 @@ impl DynPlan {
         if view.dtype != planned && !(operand == OUT && (planned, view.dtype) == (DType::Bool, DType::U8)) {
             return Err(Fault::DType);
         }
-        if view.place.memory.device != self.sku.device {
+        if view.place.memory.space != self.space {
             return Err(Fault::Device);
         }
         let fits = match self.roles[operand] {
@@ -114,11 +114,9 @@ impl DynPlan {
             (Source::Tensor(view), Fault::DType) => {
                 Error::DTypeMismatch { op, operand, planned: self.dtype(index), given: view.dtype }
             }
-            (Source::Tensor(view), Fault::Device) => Error::DeviceMismatch {
-                op,
-                operand,
-                planned: self.sku.device,
-                given: view.place.memory.device,
+            (Source::Tensor(view), Fault::Device) => match view.place.memory.space.device {
+                device if device == self.sku.device => Error::StreamMismatch { op, operand, device },
+                given => Error::DeviceMismatch { op, operand, planned: self.sku.device, given },
             },
             (Source::Tensor(view), _) => {
                 Error::LayoutMismatch { op, operand, planned, given: view.axes.to_string() }

@@ -49,7 +49,7 @@ pub fn find_sku(backend: &dyn Backend, op: OpKind, dtype: DType) -> Result<(SkuI
     if op.is_reserved() {
         return Err(Error::ReservedKind { op: op.name() });
     }
-    let device = backend.id();
+    let device = backend.space().device;
     let find =
         |dtype| backend.registry().find(op.key(dtype, device)).filter(|(_, sku)| sku.name == op.name());
     find(dtype).ok_or_else(|| {

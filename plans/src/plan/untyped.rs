@@ -2,7 +2,7 @@ use std::fmt;
 
 use skudo_ops::OpKind;
 use skudo_sku::{
-    Axes, DType, DynLayout, KernelSku, LoopNest, Result, Scalar,
+    Axes, DType, DynLayout, KernelSku, LoopNest, MemorySpace, Result, Scalar,
     backend::{AsBackend, Backend, Kernel},
 };
 
@@ -16,6 +16,7 @@ use crate::{DynOperand, DynOutput};
 pub struct DynPlan {
     pub(super) kernel: Box<dyn Kernel>,
     pub(super) sku: KernelSku,
+    pub(super) space: MemorySpace,
     pub(super) op: OpKind,
     pub(super) serial: bool,
     pub(super) roles: [Role; 3],
@@ -48,6 +49,7 @@ impl DynPlan {
         Ok(Self {
             kernel,
             sku,
+            space: backend.space(),
             op,
             serial: false,
             roles,

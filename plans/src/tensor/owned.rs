@@ -25,7 +25,7 @@ impl DynTensor {
         let (backend, layout) = (device.backend(), DynLayout::contiguous(shape)?);
         let len = layout.axes().checked_len(dtype)?;
         let buffer = backend.allocate(len * dtype.size())?;
-        let start = Memory { device: backend.id(), base: buffer.base(), dtype, len }.start();
+        let start = Memory { space: backend.space(), base: buffer.base(), dtype, len }.start();
         Ok(Self { buffer, start, layout })
     }
 
@@ -44,7 +44,7 @@ impl DynTensor {
 
     /// Where the elements are.
     pub fn device(&self) -> DeviceId {
-        self.start.memory.device
+        self.start.memory.space.device
     }
 
     /// The elements' type.

@@ -1,11 +1,11 @@
 use std::ops::Range;
 
-use skudo_sku::{Axes, DType, DeviceId, Error, Layout, Result, backend::Address};
+use skudo_sku::{Axes, DType, Error, Layout, MemorySpace, Result, backend::Address};
 
 /// A whole buffer, before a layout is put on it.
 #[derive(Clone, Copy, Debug)]
 pub struct Memory {
-    pub device: DeviceId,
+    pub space: MemorySpace,
     pub base: *mut u8,
     pub dtype: DType,
     /// In elements.
@@ -21,15 +21,20 @@ unsafe impl Sync for Memory {}
 impl Memory {
     #[inline]
     pub fn host(base: *const u8, dtype: DType, len: usize) -> Self {
-        Self { device: DeviceId::CPU, base: base.cast_mut(), dtype, len }
+        Self { space: MemorySpace::HOST, base: base.cast_mut(), dtype, len }
     }
 
     /// Host bytes, of which any past the last whole element are ignored.
     pub fn host_bytes(base: *const u8, dtype: DType, bytes: usize) -> Result<Self> {
-        if bytes != 0 && !base.addr().is_multiple_of(dtype.size()) {
+        Self::aligned(MemorySpace::HOST, base, dtype, bytes / dtype.size())
+    }
+
+    #[inline]
+    pub fn aligned(space: MemorySpace, base: *const u8, dtype: DType, len: usize) -> Result<Self> {
+        if len != 0 && !base.addr().is_multiple_of(dtype.size()) {
             return Err(Error::Misaligned { dtype });
         }
-        Ok(Self::host(base, dtype, bytes / dtype.size()))
+        Ok(Self { space, base: base.cast_mut(), dtype, len })
     }
 
     /// The first element, for a layout that is known to fit.

@@ -1,6 +1,6 @@
 use std::{marker::PhantomData, ops::Range};
 
-use skudo_sku::{Bool, DType, Element, Layout, Result};
+use skudo_sku::{Bool, DType, Element, Layout, MemorySpace, Result};
 
 use super::place::{Access, Memory, Place};
 
@@ -24,23 +24,28 @@ impl<'a, T: Element, const N: usize> TensorRef<'a, T, N> {
     #[inline]
     pub fn strided(data: &'a [T], layout: Layout<N>, offset: usize) -> Result<Self> {
         // SAFETY: the slice is borrowed for `'a`.
-        unsafe { Self::from_raw_parts(data.as_ptr(), data.len(), layout, offset) }
+        unsafe { Self::from_raw_parts(MemorySpace::HOST, data.as_ptr(), data.len(), layout, offset) }
     }
 
-    /// As [`strided`](Self::strided), over `len` elements of host memory.
+    /// As [`strided`](Self::strided), over `len` elements at a pointer: into the host, or into a CUDA device.
     ///
     /// # Safety
     ///
-    /// `data` is aligned, and for `'a` the elements that the layout reaches are initialised and not written.
+    /// `data` points into `space`. For `'a`, and on a GPU until the work queued meanwhile is done,
+    /// the elements that the layout reaches are initialised and not written.
     /// The gaps between them are never touched.
     #[inline]
     pub unsafe fn from_raw_parts(
+        space: MemorySpace,
         data: *const T,
         len: usize,
         layout: Layout<N>,
         offset: usize,
     ) -> Result<Self> {
-        Ok(Self::at(memory(data, len).readable(layout.axes(), offset)?, layout))
+        Ok(Self::at(
+            Memory::aligned(space, data.cast(), T::DTYPE, len)?.readable(layout.axes(), offset)?,
+            layout,
+        ))
     }
 
     /// The shape and strides, as a plan's `select` takes them.

@@ -1,10 +1,10 @@
 use std::{marker::PhantomData, mem::MaybeUninit, ops::Range};
 
-use skudo_sku::{Bool, DType, Element, Layout, Result};
+use skudo_sku::{Bool, DType, Element, Layout, MemorySpace, Result};
 
 use super::{
     TensorRef,
-    place::{Access, Place},
+    place::{Access, Memory, Place},
     view::memory,
 };
 
@@ -28,18 +28,28 @@ impl<'a, T: Element, const N: usize> TensorMut<'a, T, N> {
     #[inline]
     pub fn strided(data: &'a mut [T], layout: Layout<N>, offset: usize) -> Result<Self> {
         // SAFETY: the slice is mutably borrowed for `'a`.
-        unsafe { Self::from_raw_parts(data.as_mut_ptr(), data.len(), layout, offset) }
+        unsafe { Self::from_raw_parts(MemorySpace::HOST, data.as_mut_ptr(), data.len(), layout, offset) }
     }
 
-    /// As [`strided`](Self::strided), over `len` elements of host memory.
+    /// As [`strided`](Self::strided), over `len` elements at a pointer: into the host, or into a CUDA device.
     ///
     /// # Safety
     ///
-    /// `data` is aligned, and for `'a` nothing else reads or writes the elements that the layout reaches.
+    /// `data` points into `space`. For `'a`, and on a GPU until the work queued meanwhile is done,
+    /// nothing else reads or writes the elements that the layout reaches.
     /// Any that are read through this view are initialised. The gaps between them are never touched.
     #[inline]
-    pub unsafe fn from_raw_parts(data: *mut T, len: usize, layout: Layout<N>, offset: usize) -> Result<Self> {
-        Ok(Self::at(memory(data, len).writable(layout.axes(), offset)?, layout))
+    pub unsafe fn from_raw_parts(
+        space: MemorySpace,
+        data: *mut T,
+        len: usize,
+        layout: Layout<N>,
+        offset: usize,
+    ) -> Result<Self> {
+        Ok(Self::at(
+            Memory::aligned(space, data.cast(), T::DTYPE, len)?.writable(layout.axes(), offset)?,
+            layout,
+        ))
     }
 
     /// The shape and strides, as a plan's `select` takes them.

@@ -1,0 +1,181 @@
+//! Prints a recorded kernel as PTX.
+//!
+//! Every float operation names its rounding, so the assembler may neither fuse nor approximate it.
+
+mod expressions;
+mod registers;
+
+use std::fmt::Write;
+
+use skudo_ops::{
+    gpu::{BLOCK_THREADS, Kernel, Params, Shape},
+    record::{Buffer, Location, Program, Statement, Type, Value},
+    table::Variant,
+};
+use skudo_sku::DType;
+
+use self::registers::{Registers, bits};
+
+/// Bytes of a kernel's one argument that come before its [`Params`]: the addresses of its three buffers.
+pub const ADDRESS_BYTES: usize = 24;
+
+/// What a kernel is called, in its module and in a profiler.
+pub fn entry_name(variant: &Variant, shape: Shape) -> String {
+    format!("skudo_{}_{}_{shape}", variant.op, variant.dtype).replace(' ', "_")
+}
+
+/// A module with one kernel. Its PTX version and target are old, so that any driver and GPU in use accept it.
+pub fn print(kernel: &Kernel, name: &str) -> String {
+    let program = &kernel.program;
+    let mut printer = Printer {
+        program,
+        registers: Registers::default(),
+        values: vec![String::new(); program.types.len()],
+        variables: vec![String::new(); program.variables],
+        buffers: Default::default(),
+        labels: 0,
+        text: String::new(),
+    };
+    printer.find_buffers(kernel.shared_bytes > 0);
+    printer.block(&program.body, "");
+
+    let argument_bytes = ADDRESS_BYTES + size_of::<Params>();
+    let shared = match kernel.shared_bytes {
+        0 => String::new(),
+        bytes => format!(".shared .align 16 .b8 tile[{bytes}];\n"),
+    };
+    format!(
+        ".version 6.0\n.target sm_50\n.address_size 64\n\n\
+         .visible .entry {name}(.param .align 8 .b8 params[{argument_bytes}])\n.maxntid {BLOCK_THREADS}, 1, 1\n\
+         {{\n{}{shared}{}ret;\n}}\n",
+        printer.registers.declarations(),
+        printer.text,
+    )
+}
+
+/// Appends one instruction.
+macro_rules! emit {
+    ($printer:expr, $($format:tt)*) => {{
+        let _ = write!($printer.text, $($format)*);
+        $printer.text.push_str(";\n");
+    }};
+}
+use emit;
+
+struct Printer<'a> {
+    program: &'a Program,
+    registers: Registers,
+    /// The register or the literal that stands for each value.
+    values: Vec<String>,
+    variables: Vec<String>,
+    /// The registers that hold the operands' addresses, and then shared memory's.
+    buffers: [String; 4],
+    labels: usize,
+    text: String,
+}
+
+impl Printer<'_> {
+    fn find_buffers(&mut self, shared: bool) {
+        for operand in 0..3 {
+            let address = self.registers.number(DType::U64);
+            emit!(self, "ld.param.u64 {address},[params+{}]", 8 * operand);
+            emit!(self, "cvta.to.global.u64 {address},{address}");
+            self.buffers[operand] = address;
+        }
+        if shared {
+            self.buffers[3] = self.registers.number(DType::U32);
+            emit!(self, "mov.u32 {},tile", self.buffers[3]);
+        }
+    }
+
+    /// `exit` is the label after the innermost loop.
+    fn block(&mut self, block: &[Statement], exit: &str) {
+        for statement in block {
+            match statement {
+                Statement::Let(value, expr) => {
+                    self.values[value.0] = self.expression(*expr, self.program.type_of(*value))
+                }
+                Statement::Declare(variable, value) | Statement::Assign(variable, value) => {
+                    let of_type = self.program.type_of(*value);
+                    if matches!(statement, Statement::Declare(..)) {
+                        self.variables[variable.0] = self.registers.fresh(of_type);
+                    }
+                    emit!(
+                        self,
+                        "mov.{} {},{}",
+                        bits(of_type),
+                        self.variables[variable.0],
+                        self.values[value.0]
+                    );
+                }
+                Statement::If(mask, body) => {
+                    let end = self.label();
+                    emit!(self, "@!{} bra {end}", self.values[mask.0]);
+                    self.block(body, exit);
+                    self.place(&end);
+                }
+                Statement::Loop(cap, body) => self.capped_loop(*cap, body),
+                Statement::BreakUnless(mask) => emit!(self, "@!{} bra {exit}", self.values[mask.0]),
+                Statement::Load(location, values) => {
+                    for value in values {
+                        self.values[value.0] = self.registers.fresh(self.program.type_of(*value));
+                    }
+                    let (access, address, list) = self.access(*location, values);
+                    emit!(self, "ld.{access} {list},[{address}]");
+                }
+                Statement::Store(location, values) => {
+                    let (access, address, list) = self.access(*location, values);
+                    emit!(self, "st.{access} [{address}],{list}");
+                }
+                Statement::Barrier => emit!(self, "bar.sync 0"),
+            }
+        }
+    }
+
+    fn capped_loop(&mut self, cap: u32, body: &[Statement]) {
+        let (top, end) = (self.label(), self.label());
+        let (left, again) = (self.registers.number(DType::U32), self.registers.fresh(Type::Mask));
+        emit!(self, "mov.u32 {left},{cap}");
+        self.place(&top);
+        emit!(self, ".pragma \"nounroll\"");
+        self.block(body, &end);
+        emit!(self, "sub.u32 {left},{left},1");
+        emit!(self, "setp.ne.u32 {again},{left},0");
+        emit!(self, "@{again} bra {top}");
+        self.place(&end);
+    }
+
+    /// Works out an address, and returns the three parts of a load or a store.
+    fn access(
+        &mut self,
+        Location { buffer, index, size }: Location,
+        values: &[Value],
+    ) -> (String, String, String) {
+        let (space, base, width, product) = match buffer {
+            Buffer::Operand(operand) => ("global", operand, DType::U64, "wide"),
+            Buffer::Shared => ("shared", 3, DType::U32, "lo"),
+        };
+        let address = self.registers.number(width);
+        emit!(self, "mad.{product}.s32 {address},{},{size},{}", self.values[index.0], self.buffers[base]);
+        let (of_type, names) =
+            (self.program.type_of(values[0]), values.iter().map(|value| &*self.values[value.0]));
+        match values.len() {
+            1 => (format!("{space}.{of_type}"), address, names.collect()),
+            count => (
+                format!("{space}.v{count}.{of_type}"),
+                address,
+                format!("{{{}}}", names.collect::<Vec<_>>().join(",")),
+            ),
+        }
+    }
+
+    fn label(&mut self) -> String {
+        self.labels += 1;
+        format!("L{}", self.labels)
+    }
+
+    fn place(&mut self, label: &str) {
+        self.text.push_str(label);
+        self.text.push_str(":\n");
+    }
+}

@@ -1,0 +1,74 @@
+//! [`Shape::Flat`] and [`Shape::ShortRows`]: results are numbered in order, and cut into chunks wherever
+//! the output is aligned. So the first and last chunks may be partial, and rows do not matter.
+
+use skudo_sku::OUT;
+
+use super::{
+    BLOCK_THREADS, Shape,
+    chunk::{Chunks, Reach},
+    params::{Index, index, param},
+    walk,
+};
+use crate::{
+    primitives::{Int, Lanes},
+    record::{Expr, lanes::RecordedMask as Truth},
+};
+
+/// The most axes that [`Shape::ShortRows`] takes. It works out each gathered element's place from all of them.
+pub const SHORT_ROWS_RANK: usize = 3;
+
+/// A second chunk keeps more bytes in flight. Narrow elements have so many lanes that it would only add code.
+pub fn chunks_a_thread(shape: Shape, size: usize) -> usize {
+    if shape == Shape::Flat && size >= 4 { 2 } else { 1 }
+}
+
+pub fn record(chunks: &Chunks<'_>, shape: Shape) {
+    let (lanes, passes) = (chunks.input.lanes, chunks_a_thread(shape, chunks.input.size));
+    let rank = if shape == Shape::Flat { 1 } else { SHORT_ROWS_RANK };
+    let chunk = Index::define(Expr::Block) * index(passes * BLOCK_THREADS) + Index::define(Expr::Thread);
+    let start = chunk * index(lanes) - (param!(starts[OUT]) & index(lanes - 1));
+    let reach = |pass: usize, operand| InOrder {
+        operand,
+        lanes,
+        rank,
+        unit: start + index(pass * BLOCK_THREADS * lanes),
+    };
+
+    let loaded: Vec<_> =
+        (0..passes).map(|pass| [0, 1].map(|operand| chunks.load(operand, &reach(pass, operand)))).collect();
+    for (pass, inputs) in loaded.iter().enumerate() {
+        chunks.compute_and_store(inputs, &reach(pass, OUT));
+    }
+}
+
+struct InOrder {
+    operand: usize,
+    lanes: usize,
+    rank: usize,
+    /// The number of the first lane's result. It is negative in a chunk that starts before the output.
+    unit: Index,
+}
+
+impl Reach for InOrder {
+    fn any_inside(&self) -> Truth {
+        self.unit.lt(param!(units))
+    }
+
+    fn all_inside(&self) -> Truth {
+        self.inside(0) & self.inside(self.lanes - 1)
+    }
+
+    fn inside(&self, lane: usize) -> Truth {
+        (self.unit + index(lane)).unsigned().lt(param!(units).unsigned())
+    }
+
+    fn index(&self, lane: usize) -> Index {
+        let last = param!(units) - index(1);
+        let unit = Index::from_unsigned((self.unit + index(lane)).unsigned().min(last.unsigned()));
+        walk::locate(unit, self.operand, self.rank)
+    }
+
+    fn first(&self) -> Index {
+        param!(starts[self.operand]) + self.unit
+    }
+}

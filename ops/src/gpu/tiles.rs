@@ -1,0 +1,80 @@
+//! [`Shape::Tiles`](super::Shape::Tiles): a block works on one square. Every operand is loaded along the axis
+//! in which it is dense, and a transposed one is then turned in shared memory.
+
+use skudo_sku::OUT;
+
+use super::{
+    BLOCK_THREADS,
+    chunk::{Chunks, InRow, assign},
+    params::{Index, Trait, has, index, param},
+    walk,
+};
+use crate::{
+    primitives::{Lanes, Mask},
+    record::{Buffer, Expr, Location, Statement, Type, tape},
+};
+
+/// Elements along each side. Each thread then has one chunk or two.
+pub fn side(size: usize) -> usize {
+    if size <= 2 { 64 } else { 32 }
+}
+
+/// Elements from one row of a shared tile to the next. The spare word spreads a column over the banks.
+fn pitch(size: usize) -> usize {
+    side(size) + (4 / size).max(1)
+}
+
+pub fn shared_bytes(size: usize) -> usize {
+    2 * side(size) * pitch(size) * size
+}
+
+pub fn record(chunks: &Chunks<'_>) {
+    let words = chunks.input;
+    let (lanes, side, pitch) = (words.lanes, side(words.size), pitch(words.size));
+    let (tile, thread) = (Index::define(Expr::Block), Index::define(Expr::Thread));
+    let corners = walk::locate_all(tile);
+    let [width, height] =
+        [0, 1].map(|axis| param!(extents[axis]) - walk::coordinate(tile, axis) * index(side));
+
+    let chunks_a_row = side / lanes;
+    let column = (thread & index(chunks_a_row - 1)) * index(lanes);
+    let first_rows = (0..side).step_by(BLOCK_THREADS / chunks_a_row);
+    let rows: Vec<_> = first_rows.map(|first| (thread >> chunks_a_row.ilog2()) + index(first)).collect();
+
+    let reach = |operand: usize, row: Index| {
+        let turned = has(operand, Trait::Transposed);
+        let first = corners[operand] + column * param!(steps[0][operand]) + row * param!(steps[1][operand]);
+        let (along, across) = (turned.select(height, width), turned.select(width, height));
+        InRow { operand, lanes, first, left: along - column, row_exists: row.lt(across) }
+    };
+    let shared = |operand: usize, row: Index, column: Index| {
+        let place = index(operand * side * pitch) + row * index(pitch) + column;
+        Location { buffer: Buffer::Shared, index: place.0, size: words.size }
+    };
+    let loaded: Vec<_> =
+        rows.iter().map(|&row| [0, 1].map(|operand| chunks.load(operand, &reach(operand, row)))).collect();
+    let each_transposed = |action: &dyn Fn(usize, Index, &[_])| {
+        for operand in 0..2 {
+            tape::when(has(operand, Trait::Transposed).0, || {
+                rows.iter().zip(&loaded).for_each(|(&row, inputs)| action(operand, row, &inputs[operand]));
+            });
+        }
+    };
+
+    each_transposed(&|operand, row, held| {
+        for (place, word) in chunks.read(held).into_iter().enumerate() {
+            let location = shared(operand, row, column + index(place * words.lanes_a_word()));
+            tape::push(Statement::Store(location, vec![word]));
+        }
+    });
+    tape::push(Statement::Barrier);
+    each_transposed(&|operand, row, held| {
+        let element = |lane| {
+            tape::load(Type::Number(words.element()), shared(operand, column + index(lane), row), 1)[0]
+        };
+        assign(held, words.pack(&(0..lanes).map(element).collect::<Vec<_>>()));
+    });
+    for (&row, inputs) in rows.iter().zip(&loaded) {
+        chunks.compute_and_store(inputs, &reach(OUT, row));
+    }
+}

@@ -1,0 +1,78 @@
+//! From a unit's number to its place in each buffer, with no division.
+//!
+//! If `q[k]` is the number divided by the units in one step of axis `k`, the offset is the sum of
+//! `q[k] * jump[k]`. Each quotient is one multiplication by a reciprocal that the host works out.
+
+use skudo_sku::MAX_RANK;
+
+use super::params::{Index, index, param};
+use crate::{
+    primitives::{Int, Lanes},
+    record::{Binary, Statement, tape},
+};
+
+/// Nests deeper than this are rare, so their axes are behind a branch.
+const USUAL_RANK: usize = 4;
+
+/// The multiplier and shift for [`quotient`]. It is exact for any number and divisor under 2^31.
+pub fn reciprocal(divisor: u32) -> [u32; 2] {
+    let shift = divisor.next_power_of_two().ilog2();
+    [(1u64 << (31 + shift)).div_ceil(divisor.into()) as u32, shift]
+}
+
+/// How many whole steps of `axis` come before `unit`.
+pub fn quotient(unit: Index, axis: usize) -> Index {
+    if axis == 0 {
+        return unit;
+    }
+    let scaled = (unit + unit).unsigned().binary(Binary::MulHigh, param!(reciprocals[axis][0]));
+    Index::from_unsigned(scaled.shr_each(param!(reciprocals[axis][1])))
+}
+
+/// The coordinate of `unit` along one of the two innermost axes.
+pub fn coordinate(unit: Index, axis: usize) -> Index {
+    quotient(unit, axis) - quotient(unit, axis + 1) * param!(counts[axis])
+}
+
+/// The index of `unit` in one buffer, for a nest of at most `rank` axes.
+pub fn locate(unit: Index, operand: usize, rank: usize) -> Index {
+    add_jumps(param!(starts[operand]), unit, operand, 0..rank)
+}
+
+/// The index of `unit` in every buffer, for a nest of any rank.
+pub fn locate_all(unit: Index) -> [Index; 3] {
+    let near = [0, 1, 2].map(|operand| locate(unit, operand, USUAL_RANK));
+    let places = near.map(|place| tape::declare(place.0));
+    tape::when(param!(rank).gt(index(USUAL_RANK)).0, || {
+        for (operand, place) in places.into_iter().enumerate() {
+            tape::push(Statement::Assign(
+                place,
+                add_jumps(near[operand], unit, operand, USUAL_RANK..MAX_RANK).0,
+            ));
+        }
+    });
+    places.map(Index::read)
+}
+
+fn add_jumps(start: Index, unit: Index, operand: usize, axes: std::ops::Range<usize>) -> Index {
+    axes.fold(start, |sum, axis| sum + quotient(unit, axis) * param!(jumps[axis][operand]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::reciprocal;
+
+    #[test]
+    fn a_reciprocal_divides_exactly_next_to_every_boundary() {
+        let most = i32::MAX as u32;
+        let near_powers = (1..31).flat_map(|bit| [(1 << bit) - 1, 1 << bit, (1 << bit) + 1]);
+        for divisor in (1..3000).chain(near_powers).chain([1_000_003, most]) {
+            let [multiplier, shift] = reciprocal(divisor);
+            let last_multiple = most / divisor * divisor;
+            for number in [0, divisor - 1, divisor, last_multiple - 1, last_multiple, most] {
+                let scaled = (u64::from(2 * number) * u64::from(multiplier)) >> 32;
+                assert_eq!(scaled >> shift, u64::from(number / divisor), "{number} / {divisor}");
+            }
+        }
+    }
+}

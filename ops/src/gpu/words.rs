@@ -1,0 +1,74 @@
+//! A chunk's bits as whole words, which is how they are loaded, held and stored.
+
+use skudo_sku::DType;
+
+use crate::record::{Binary, Expr, Type, Unary, Value, tape};
+
+/// How `lanes` elements of `size` bytes sit in words.
+#[derive(Clone, Copy)]
+pub struct Words {
+    pub size: usize,
+    pub lanes: usize,
+}
+
+impl Words {
+    /// The unsigned type of one element.
+    pub fn element(self) -> DType {
+        unsigned(self.size)
+    }
+
+    /// 32 bits, unless an element is wider or the whole chunk narrower.
+    pub fn word(self) -> DType {
+        unsigned(self.size.max((self.size * self.lanes).min(4)))
+    }
+
+    pub fn lanes_a_word(self) -> usize {
+        self.word().size() / self.size
+    }
+
+    pub fn count(self) -> usize {
+        self.lanes / self.lanes_a_word()
+    }
+
+    /// The bits of one element.
+    pub fn lane(self, words: &[Value], lane: usize) -> Value {
+        let shifted = self.shift(Binary::Shr, words[lane / self.lanes_a_word()], lane % self.lanes_a_word());
+        cast(Unary::Convert, shifted, self.element())
+    }
+
+    /// The words that hold these elements' bits.
+    pub fn pack(self, elements: &[Value]) -> Vec<Value> {
+        let word = |elements: &[Value]| {
+            let placed = elements.iter().enumerate().map(|(place, &element)| {
+                self.shift(Binary::Shl, cast(Unary::Convert, element, self.word()), place)
+            });
+            placed.reduce(|word, next| self.define(Expr::Binary(Binary::Or, word, next)))
+        };
+        elements.chunks(self.lanes_a_word()).filter_map(word).collect()
+    }
+
+    fn shift(self, direction: Binary, word: Value, elements: usize) -> Value {
+        if elements == 0 {
+            return word;
+        }
+        self.define(Expr::Binary(
+            direction,
+            word,
+            self.define(Expr::Constant((8 * self.size * elements) as u64)),
+        ))
+    }
+
+    fn define(self, expr: Expr) -> Value {
+        tape::define(Type::Number(self.word()), expr)
+    }
+}
+
+/// A bitcast or a conversion, unless the value already has that type.
+pub fn cast(how: Unary, value: Value, to: DType) -> Value {
+    let to = Type::Number(to);
+    if tape::type_of(value) == to { value } else { tape::define(to, Expr::Unary(how, value)) }
+}
+
+fn unsigned(size: usize) -> DType {
+    [DType::U8, DType::U16, DType::U32, DType::U64][size.ilog2() as usize]
+}

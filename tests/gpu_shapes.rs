@@ -1,0 +1,87 @@
+//! Each GPU loop shape gives the CPU's bits, aligned or not, and leaves the bytes around its output alone.
+
+mod common;
+
+use common::{gpus, op_of, same_bits};
+use skudo::{DType, Device, DynLayout, DynPlan, DynTensor, KernelSku, Result};
+use skudo_reference::pairs;
+
+/// The loop shape, the result's shape, and the strides of `a`, `b` and the output.
+type Case = (&'static str, &'static [usize], [&'static [isize]; 3]);
+
+const CASES: [Case; 10] = [
+    ("contiguous", &[4500], [&[1], &[1], &[1]]),
+    ("contiguous", &[4500], [&[0], &[1], &[1]]),
+    ("rows", &[5, 3, 272], [&[816, 272, 1], &[0, 0, 1], &[816, 272, 1]]),
+    (
+        "rows",
+        &[2, 3, 2, 3, 2, 48],
+        [&[0, 1, 0, 3, 0, 0], &[48, 96, 288, 576, 1728, 1], &[1728, 576, 288, 96, 48, 1]],
+    ),
+    ("short rows", &[1500, 3], [&[3, 1], &[0, 1], &[3, 1]]),
+    ("short rows", &[7, 90, 7], [&[1, 7, 0], &[630, 7, 1], &[630, 7, 1]]),
+    ("transposed", &[48, 80], [&[80, 1], &[1, 48], &[80, 1]]),
+    ("transposed", &[2, 67, 33], [&[2211, 1, 67], &[0, 1, 67], &[2211, 33, 1]]),
+    ("strided", &[41, 43], [&[-43, -1], &[86, 2], &[43, 1]]),
+    ("strided", &[1500], [&[1], &[0], &[3]]),
+];
+
+/// Elements in each buffer. Views start far enough in to walk backwards.
+const BUFFER: usize = 6800;
+const START: usize = 2048;
+
+#[test]
+fn each_shape_is_right_for_each_element_size() -> Result<()> {
+    let sample = |sku: &KernelSku| {
+        ["sub", "lt"].contains(&sku.name)
+            && [DType::I8, DType::F16, DType::BF16, DType::F32, DType::F64].contains(&sku.dtype.input)
+    };
+    check_all(sample)
+}
+
+#[test]
+#[ignore = "loads every kernel; run it with --ignored"]
+fn each_shape_is_right_for_every_sku() -> Result<()> {
+    check_all(|_| true)
+}
+
+fn check_all(wanted: impl Fn(&KernelSku) -> bool) -> Result<()> {
+    for device in gpus() {
+        for sku in device.skus().iter().filter(|sku| wanted(sku)) {
+            let inputs =
+                pairs(sku.dtype.input, BUFFER / 4, 7).map(|bits| bits[bits.len() - BUFFER..].to_vec());
+            for (case, offsets) in
+                CASES.iter().flat_map(|case| [[0; 3], [1; 3], [0, 3, 2]].map(|offsets| (case, offsets)))
+            {
+                let (shape, got) = results(&device, sku, &inputs, case, offsets)?;
+                let (_, want) = results(&Device::cpu(), sku, &inputs, case, offsets)?;
+                assert!(shape.starts_with(&format!("{};", case.0)), "{sku}: {case:?} got {shape}");
+                let wrong =
+                    got.iter().zip(want).position(|(&got, want)| !same_bits(got, want, sku.dtype.output));
+                assert_eq!(wrong, None, "{sku}: a wrong element in {case:?} at offsets {offsets:?}");
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The loop shape, and the output's whole buffer.
+fn results(
+    device: &Device,
+    sku: &KernelSku,
+    inputs: &[Vec<u64>; 2],
+    case: &Case,
+    offsets: [usize; 3],
+) -> Result<(String, Vec<u64>)> {
+    let upload = |dtype: DType, bits: &[u64]| {
+        DynTensor::from_bytes(device, dtype, &[BUFFER], &dtype.pack(bits.iter().copied()))
+    };
+    let (a, b) = (upload(sku.dtype.input, &inputs[0])?, upload(sku.dtype.input, &inputs[1])?);
+    let mut out = upload(sku.dtype.output, &[0x25; BUFFER])?;
+    let layouts = case.2.map(|strides| DynLayout::new(case.1, strides).unwrap());
+    let plan = DynPlan::select(device, op_of(sku), sku.dtype.input, layouts)?;
+    let (a, b) = (a.strided(layouts[0], START + offsets[0])?, b.strided(layouts[1], START + offsets[1])?);
+    let view = out.strided_mut(layouts[2], START + offsets[2])?;
+    if op_of(sku).takes_weight() { plan.run_weighted(a, b, 0.3, view) } else { plan.run(a, b, view) }?;
+    Ok((plan.loop_shape(), sku.dtype.output.unpack(&out.to_bytes()?).collect()))
+}
