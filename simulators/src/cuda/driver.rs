@@ -1,0 +1,118 @@
+//! What CUDA adds to the machine: primary contexts, each thread's stack of them, and default streams.
+
+use std::collections::HashMap;
+
+use crate::machine::{
+    Handle, Kind, Machine, Result, StreamKind, Table, Work, fresh_handle, setting, this_thread,
+};
+
+const LEGACY_STREAM: Handle = 1;
+const PER_THREAD_STREAM: Handle = 2;
+
+pub struct Context {
+    pub handle: Handle,
+    pub retained: usize,
+    /// Made on first use: the legacy stream under no thread, and each thread's own.
+    pub default_streams: HashMap<Option<Handle>, Handle>,
+}
+
+pub struct Driver {
+    pub machine: Machine,
+    pub initialized: bool,
+    pub version: u32,
+    pub sm: u32,
+    /// The primary context of each device.
+    pub contexts: Vec<Context>,
+    /// The module of each function.
+    pub functions: Table<Handle>,
+    /// For each thread, the devices whose contexts it has pushed.
+    stacks: HashMap<Handle, Vec<usize>>,
+}
+
+impl Driver {
+    pub fn from_environment() -> Self {
+        let machine = Machine::from_environment();
+        let context = |_| Context { handle: fresh_handle(), retained: 0, default_streams: HashMap::new() };
+        Self {
+            contexts: (0..machine.device_count()).map(context).collect(),
+            machine,
+            initialized: false,
+            version: setting("SKUDO_SIMULATED_DRIVER_VERSION", 12080),
+            sm: setting("SKUDO_SIMULATED_SM", 90),
+            functions: Table::new("function"),
+            stacks: HashMap::new(),
+        }
+    }
+
+    pub fn device(&self, ordinal: i32) -> Result<usize> {
+        let device = usize::try_from(ordinal).ok().filter(|&device| device < self.contexts.len());
+        device.ok_or(Kind::InvalidDevice.quietly())
+    }
+
+    pub fn device_of_context(&self, context: Handle) -> Result<usize> {
+        let device = self.contexts.iter().position(|it| it.handle == context);
+        device.ok_or_else(|| Kind::InvalidContext.because(format!("{context:#x} is not a context")))
+    }
+
+    pub fn stack(&mut self) -> &mut Vec<usize> {
+        self.stacks.entry(this_thread()).or_default()
+    }
+
+    /// The device of the calling thread's context, even if it has faulted.
+    pub fn current(&mut self) -> Result<usize> {
+        let device =
+            *self.stack().last().ok_or_else(|| Kind::InvalidContext.because("no context is current"))?;
+        if self.contexts[device].retained == 0 {
+            return Err(Kind::ContextDestroyed.because("the current context has been released"));
+        }
+        Ok(device)
+    }
+
+    pub fn healthy_current(&mut self) -> Result<usize> {
+        let device = self.current()?;
+        self.machine.check_health(device).map(|()| device)
+    }
+
+    pub fn check_current(&mut self, owner: usize) -> Result {
+        match self.current()? {
+            device if device == owner => Ok(()),
+            device => {
+                Err(Kind::InvalidContext
+                    .because(format!("device {device}'s context is current, not {owner}'s")))
+            }
+        }
+    }
+
+    /// The machine's stream for a `CUstream`, whatever context it is of.
+    pub fn any_stream(&mut self, stream: Handle) -> Result<Handle> {
+        let (thread, kind) = match stream {
+            0 | LEGACY_STREAM => (None, StreamKind::Default),
+            PER_THREAD_STREAM => (Some(this_thread()), StreamKind::Blocking),
+            _ => return Ok(stream),
+        };
+        let device = self.current()?;
+        let streams = &mut self.contexts[device].default_streams;
+        Ok(*streams.entry(thread).or_insert_with(|| self.machine.create_stream(device, kind)))
+    }
+
+    /// The machine's stream for a `CUstream` that must be of the current context, and that healthy.
+    pub fn stream(&mut self, stream: Handle) -> Result<Handle> {
+        let stream = self.any_stream(stream)?;
+        let device = self.machine.stream(stream)?.device;
+        self.check_current(device)?;
+        self.machine.check_health(device).map(|()| stream)
+    }
+
+    pub fn submit(&mut self, stream: Handle, work: Work) -> Result {
+        let stream = self.stream(stream)?;
+        self.machine.submit(stream, work)
+    }
+
+    /// Destroys something of the current context. After a fault the call fails, as on hardware, but the
+    /// object still goes, so that the counters show only what the caller forgot.
+    pub fn destroy(&mut self, owner: usize, destroy: impl FnOnce(&mut Machine) -> Result) -> Result {
+        self.check_current(owner)?;
+        destroy(&mut self.machine)?;
+        self.machine.check_health(owner)
+    }
+}
