@@ -16,6 +16,9 @@ mod module;
 mod status;
 mod stream;
 
+#[cfg(test)]
+mod tests;
+
 use std::ffi::{CStr, c_char};
 use std::mem::MaybeUninit;
 use std::panic::{AssertUnwindSafe, catch_unwind};

@@ -12,6 +12,9 @@ mod storage;
 mod streams;
 mod work;
 
+#[cfg(test)]
+mod tests;
+
 pub use capture::{CaptureMode, CaptureStatus};
 pub use fault::{Fault, Kind, Result};
 pub use handles::{Handle, Table, fresh_handle, this_thread};

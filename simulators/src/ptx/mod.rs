@@ -16,6 +16,9 @@ mod tokens;
 mod types;
 mod warp;
 
+#[cfg(test)]
+mod tests;
+
 pub use parser::parse;
 
 use crate::machine::{Fault, Kind};
