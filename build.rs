@@ -1,22 +1,20 @@
 //! Precompiles every GPU kernel, for `src/` to embed.
 
-fn main() -> std::io::Result<()> {
+fn main() {
     println!("cargo::rerun-if-changed=build.rs");
     #[cfg(feature = "cuda")]
-    cuda()?;
-    Ok(())
+    embed("cuda-kernels", &skudo_kernels_cuda::TOOLCHAIN, "SKUDO_CUDA_ARCHS");
 }
 
-#[cfg(feature = "cuda")]
-fn cuda() -> std::io::Result<()> {
+/// Writes one backend's archive, with binaries for the architectures that `variable` lists.
+#[cfg(feature = "gpu")]
+fn embed(name: &str, toolchain: &skudo_kernels_gpu::Toolchain, variable: &str) {
     use std::{env, fs, path::PathBuf};
 
-    println!("cargo::rerun-if-env-changed=SKUDO_CUDA_ARCHS");
+    println!("cargo::rerun-if-env-changed={variable}");
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets this"));
-    let archs = env::var("SKUDO_CUDA_ARCHS").unwrap_or_default();
-    let archive = skudo_kernels_cuda::precompile(&archs, &out);
-    fs::write(
-        out.join("cuda-kernels"),
-        archive.inspect_err(|error| println!("cargo::error=SKUDO_CUDA_ARCHS: {error}"))?,
-    )
+    let archive = skudo_kernels_gpu::precompile(toolchain, &env::var(variable).unwrap_or_default(), &out);
+    if let Err(error) = archive.and_then(|archive| fs::write(out.join(name), archive)) {
+        println!("cargo::error=cannot precompile for {variable}: {}", error.to_string().replace('\n', " "));
+    }
 }

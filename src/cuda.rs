@@ -7,7 +7,8 @@ use std::{marker::PhantomData, ptr, sync::Arc};
 
 /// The version of cudarc that these functions take.
 pub use skudo_kernels_cuda::cudarc;
-use skudo_kernels_cuda::{Archive, CudaBackend, space_of};
+use skudo_kernels_cuda::{Cuda, space_of};
+use skudo_kernels_gpu::{Archive, stream::StreamBackend};
 
 use self::cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut, DeviceSlice, SyncOnDrop};
 use crate::{Device, Element, Error, Layout, MemorySpace, Result, TensorMut, TensorRef};
@@ -17,15 +18,15 @@ const KERNELS: Archive = Archive(include_bytes!(concat!(env!("OUT_DIR"), "/cuda-
 /// A device whose work, allocations and frees are all ordered on the host's stream. It is cheap to make, and
 /// kernels that are already loaded in the stream's context are reused.
 pub fn device(stream: Arc<CudaStream>) -> Result<Device> {
-    CudaBackend::on_stream(stream, KERNELS).map(Device::new)
+    Ok(Device::new(StreamBackend::new(Cuda::on(stream)?, KERNELS)))
 }
 
 pub(crate) fn open(ordinal: u16) -> Result<Device> {
-    CudaBackend::open(ordinal, KERNELS).map(Device::new)
+    Ok(Device::new(StreamBackend::new(Cuda::open(ordinal)?, KERNELS)))
 }
 
 pub(crate) fn count() -> u16 {
-    CudaBackend::count().unwrap_or(0)
+    Cuda::count().unwrap_or(0)
 }
 
 /// A cudarc slice, lent for reading on one stream.

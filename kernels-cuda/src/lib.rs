@@ -1,17 +1,27 @@
-//! The CUDA backend.
-//!
-//! [`ptx`] prints recorded kernels, and [`precompile`] packs all of them into an [`Archive`] while `skudo` is
-//! built. The `driver` feature adds the glue that loads and launches them.
+//! The CUDA backend: a printer of PTX and, with the `driver` feature, the calls that load and launch it.
 
-mod archive;
 #[cfg(feature = "driver")]
 mod driver;
-mod precompile;
-pub mod ptx;
+mod ptx;
 
-pub use archive::Archive;
+use std::{io, path::Path, process::Command};
+
 #[cfg(feature = "driver")]
 pub use cudarc;
 #[cfg(feature = "driver")]
-pub use driver::{CudaBackend, space_of};
-pub use precompile::precompile;
+pub use driver::{Cuda, space_of};
+use skudo_kernels_gpu::{Toolchain, run_tool};
+
+/// PTX, and cubins from a `ptxas` on the path.
+pub const TOOLCHAIN: Toolchain = Toolchain { extension: "ptx", print: ptx::print, compile: assemble };
+
+fn assemble(arch: &str, source: &Path, cubin: &Path) -> io::Result<()> {
+    if sm_version(arch).is_none() {
+        return Err(io::Error::other(format!("`{arch}` is not an architecture such as sm_90")));
+    }
+    run_tool(Command::new("ptxas").args(["--gpu-name", arch, "-o"]).args([cubin, source]))
+}
+
+fn sm_version(arch: &str) -> Option<u32> {
+    arch.strip_prefix("sm_")?.parse().ok()
+}

@@ -45,6 +45,17 @@ pub struct DeviceId {
 impl DeviceId {
     /// The host. Every CPU device has this id, so they share tensors and slices.
     pub const CPU: Self = Self { kind: DeviceKind::Cpu, ordinal: 0 };
+
+    /// Checks the ordinal, given how many devices a driver has or why it cannot say.
+    pub fn check_among(self, count: Result<u16, String>) -> Result<()> {
+        let reason = match count {
+            Ok(count) if self.ordinal < count => return Ok(()),
+            Ok(1) => "the driver has 1 GPU, numbered 0".to_owned(),
+            Ok(count) => format!("the driver has {count} GPUs, numbered from 0"),
+            Err(reason) => reason,
+        };
+        Err(Error::NoDevice { device: self, reason })
+    }
 }
 
 /// Memory, and the queue of work that orders every use of it. A plan takes only tensors of its own space,

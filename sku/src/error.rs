@@ -19,6 +19,9 @@ pub enum Error {
     #[error("cannot use {device}: {reason}")]
     NoDevice { device: DeviceId, reason: String },
 
+    #[error("the per-thread stream of {device} would not order work across threads; use any other stream")]
+    PerThreadStream { device: DeviceId },
+
     #[error("{device} could not {action}: {reason}")]
     Driver { device: DeviceId, action: &'static str, reason: String },
 

@@ -1,81 +1,70 @@
-//! The kernels that are loaded in each context.
-//!
-//! A module is never unloaded, because a captured graph may launch it long after its plan is gone. It ends
-//! with its context. A GPU's primary context is kept for the whole process, as CUDA's runtime keeps it.
+//! Loading kernels, once for each context.
 
 use std::{
-    collections::HashMap,
     ffi::CString,
     ptr,
     sync::{Arc, Mutex, PoisonError, Weak},
 };
 
-use cudarc::driver::{
-    CudaContext, DriverError,
-    sys::{self, CUfunction},
-};
-use skudo_ops::gpu::Shape;
-use skudo_sku::{Result, SkuIndex};
+use cudarc::driver::{CudaContext, sys};
+use skudo_kernels_gpu::stream::{Function, LoadedKernels, Status};
 
-#[derive(Clone, Copy, Debug)]
-pub struct Function(pub CUfunction);
+use super::check;
+use crate::sm_version;
 
-// SAFETY: the driver lets any thread use a function's handle.
-unsafe impl Send for Function {}
-// SAFETY: as for `Send`.
-unsafe impl Sync for Function {}
-
-#[derive(Debug)]
-pub struct Modules {
+struct Known {
     handle: usize,
     /// While this lives, the handle has not been reused.
     context: Weak<CudaContext>,
+    /// A GPU's primary context is kept for the whole process, as CUDA's runtime keeps it. Any other ends when
+    /// the host is done with it, and its modules with it.
     _primary: Option<Arc<CudaContext>>,
-    loaded: Mutex<HashMap<(SkuIndex, Shape), Function>>,
+    loaded: Arc<LoadedKernels>,
 }
 
-impl Modules {
-    pub fn of(context: &Arc<CudaContext>) -> Arc<Self> {
-        static ALL: Mutex<Vec<Arc<Modules>>> = Mutex::new(Vec::new());
-        let (mut all, handle) = (ALL.lock().unwrap_or_else(PoisonError::into_inner), context.cu_ctx().addr());
-        all.retain(|modules| modules.context.strong_count() > 0);
-        all.iter().find(|modules| modules.handle == handle).cloned().unwrap_or_else(|| {
-            let _primary = context.is_primary().then(|| context.clone());
-            let modules = Arc::new(Self {
-                handle,
-                context: Arc::downgrade(context),
-                _primary,
-                loaded: Mutex::default(),
-            });
-            all.push(modules.clone());
-            modules
-        })
+pub fn loaded_in(context: &Arc<CudaContext>) -> Arc<LoadedKernels> {
+    static ALL: Mutex<Vec<Known>> = Mutex::new(Vec::new());
+    let (mut all, handle) = (ALL.lock().unwrap_or_else(PoisonError::into_inner), context.cu_ctx().addr());
+    all.retain(|known| known.context.strong_count() > 0);
+    if let Some(known) = all.iter().find(|known| known.handle == handle) {
+        return known.loaded.clone();
     }
+    let (loaded, _primary) = (Arc::<LoadedKernels>::default(), context.is_primary().then(|| context.clone()));
+    all.push(Known { handle, context: Arc::downgrade(context), _primary, loaded: loaded.clone() });
+    loaded
+}
 
-    /// The kernel, from `load` if this is its first use.
-    pub fn get(&self, key: (SkuIndex, Shape), load: impl FnOnce() -> Result<Function>) -> Result<Function> {
-        let mut loaded = self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(&function) = loaded.get(&key) {
-            return Ok(function);
-        }
-        load().inspect(|&function| {
-            loaded.insert(key, function);
-        })
-    }
+/// The newest target whose cubins run on this SM version: one of the same generation, and no later.
+pub fn best_target<'a>(targets: impl Iterator<Item = &'a str>, sm: u32) -> Option<&'a str> {
+    let runs =
+        |target: &&str| sm_version(target).is_some_and(|version| version / 10 == sm / 10 && version <= sm);
+    targets.filter(runs).max_by_key(|target| sm_version(target))
 }
 
 /// Loads a cubin or PTX into the current context.
-pub fn load(image: &[u8], name: &str) -> Result<Function, DriverError> {
+pub fn load(image: &[u8], name: &str) -> Status<Function> {
     // PTX must end in a zero, and a cubin's header is read as aligned words.
     let words: Vec<u64> = bytemuck::pod_collect_to_vec(&[image, &[0]].concat());
     let name = CString::new(name).unwrap_or_default();
     let (mut module, mut function) = (ptr::null_mut(), ptr::null_mut());
     // SAFETY: the image is whole, and a module that yields no function has no user.
     unsafe {
-        sys::cuModuleLoadData(&raw mut module, words.as_ptr().cast()).result()?;
-        sys::cuModuleGetFunction(&raw mut function, module, name.as_ptr()).result().inspect_err(|_| {
+        check(sys::cuModuleLoadData(&raw mut module, words.as_ptr().cast()))?;
+        check(sys::cuModuleGetFunction(&raw mut function, module, name.as_ptr())).inspect_err(|_| {
             let _ = sys::cuModuleUnload(module);
         })?;
     }
-    Ok(Function(function))
+    Ok(Function(function.cast()))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_gpu_gets_the_newest_cubin_of_its_own_generation_or_none() {
+        for (sm, target) in
+            [(75, None), (80, Some("sm_80")), (89, Some("sm_86")), (90, Some("sm_90")), (100, None)]
+        {
+            assert_eq!(super::best_target(["sm_86", "sm_80", "sm_90"].into_iter(), sm), target);
+        }
+    }
 }

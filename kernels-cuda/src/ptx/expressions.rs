@@ -1,12 +1,14 @@
 //! The primitives, in PTX.
 
-use std::fmt::Write;
+use std::{fmt::Write, mem::offset_of};
+
+use skudo_kernels_gpu::stream::Argument;
 
 use skudo_ops::record::{Binary, Comparison, Expr, Type, Unary, Value};
 use skudo_sku::{DType, Scalar};
 
 use super::{
-    ADDRESS_BYTES, Printer, emit,
+    Printer, emit,
     registers::{arithmetic, bits},
 };
 
@@ -21,9 +23,12 @@ impl Printer<'_> {
         match expr {
             Expr::Input(_) => unreachable!("a kernel loads its inputs"),
             Expr::Constant(constant) => literal(constant, dtype),
-            Expr::Param(offset) => {
-                self.op(of_type, "ld.param", moved, &[&format!("[params+{}]", ADDRESS_BYTES + offset)])
-            }
+            Expr::Param(offset) => self.op(
+                of_type,
+                "ld.param",
+                moved,
+                &[&format!("[params+{}]", offset_of!(Argument, params) + offset)],
+            ),
             Expr::Thread => self.op(of_type, "mov", "u32", &["%tid.x"]),
             Expr::Block => self.op(of_type, "mov", "u32", &["%ctaid.x"]),
             Expr::Read(variable) => self.op(of_type, "mov", moved, &[&self.variables[variable.0].clone()]),

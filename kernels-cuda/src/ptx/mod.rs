@@ -7,22 +7,14 @@ mod registers;
 
 use std::fmt::Write;
 
+use skudo_kernels_gpu::stream::Argument;
 use skudo_ops::{
-    gpu::{BLOCK_THREADS, Kernel, Params, Shape},
+    gpu::Kernel,
     record::{Buffer, Location, Program, Statement, Type, Value},
-    table::Variant,
 };
 use skudo_sku::DType;
 
 use self::registers::{Registers, bits};
-
-/// Bytes of a kernel's one argument that come before its [`Params`]: the addresses of its three buffers.
-pub const ADDRESS_BYTES: usize = 24;
-
-/// What a kernel is called, in its module and in a profiler.
-pub fn entry_name(variant: &Variant, shape: Shape) -> String {
-    format!("skudo_{}_{}_{shape}", variant.op, variant.dtype).replace(' ', "_")
-}
 
 /// A module with one kernel. Its PTX version and target are old, so that any driver and GPU in use accept it.
 pub fn print(kernel: &Kernel, name: &str) -> String {
@@ -39,14 +31,14 @@ pub fn print(kernel: &Kernel, name: &str) -> String {
     printer.find_buffers(kernel.shared_bytes > 0);
     printer.block(&program.body, "");
 
-    let argument_bytes = ADDRESS_BYTES + size_of::<Params>();
+    let argument_bytes = size_of::<Argument>();
     let shared = match kernel.shared_bytes {
         0 => String::new(),
         bytes => format!(".shared .align 16 .b8 tile[{bytes}];\n"),
     };
     format!(
         ".version 6.0\n.target sm_50\n.address_size 64\n\n\
-         .visible .entry {name}(.param .align 8 .b8 params[{argument_bytes}])\n.maxntid {BLOCK_THREADS}, 1, 1\n\
+         .visible .entry {name}(.param .align 8 .b8 params[{argument_bytes}])\n\
          {{\n{}{shared}{}ret;\n}}\n",
         printer.registers.declarations(),
         printer.text,

@@ -99,9 +99,12 @@ impl<'a> Chunks<'a> {
             tape::when(whole.0, || {
                 assign(&held, tape::load(Type::Number(words.word()), at(reach.first()), words.count()))
             });
-            tape::when(repeated.0, || assign(&held, words.pack(&vec![element(0); words.lanes])));
-            tape::when((!(whole | repeated)).0, || {
-                assign(&held, words.pack(&(0..words.lanes).map(element).collect::<Vec<_>>()));
+            // One branch skips both. An instruction that is only predicated off would still wait for the load above.
+            tape::when((!whole).0, || {
+                tape::when(repeated.0, || assign(&held, words.pack(&vec![element(0); words.lanes])));
+                tape::when((!repeated).0, || {
+                    assign(&held, words.pack(&(0..words.lanes).map(element).collect::<Vec<_>>()))
+                });
             });
         });
         held

@@ -1,0 +1,78 @@
+//! Every kernel's images, each compressed alone so that a plan unpacks only its own.
+//!
+//! It starts with little-endian u32s, a start and an end for each entry. The first entry names the targets. Then
+//! each kernel has one for its source, and one for each target. The same build writes and reads it, so it has no
+//! version.
+
+use std::collections::HashMap;
+
+use skudo_ops::gpu::Shape;
+use skudo_sku::SkuIndex;
+
+/// Precompiled kernels, in the order of the op table.
+#[derive(Clone, Copy, Debug)]
+pub struct Archive(pub &'static [u8]);
+
+impl Archive {
+    /// Packs compressed images: for each SKU, for each shape, the source and then each target's.
+    pub(crate) fn pack(targets: &[&str], images: &[Vec<u8>]) -> Vec<u8> {
+        let names = targets.join(" ").into_bytes();
+        let (mut header, mut body, mut known) = (Vec::new(), Vec::new(), HashMap::new());
+        let header_bytes = 8 * (1 + images.len());
+        for entry in [&names].into_iter().chain(images) {
+            let start = *known.entry(entry).or_insert_with(|| {
+                body.extend_from_slice(entry);
+                header_bytes + body.len() - entry.len()
+            });
+            header.extend([start as u32, (start + entry.len()) as u32]);
+        }
+        [bytemuck::cast_slice(&header), &body[..]].concat()
+    }
+
+    pub(crate) fn compress(image: &[u8]) -> Vec<u8> {
+        // Build scripts are not optimised, so higher levels cost more time than the bytes are worth.
+        miniz_oxide::deflate::compress_to_vec(image, 2)
+    }
+
+    /// The architectures that have binaries.
+    pub fn targets(self) -> impl Iterator<Item = &'static str> {
+        str::from_utf8(self.entry(0)).unwrap_or_default().split_whitespace()
+    }
+
+    /// A kernel's text.
+    pub fn source(self, sku: SkuIndex, shape: Shape) -> String {
+        String::from_utf8_lossy(&self.image(sku, shape, 0)).into_owned()
+    }
+
+    /// A kernel's machine code, if this is one of the [`targets`](Self::targets).
+    pub fn binary(self, sku: SkuIndex, shape: Shape, target: &str) -> Option<Vec<u8>> {
+        Some(self.image(sku, shape, 1 + self.targets().position(|known| known == target)?))
+    }
+
+    fn image(self, sku: SkuIndex, shape: Shape, slot: usize) -> Vec<u8> {
+        let kernel = sku * Shape::ALL.len() + shape as usize;
+        let compressed = self.entry(1 + kernel * (1 + self.targets().count()) + slot);
+        miniz_oxide::inflate::decompress_to_vec(compressed).expect("the build script wrote this")
+    }
+
+    fn entry(self, index: usize) -> &'static [u8] {
+        let [start, end] = bytemuck::pod_read_unaligned::<[u32; 2]>(&self.0[8 * index..][..8]);
+        &self.0[start as usize..end as usize]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_image_comes_back_under_its_own_name() {
+        let image = |shape: Shape, kind: &str| format!("{shape}, {kind}").into_bytes();
+        let images =
+            Shape::ALL.map(|shape| ["text", "old", "new"].map(|kind| Archive::compress(&image(shape, kind))));
+        let archive = Archive(Archive::pack(&["old", "new"], images.as_flattened()).leak());
+        assert_eq!(archive.source(0, Shape::Tiles), "transposed, text");
+        assert_eq!(archive.binary(0, Shape::Strided, "new"), Some(image(Shape::Strided, "new")));
+        assert_eq!(archive.binary(0, Shape::Flat, "other"), None);
+    }
+}

@@ -1,0 +1,103 @@
+//! A backend for any driver that has streams, device pointers and modules. The driver supplies a [`Stream`].
+
+mod backend;
+mod buffer;
+mod kernel;
+mod queue;
+
+use std::{ffi::c_void, fmt::Debug};
+
+pub use backend::{LoadedKernels, StreamBackend};
+use skudo_ops::gpu::{Params, Shape};
+use skudo_sku::{MemorySpace, SkuIndex};
+
+use crate::Archive;
+
+/// The outcome of a driver call. An error is in the driver's words.
+pub type Status<T = ()> = Result<T, String>;
+
+/// A kernel's one argument.
+#[derive(Debug)]
+#[repr(C)]
+pub struct Argument {
+    /// The addresses of `a`, `b` and the output.
+    pub buffers: [u64; 3],
+    /// Everything else.
+    pub params: Params,
+}
+
+/// A loaded kernel.
+#[derive(Clone, Copy, Debug)]
+pub struct Function(pub *mut c_void);
+
+// SAFETY: drivers let any thread use a function's handle.
+unsafe impl Send for Function {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Function {}
+
+/// One stream of one GPU, as thin wrappers over the driver's calls. All but the first four are called only
+/// inside [`enter`](Self::enter).
+///
+/// # Safety
+///
+/// Each method does what it says, in order on the stream, and two streams share a space only if they are one.
+pub unsafe trait Stream: Debug + Send + Sync + 'static {
+    /// The GPU and the stream.
+    fn space(&self) -> MemorySpace;
+
+    /// The GPU, in words.
+    fn describe(&self) -> String;
+
+    /// The kernels that this stream can already launch.
+    fn loaded(&self) -> &LoadedKernels;
+
+    /// Makes calls with this stream's GPU current, and leaves the thread as it was.
+    fn enter<T>(&self, calls: impl FnOnce() -> Status<T>) -> Status<T>;
+
+    /// Whether work is going into a graph.
+    fn is_capturing(&self) -> Status<bool>;
+
+    /// Waits for the queued work.
+    fn wait(&self) -> Status;
+
+    /// Whether allocations and frees can be ordered on the stream.
+    fn has_pool(&self) -> bool;
+
+    /// The address of new memory, or `None` if there is no room. It is from the pool if there is one.
+    fn allocate(&self, bytes: usize) -> Status<Option<usize>>;
+
+    /// Frees memory: in order if there is a pool, and otherwise at once.
+    ///
+    /// # Safety
+    ///
+    /// It came from [`allocate`](Self::allocate), and is not used once it is freed.
+    unsafe fn free(&self, address: usize) -> Status;
+
+    /// Queues a change to device memory, or a copy of it.
+    ///
+    /// # Safety
+    ///
+    /// `bytes` are live at `address`, and on the host's side, until the stream has done it.
+    unsafe fn transfer(&self, transfer: Transfer, address: usize, bytes: usize) -> Status;
+
+    /// Loads a kernel, from the most finished form that suits this GPU.
+    fn load(&self, archive: Archive, sku: SkuIndex, shape: Shape) -> Status<Function>;
+
+    /// Queues a kernel. The argument is copied.
+    ///
+    /// # Safety
+    ///
+    /// The function is from [`load`](Self::load), and all that it will touch is live until it has run.
+    unsafe fn launch(&self, function: Function, blocks: u32, argument: &mut Argument) -> Status;
+}
+
+/// What to do with a range of device memory.
+#[derive(Clone, Copy, Debug)]
+pub enum Transfer {
+    /// Fill it with zeros.
+    Zero,
+    /// Fill it from the host.
+    From(*const u8),
+    /// Copy it to the host.
+    To(*mut u8),
+}
