@@ -29,6 +29,7 @@ pub(crate) fn main() -> Result<(), Box<dyn Error>> {
     // A number would be fixed in the graph. A tensor of one element can change between replays.
     let mut factor = Tensor::<f32, 2>::zeros(&device, [1, 1])?;
 
+    // Slices are lent before the capture, and given back after it.
     let (mut x, bias) = (CudaMut::new(&mut activations, &stream)?, CudaRef::new(&bias, &stream)?);
     stream.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL)?;
     add.run(InPlace, bias.view(row, 0)?, x.view_mut(matrix, 0)?)?;

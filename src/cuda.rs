@@ -10,7 +10,10 @@ pub use skudo_kernels_cuda::cudarc;
 use skudo_kernels_cuda::{Cuda, space_of};
 use skudo_kernels_gpu::{Archive, stream::StreamBackend};
 
-use self::cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut, DeviceSlice, SyncOnDrop};
+use self::cudarc::driver::{
+    CudaStream, DevicePtr, DevicePtrMut, DeviceSlice, SyncOnDrop,
+    sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE,
+};
 use crate::{Device, Element, Error, Layout, MemorySpace, Result, TensorMut, TensorRef};
 
 const KERNELS: Archive = Archive(include_bytes!(concat!(env!("OUT_DIR"), "/cuda-kernels")));
@@ -29,9 +32,10 @@ pub(crate) fn count() -> u16 {
     Cuda::count().unwrap_or(0)
 }
 
-/// A cudarc slice, lent for reading on one stream.
+/// A cudarc slice, lent for reading to plans on its own stream.
 ///
 /// Drop it after the last run. That tells cudarc, where it tracks several streams, that the slice was in use.
+/// A graph cannot hold that tracking, so make it before a capture and drop it afterwards.
 #[derive(Debug)]
 pub struct CudaRef<'a, T> {
     space: MemorySpace,
@@ -42,7 +46,7 @@ pub struct CudaRef<'a, T> {
 }
 
 impl<'a, T: Element> CudaRef<'a, T> {
-    /// Lends a `CudaSlice` or one of its views to plans on `stream`.
+    /// Lends a `CudaSlice` or one of its views. `stream` is the one that it was made on.
     pub fn new(slice: &'a impl DevicePtr<T>, stream: &'a CudaStream) -> Result<Self> {
         Ok(Self::lent(space_for(slice, stream)?, slice.len(), slice.device_ptr(stream)))
     }
@@ -66,12 +70,12 @@ impl<'a, T: Element> CudaRef<'a, T> {
     }
 }
 
-/// A cudarc slice, lent for writing on one stream. Drop it after the last run, as a [`CudaRef`].
+/// A cudarc slice, lent for writing. The rules of a [`CudaRef`] apply.
 #[derive(Debug)]
 pub struct CudaMut<'a, T>(CudaRef<'a, T>);
 
 impl<'a, T: Element> CudaMut<'a, T> {
-    /// Lends a `CudaSlice` or one of its mutable views to plans on `stream`.
+    /// Lends a `CudaSlice` or one of its mutable views. `stream` is the one that it was made on.
     pub fn new(slice: &'a mut impl DevicePtrMut<T>, stream: &'a CudaStream) -> Result<Self> {
         Ok(Self(CudaRef::lent(space_for(slice, stream)?, slice.len(), slice.device_ptr_mut(stream))))
     }
@@ -89,10 +93,21 @@ impl<'a, T: Element> CudaMut<'a, T> {
 }
 
 fn space_for<T>(slice: &impl DeviceSlice<T>, stream: &CudaStream) -> Result<MemorySpace> {
-    let (space, home) = (space_of(stream)?, slice.stream().context());
-    if home != stream.context() {
-        let reason = format!("it belongs to another context, on cuda:{}; copy it over first", home.ordinal());
-        return Err(Error::Driver { device: space.device, action: "view a slice", reason });
+    let (space, context) = (space_of(stream)?, stream.context());
+    let refuse = |reason| Err(Error::Driver { device: space.device, action: "view a slice", reason });
+    if **slice.stream() != *stream {
+        let home = slice.stream().context().ordinal();
+        return refuse(format!(
+            "it belongs to another stream, of cuda:{home}, and nothing would order its uses"
+        ));
     }
-    Ok(space)
+    if !context.is_managing_stream_synchronization() {
+        return Ok(space);
+    }
+    // This also brings up any error that cudarc has kept, which would make it skip its waits.
+    match stream.capture_status() {
+        Ok(CU_STREAM_CAPTURE_STATUS_NONE) => Ok(space),
+        Ok(_) => refuse("its stream is being captured; lend it before the capture".to_owned()),
+        Err(error) => refuse(error.to_string()),
+    }
 }

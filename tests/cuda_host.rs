@@ -118,14 +118,21 @@ fn a_graph_outlives_its_plan_and_a_tensor_outlives_its_graph() -> Outcome {
 fn what_a_graph_cannot_hold_is_refused_or_put_off_and_the_capture_survives() -> Outcome {
     on_a_stream(|device, stream| {
         let (plan, mut x) = (flat_add::<i32>(device)?, Tensor::from_slice(device, [1], &[5])?);
-        let spare = Tensor::<i32, 1>::zeros(device, [9])?;
+        let (spare, slice) = (Tensor::<i32, 1>::zeros(device, [9])?, stream.clone_htod(&[0u8])?);
+        let elsewhere = Tensor::<i32, 1>::zeros(&cuda::device(stream.context().new_stream()?)?, [9])?;
         let graph = capture(stream, || {
-            for refused in
-                [x.to_vec().map(drop), device.synchronize(), Tensor::<u8, 1>::zeros(device, [1]).map(drop)]
-            {
+            let unloaded =
+                BinaryPlan::<u64, 1>::select(device, BitwiseXor, [Layout::contiguous([1]); 3]).map(drop);
+            for refused in [
+                unloaded,
+                CudaRef::new(&slice, stream).map(drop),
+                x.to_vec().map(drop),
+                device.synchronize(),
+                Tensor::<u8, 1>::zeros(device, [1]).map(drop),
+            ] {
                 assert!(refused.unwrap_err().to_string().contains("being captured"));
             }
-            drop(spare);
+            drop((spare, elsewhere));
             Ok(plan.run(InPlace, InPlace, &mut x)?)
         })?;
         graph.launch()?;

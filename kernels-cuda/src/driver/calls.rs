@@ -1,5 +1,6 @@
 use std::ptr;
 
+use cudarc::driver::result;
 use cudarc::driver::sys::{self, CUresult, CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE};
 use skudo_kernels_gpu::{
     Archive, entry_name,
@@ -17,7 +18,8 @@ unsafe impl Stream for Cuda {
     }
 
     fn describe(&self) -> String {
-        format!("{}, sm_{}", self.stream.context().name().as_deref().unwrap_or("an NVIDIA GPU"), self.sm)
+        let name = result::device::get_name(self.stream.context().cu_device());
+        format!("{}, sm_{}", name.as_deref().unwrap_or("an NVIDIA GPU"), self.sm)
     }
 
     fn loaded(&self) -> &LoadedKernels {
@@ -46,6 +48,11 @@ unsafe impl Stream for Cuda {
         // SAFETY: the stream is alive.
         check(unsafe { sys::cuStreamIsCapturing(self.stream.cu_stream(), &raw mut status) })?;
         Ok(status != CU_STREAM_CAPTURE_STATUS_NONE)
+    }
+
+    fn exchange_capture_mode(&self, mode: &mut u32) -> Status {
+        // SAFETY: the mode is an enum of this size, and holds one of its values.
+        check(unsafe { sys::cuThreadExchangeStreamCaptureMode(ptr::from_mut(mode).cast()) })
     }
 
     fn wait(&self) -> Status {

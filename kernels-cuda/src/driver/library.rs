@@ -15,7 +15,7 @@ const SYMBOLS: &str = "cuInit cuGetErrorString cuDeviceGet cuDeviceGetCount cuDe
     cuDevicePrimaryCtxRetain cuDevicePrimaryCtxRelease_v2 cuCtxGetCurrent cuCtxSetCurrent cuCtxPushCurrent_v2 \
     cuCtxPopCurrent_v2 cuStreamSynchronize cuStreamIsCapturing cuMemAlloc_v2 cuMemFree_v2 cuMemAllocAsync \
     cuMemFreeAsync cuMemsetD8Async cuMemcpyHtoDAsync_v2 cuMemcpyDtoHAsync_v2 cuModuleLoadData cuModuleGetFunction \
-    cuModuleUnload cuLaunchKernel";
+    cuModuleUnload cuLaunchKernel cuThreadExchangeStreamCaptureMode";
 
 /// Why the driver cannot be used, if it cannot.
 pub fn check() -> Result<(), String> {

@@ -22,7 +22,7 @@ pub struct LoadedKernels(Mutex<HashMap<(SkuIndex, Shape), Function>>);
 
 /// Every SKU, on one stream.
 #[derive(Debug)]
-pub struct StreamBackend<S> {
+pub struct StreamBackend<S: Stream> {
     queue: Queue<S>,
     archive: Archive,
     registry: Arc<Registry>,
@@ -39,9 +39,18 @@ impl<S: Stream> StreamBackend<S> {
         if let Some(&function) = loaded.get(&(sku, shape)) {
             return Ok(function);
         }
-        let function = self.queue.call("load a kernel", |stream| stream.load(self.archive, sku, shape))?;
+        // Drivers before CUDA 12.3 cannot load during a capture.
+        let function = self
+            .queue
+            .call_outside_capture("load a kernel", |stream| stream.load(self.archive, sku, shape))?;
         loaded.insert((sku, shape), function);
         Ok(function)
+    }
+}
+
+impl<S: Stream> Drop for StreamBackend<S> {
+    fn drop(&mut self) {
+        self.queue.free_postponed();
     }
 }
 

@@ -57,6 +57,9 @@ pub unsafe trait Stream: Debug + Send + Sync + 'static {
     /// Whether work is going into a graph.
     fn is_capturing(&self) -> Status<bool>;
 
+    /// Sets this thread's capture mode to `mode`, and leaves the old one there.
+    fn exchange_capture_mode(&self, mode: &mut u32) -> Status;
+
     /// Waits for the queued work.
     fn wait(&self) -> Status;
 

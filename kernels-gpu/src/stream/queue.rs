@@ -6,10 +6,13 @@ use skudo_sku::{Error, MemorySpace, Result};
 
 use super::{Status, Stream};
 
+/// The capture mode in which a thread's calls leave other streams' captures alone.
+const RELAXED: u32 = 2;
+
 type Release = Box<dyn Fn() -> Status + Send>;
 
-/// Frees that could not be made yet, mostly because their stream was being captured. The next call on that
-/// stream makes them, through whichever device it comes.
+/// Frees that could not be made yet, mostly because their stream was being captured. They wait for
+/// that stream's next allocation, copy, wait or drop, through whichever device it comes.
 fn postponed() -> MutexGuard<'static, Vec<(MemorySpace, Release)>> {
     static POSTPONED: Mutex<Vec<(MemorySpace, Release)>> = Mutex::new(Vec::new());
     POSTPONED.lock().unwrap_or_else(PoisonError::into_inner)
@@ -45,10 +48,15 @@ impl<S: Stream> Queue<S> {
             if stream.is_capturing()? {
                 return Err("its stream is being captured; do this before or after".to_owned());
             }
+            let mut mode = RELAXED;
+            stream.exchange_capture_mode(&mut mode)?;
             let mut due: Vec<_> = postponed().extract_if(.., |(space, _)| *space == stream.space()).collect();
             due.retain(|(_, release)| release().is_err());
             postponed().append(&mut due);
-            calls(stream)
+            let outcome = calls(stream);
+            // This cannot fail where the first did not, and losing `outcome` could leak.
+            let _ = stream.exchange_capture_mode(&mut mode);
+            outcome
         })
     }
 
@@ -67,7 +75,13 @@ impl<S: Stream> Queue<S> {
             unsafe { stream.free(address) }
         };
         postponed().push((self.0.space(), Box::new(release)));
-        // If the time is wrong, a later call will do it.
-        let _ = self.call_outside_capture("free memory", |_| Ok(()));
+        self.free_postponed();
+    }
+
+    /// If the time is wrong, a later call will do it.
+    pub fn free_postponed(&self) {
+        if postponed().iter().any(|(space, _)| *space == self.0.space()) {
+            let _ = self.call_outside_capture("free memory", |_| Ok(()));
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! Stream capture and graphs.
 
-use super::{Out, Status, answer, call, check_flags, required};
+use super::{Out, Status, answer, call, check_flags, null_pointer, required};
 use crate::machine::{CaptureMode, CaptureStatus, Handle, Kind};
 
 /// Freeing on launch, and node priorities. A relaunch here always replaces the graph's allocations.
@@ -9,15 +9,15 @@ const INSTANTIATE_FLAGS: u64 = 0b1001;
 #[unsafe(no_mangle)]
 pub extern "C" fn cuStreamBeginCapture_v2(stream: Handle, mode: u32) -> Status {
     call("cuStreamBeginCapture_v2", |driver| {
-        let mode = match mode {
-            0 => CaptureMode::Global,
-            1 => CaptureMode::ThreadLocal,
-            2 => CaptureMode::Relaxed,
-            _ => return Err(Kind::InvalidValue.because(format!("unknown capture mode {mode}"))),
-        };
+        let mode = CaptureMode::from_number(mode)?;
         let stream = driver.stream(stream)?;
         driver.machine.begin_capture(stream, mode)
     })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cuThreadExchangeStreamCaptureMode(mode: Option<&mut u32>) -> Status {
+    call("cuThreadExchangeStreamCaptureMode", |_| CaptureMode::exchange(mode.ok_or_else(null_pointer)?))
 }
 
 #[unsafe(no_mangle)]

@@ -1,5 +1,7 @@
 //! Capturing one stream's work into a graph, and replaying it.
 
+use std::cell::Cell;
+
 use super::streams::Stream;
 use super::{Handle, Kind, Machine, Result, StreamKind, Work, fresh_handle, this_thread};
 
@@ -9,6 +11,23 @@ pub enum CaptureMode {
     Global,
     ThreadLocal,
     Relaxed,
+}
+
+thread_local! {
+    static THREAD_MODE: Cell<CaptureMode> = const { Cell::new(CaptureMode::Global) };
+}
+
+impl CaptureMode {
+    pub fn from_number(mode: u32) -> Result<Self> {
+        let known = [Self::Global, Self::ThreadLocal, Self::Relaxed].get(mode as usize).copied();
+        known.ok_or_else(|| Kind::InvalidValue.because(format!("unknown capture mode {mode}")))
+    }
+
+    /// Sets which captures bind this thread, and gives back the old setting.
+    pub fn exchange(mode: &mut u32) -> Result {
+        *mode = THREAD_MODE.replace(Self::from_number(*mode)?) as u32;
+        Ok(())
+    }
 }
 
 pub enum CaptureStatus {
@@ -43,8 +62,12 @@ impl Capture {
     }
 
     fn binds_this_thread(&self) -> bool {
-        self.mode == CaptureMode::Global
-            || (self.mode == CaptureMode::ThreadLocal && self.thread == this_thread())
+        let is_ours = self.mode != CaptureMode::Relaxed && self.thread == this_thread();
+        match THREAD_MODE.get() {
+            CaptureMode::Global => is_ours || self.mode == CaptureMode::Global,
+            CaptureMode::ThreadLocal => is_ours,
+            CaptureMode::Relaxed => false,
+        }
     }
 }
 
