@@ -4,6 +4,11 @@ fn main() {
     println!("cargo::rerun-if-changed=build.rs");
     #[cfg(feature = "cuda")]
     embed("cuda-kernels", &skudo_kernels_cuda::TOOLCHAIN, "SKUDO_CUDA_ARCHS");
+    #[cfg(feature = "hip")]
+    {
+        println!("cargo::rerun-if-env-changed={}", skudo_kernels_hip::CLANG_VARIABLE);
+        embed("hip-kernels", &skudo_kernels_hip::TOOLCHAIN, "SKUDO_HIP_ARCHS");
+    }
 }
 
 /// Writes one backend's archive, with binaries for the architectures that `variable` lists.

@@ -35,9 +35,10 @@ impl Device {
         Self(Arc::new(backend))
     }
 
-    /// The first NVIDIA GPU if one can be used, and otherwise the CPU.
+    /// The first NVIDIA or AMD GPU if one can be used, and otherwise the CPU.
     pub fn best() -> Result<Self> {
-        Self::open(DeviceId { kind: DeviceKind::Cuda, ordinal: 0 }).or_else(|_| Self::open(DeviceId::CPU))
+        let first = |kind| Self::open(DeviceId { kind, ordinal: 0 });
+        first(DeviceKind::Cuda).or_else(|_| first(DeviceKind::Hip)).or_else(|_| first(DeviceKind::Cpu))
     }
 
     /// The CPU, under `SKUDO_THREADS` and `SKUDO_ISA`. If either makes no sense, this logs a warning and
@@ -62,6 +63,8 @@ impl Device {
             DeviceKind::Cpu => absent("there is one CPU device, named cpu"),
             #[cfg(feature = "cuda")]
             DeviceKind::Cuda => crate::cuda::open(device.ordinal),
+            #[cfg(feature = "hip")]
+            DeviceKind::Hip => crate::hip::open(device.ordinal),
             kind => absent(&format!("this build of skudo has no {kind} backend")),
         };
         opened.inspect_err(|error| tracing::debug!(%error, "found no device"))
@@ -72,6 +75,8 @@ impl Device {
         let count = match kind {
             #[cfg(feature = "cuda")]
             DeviceKind::Cuda => crate::cuda::count().max(1),
+            #[cfg(feature = "hip")]
+            DeviceKind::Hip => crate::hip::count().max(1),
             _ => 1,
         };
         let (mut devices, mut first_error) = (Vec::new(), None);

@@ -28,6 +28,8 @@
 #[cfg(feature = "cuda")]
 pub mod cuda;
 mod device;
+#[cfg(feature = "hip")]
+pub mod hip;
 
 pub use device::Device;
 pub use half::{bf16, f16};

@@ -1,8 +1,10 @@
 //! The command, on drivers that are absent, old or without a GPU.
 
-use std::{env, process::Command};
+use std::{env, path::Path, process::Command};
 
-/// Runs on CUDA under one setting, and returns the exit status and all that was printed.
+const ADD: &str = "run add [1,2] 1 --dtype u8";
+
+/// Runs under one setting, and returns the exit status and all that was printed.
 fn skudo(arguments: &str, (name, value): (&str, &str)) -> (Option<i32>, String) {
     let output = Command::new(env!("CARGO_BIN_EXE_skudo"))
         .args(arguments.split(' '))
@@ -12,37 +14,60 @@ fn skudo(arguments: &str, (name, value): (&str, &str)) -> (Option<i32>, String) 
     (output.status.code(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
 }
 
+/// One of the folders that `scripts/simulated-gpus` prepares.
+fn folder(variable: &str) -> Option<String> {
+    let found = env::var(variable).ok();
+    if found.is_none() {
+        assert!(env::var_os("CI").is_none(), "CI needs scripts/simulated-gpus");
+        eprintln!("skipping a test that needs scripts/simulated-gpus");
+    }
+    found
+}
+
 #[test]
 fn an_unusable_driver_is_explained_and_the_cpu_still_works() {
-    let Ok(ancient) = env::var("SKUDO_SIMULATED_ANCIENT_DRIVER") else {
-        assert!(env::var_os("CI").is_none(), "CI needs scripts/simulated-gpus");
-        return eprintln!("skipping a test that needs scripts/simulated-gpus");
-    };
-    let run = "run add [1,2] 1 --dtype u8";
-    assert_eq!(
-        skudo(&format!("{run} --device cuda:1"), ("SKUDO_SIMULATED_DRIVER_VERSION", "11020")),
-        (Some(0), "[2, 3]\n".into())
-    );
-    assert!(skudo("devices", ("SKUDO_SIMULATED_DEVICES", "3")).1.contains("cuda:2  Simulated"));
-    assert!(
-        skudo(&format!("{run} --device cuda:1"), ("SKUDO_SIMULATED_DEVICES", "1")).1.contains("has 1 GPU")
-    );
-
+    let Some(ancient) = folder("SKUDO_SIMULATED_ANCIENT_DRIVER") else { return };
     let mut cases = vec![
-        (("SKUDO_SIMULATED_DEVICES", "0"), "CUDA_ERROR_NO_DEVICE"),
-        (("SKUDO_SIMULATED_DRIVER_VERSION", "11010"), "too old: it supports CUDA 11.1"),
-        (("SKUDO_SIMULATED_SM", "37"), "needs sm_50"),
-        (("LD_LIBRARY_PATH", &ancient), "too old: it supports CUDA 9.0"),
+        ("cuda", ("SKUDO_SIMULATED_DEVICES", "0"), "CUDA_ERROR_NO_DEVICE"),
+        ("cuda", ("SKUDO_SIMULATED_DRIVER_VERSION", "11010"), "too old: it supports CUDA 11.1"),
+        ("cuda", ("SKUDO_SIMULATED_SM", "37"), "needs sm_50"),
+        ("cuda", ("LD_LIBRARY_PATH", &ancient), "too old: it supports CUDA 9.0"),
+        ("hip", ("SKUDO_SIMULATED_DEVICES", "0"), "hipErrorNoDevice"),
+        ("hip", ("LD_LIBRARY_PATH", &ancient), "needs ROCm 6"),
     ];
     // A machine with a real driver cannot show its absence.
-    if !std::path::Path::new("/proc/driver/nvidia").exists() {
-        cases.push((("LD_LIBRARY_PATH", ""), "not installed"));
+    if !["/proc/driver/nvidia", "/dev/kfd", "/opt/rocm"].iter().any(|sign| Path::new(sign).exists()) {
+        cases.push(("cuda", ("LD_LIBRARY_PATH", ""), "driver is not installed"));
+        cases.push(("hip", ("LD_LIBRARY_PATH", ""), "HIP runtime is not installed"));
     }
-    for (setting, cause) in cases {
-        let (status, message) = skudo(&format!("{run} --device cuda"), setting);
+    for (device, setting, cause) in cases {
+        let (status, message) = skudo(&format!("{ADD} --device {device}"), setting);
         assert!(status == Some(1) && message.contains(cause), "{setting:?}: {message}");
         let (status, listing) = skudo("devices", setting);
         assert!(status == Some(0) && listing.contains(cause), "{setting:?}: {listing}");
-        assert_eq!(skudo(run, setting), (Some(0), "[2, 3]\n".into()));
+        assert_eq!(skudo(ADD, setting), (Some(0), "[2, 3]\n".into()));
     }
+}
+
+#[test]
+fn gpus_are_numbered_and_the_oldest_driver_serves() {
+    let Some(_) = folder("SKUDO_SIMULATED") else { return };
+    for kind in ["cuda", "hip"] {
+        let second = format!("{ADD} --device {kind}:1");
+        assert_eq!(skudo(&second, ("SKUDO_SIMULATED_DRIVER_VERSION", "11020")), (Some(0), "[2, 3]\n".into()));
+        assert!(skudo(&second, ("SKUDO_SIMULATED_DEVICES", "1")).1.contains("has 1 GPU"));
+        let listing = skudo("devices", ("SKUDO_SIMULATED_DEVICES", "3")).1;
+        assert!(
+            listing.lines().any(|line| line.starts_with(&format!("{kind}:2")) && line.contains("Simulated"))
+        );
+    }
+}
+
+#[test]
+fn without_hiprtc_or_a_code_object_the_error_names_both() {
+    let Some(runtime_alone) = folder("SKUDO_SIMULATED_NO_HIPRTC") else { return };
+    let (status, message) = skudo(&format!("{ADD} --device hip"), ("LD_LIBRARY_PATH", &runtime_alone));
+    let named =
+        ["SKUDO_HIP_ARCHS", "gfx942", "hiprtc is not installed"].iter().all(|words| message.contains(words));
+    assert!(status == Some(1) && named, "{message}");
 }

@@ -9,6 +9,8 @@ use std::collections::HashMap;
 use skudo_ops::gpu::Shape;
 use skudo_sku::SkuIndex;
 
+use crate::renumber;
+
 /// Precompiled kernels, in the order of the op table.
 #[derive(Clone, Copy, Debug)]
 pub struct Archive(pub &'static [u8]);
@@ -29,9 +31,13 @@ impl Archive {
         [bytemuck::cast_slice(&header), &body[..]].concat()
     }
 
+    pub(crate) fn compress_source(text: &str) -> Vec<u8> {
+        Self::compress(&renumber::to_relative(text))
+    }
+
     pub(crate) fn compress(image: &[u8]) -> Vec<u8> {
         // Build scripts are not optimised, so higher levels cost more time than the bytes are worth.
-        miniz_oxide::deflate::compress_to_vec(image, 2)
+        miniz_oxide::deflate::compress_to_vec(image, 4)
     }
 
     /// The architectures that have binaries.
@@ -41,7 +47,7 @@ impl Archive {
 
     /// A kernel's text.
     pub fn source(self, sku: SkuIndex, shape: Shape) -> String {
-        String::from_utf8_lossy(&self.image(sku, shape, 0)).into_owned()
+        renumber::to_absolute(&self.image(sku, shape, 0))
     }
 
     /// A kernel's machine code, if this is one of the [`targets`](Self::targets).

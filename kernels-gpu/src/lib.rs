@@ -3,6 +3,7 @@
 
 mod archive;
 mod precompile;
+mod renumber;
 pub mod stream;
 
 pub use archive::Archive;

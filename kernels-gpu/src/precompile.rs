@@ -31,7 +31,7 @@ impl Toolchain {
             (file.with_extension(self.extension), file.with_extension("bin"), Vec::new());
         for shape in Shape::ALL {
             let text = self.source(sku, shape);
-            images.push(Archive::compress(text.as_bytes()));
+            images.push(Archive::compress_source(&text));
             for target in targets {
                 fs::write(&source, &text)?;
                 (self.compile)(target, &source, &binary)?;

@@ -1,6 +1,8 @@
 //! What the tests share: the devices to run on, and one way to run a SKU through its typed plan.
 #![allow(dead_code, reason = "each test file uses a part")]
 
+#[cfg(all(feature = "cuda", feature = "hip"))]
+pub mod host;
 pub mod phases;
 
 use std::{
@@ -29,7 +31,7 @@ pub fn devices() -> Vec<Device> {
 
 /// The first device of each GPU backend that has one.
 pub fn gpus() -> Vec<Device> {
-    let built = [("cuda", cfg!(feature = "cuda"))];
+    let built = [("cuda", cfg!(feature = "cuda")), ("hip", cfg!(feature = "hip"))];
     built
         .into_iter()
         .filter(|&(_, built)| built)

@@ -11,17 +11,13 @@ use cudarc::driver::{
         CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
     },
 };
-use skudo_kernels_gpu::stream::LoadedKernels;
+use skudo_kernels_gpu::stream::{self, LoadedKernels};
 use skudo_sku::{DeviceId, DeviceKind, Error, MemorySpace, Result};
 
 use super::{describe, library, modules};
 
 /// The SM version that the PTX targets.
 const OLDEST_SM: u32 = 50;
-
-// The driver's names for a context's one default stream, and for each thread's own.
-const LEGACY_STREAM: usize = 1;
-const PER_THREAD_STREAM: usize = 2;
 
 /// One stream of one NVIDIA GPU.
 #[derive(Debug)]
@@ -86,9 +82,5 @@ fn primary_context(ordinal: u16) -> Result<Arc<CudaContext>, DriverError> {
 /// The space of all memory that is used on this stream.
 pub fn space_of(stream: &CudaStream) -> Result<MemorySpace> {
     let device = DeviceId { kind: DeviceKind::Cuda, ordinal: stream.context().ordinal() as u16 };
-    match stream.cu_stream().addr() {
-        0 | LEGACY_STREAM => Ok(MemorySpace { device, queue: stream.context().cu_ctx().addr() }),
-        PER_THREAD_STREAM => Err(Error::PerThreadStream { device }),
-        queue => Ok(MemorySpace { device, queue }),
-    }
+    stream::space_of(device, stream.cu_stream().addr(), stream.context().cu_ctx().addr())
 }

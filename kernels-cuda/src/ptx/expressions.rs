@@ -19,7 +19,7 @@ impl Printer<'_> {
     /// Computes an expression, and returns the register or literal that stands for it.
     pub(super) fn expression(&mut self, expr: Expr, of_type: Type) -> String {
         let name = |value: Value| self.values[value.0].clone();
-        let (dtype, moved) = (dtype_of(of_type), bits(of_type));
+        let (dtype, moved) = (of_type.dtype(), bits(of_type));
         match expr {
             Expr::Input(_) => unreachable!("a kernel loads its inputs"),
             Expr::Constant(constant) => literal(constant, dtype),
@@ -32,10 +32,10 @@ impl Printer<'_> {
             Expr::Thread => self.op(of_type, "mov", "u32", &["%tid.x"]),
             Expr::Block => self.op(of_type, "mov", "u32", &["%ctaid.x"]),
             Expr::Read(variable) => self.op(of_type, "mov", moved, &[&self.variables[variable.0].clone()]),
-            Expr::Unary(op, x) => self.unary(op, &name(x), dtype_of(self.program.type_of(x)), of_type),
+            Expr::Unary(op, x) => self.unary(op, &name(x), self.program.type_of(x).dtype(), of_type),
             Expr::Binary(op, x, y) => self.binary(op, &name(x), &name(y), of_type),
             Expr::Compare(comparison, x, y) => {
-                let compared = dtype_of(self.program.type_of(x));
+                let compared = self.program.type_of(x).dtype();
                 let instruction = match comparison {
                     Comparison::Eq => "setp.eq",
                     Comparison::Ne if compared.is_float() => "setp.neu",
@@ -53,7 +53,7 @@ impl Printer<'_> {
     }
 
     fn unary(&mut self, op: Unary, x: &str, from: DType, of_type: Type) -> String {
-        let (to, suffix) = (dtype_of(of_type), arithmetic(dtype_of(of_type)));
+        let (to, suffix) = (of_type.dtype(), arithmetic(of_type.dtype()));
         match (op, from, to) {
             (Unary::Not, ..) => self.wrapping(of_type, "not", bits(of_type), &[x]),
             (Unary::Abs, ..) if suffix.starts_with('u') => x.to_owned(),
@@ -82,7 +82,7 @@ impl Printer<'_> {
     }
 
     fn binary(&mut self, op: Binary, x: &str, y: &str, of_type: Type) -> String {
-        let dtype = dtype_of(of_type);
+        let dtype = of_type.dtype();
         let (suffix, float) = (arithmetic(dtype), dtype.is_float());
         match op {
             Binary::Add => self.wrapping(of_type, if float { "add.rn" } else { "add" }, suffix, &[x, y]),
@@ -177,13 +177,6 @@ impl Printer<'_> {
             }
             _ => register,
         }
-    }
-}
-
-fn dtype_of(of_type: Type) -> DType {
-    match of_type {
-        Type::Mask => DType::Bool,
-        Type::Number(dtype) => dtype,
     }
 }
 

@@ -9,12 +9,23 @@ use std::{ffi::c_void, fmt::Debug};
 
 pub use backend::{LoadedKernels, StreamBackend};
 use skudo_ops::gpu::{Params, Shape};
-use skudo_sku::{MemorySpace, SkuIndex};
+use skudo_sku::{DeviceId, Error, MemorySpace, SkuIndex};
 
 use crate::Archive;
 
 /// The outcome of a driver call. An error is in the driver's words.
 pub type Status<T = ()> = Result<T, String>;
+
+/// The space of a stream, given its handle. `default` stands for the default stream, which has two handles.
+pub fn space_of(device: DeviceId, stream: usize, default: usize) -> Result<MemorySpace, Error> {
+    const LEGACY: usize = 1;
+    const PER_THREAD: usize = 2;
+    match stream {
+        0 | LEGACY => Ok(MemorySpace { device, queue: default }),
+        PER_THREAD => Err(Error::PerThreadStream { device }),
+        queue => Ok(MemorySpace { device, queue }),
+    }
+}
 
 /// A kernel's one argument.
 #[derive(Debug)]

@@ -77,10 +77,7 @@ impl Machine<'_> {
     }
 
     fn dtype(&self, value: Value) -> DType {
-        match self.program.type_of(value) {
-            Type::Mask => DType::Bool,
-            Type::Number(dtype) => dtype,
-        }
+        self.program.type_of(value).dtype()
     }
 }
 

@@ -37,6 +37,16 @@ pub enum Type {
     Number(DType),
 }
 
+impl Type {
+    /// The dtype, with bool for a mask.
+    pub fn dtype(self) -> DType {
+        match self {
+            Self::Mask => DType::Bool,
+            Self::Number(dtype) => dtype,
+        }
+    }
+}
+
 /// One step of a program.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Statement {

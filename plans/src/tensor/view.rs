@@ -27,7 +27,7 @@ impl<'a, T: Element, const N: usize> TensorRef<'a, T, N> {
         unsafe { Self::from_raw_parts(MemorySpace::HOST, data.as_ptr(), data.len(), layout, offset) }
     }
 
-    /// As [`strided`](Self::strided), over `len` elements at a pointer: into the host, or into a CUDA device.
+    /// As [`strided`](Self::strided), over `len` elements at a pointer: into the host, or into a CUDA or HIP device.
     ///
     /// # Safety
     ///

@@ -1,0 +1,156 @@
+use std::{ffi::CString, ptr};
+
+use skudo_kernels_gpu::{
+    Archive, entry_name,
+    stream::{Argument, Function, LoadedKernels, Status, Stream, Transfer},
+};
+use skudo_ops::gpu::{BLOCK_THREADS, Shape};
+use skudo_sku::{MemorySpace, SkuIndex};
+
+use super::{
+    Hip,
+    api::{DEVICE_TO_HOST, HOST_TO_DEVICE, Handle, OUT_OF_MEMORY},
+    compile,
+};
+
+// The tags of a launch's `extra` list.
+const BUFFER_POINTER: Handle = ptr::without_provenance_mut(1);
+const BUFFER_SIZE: Handle = ptr::without_provenance_mut(2);
+const END: Handle = ptr::without_provenance_mut(3);
+
+// SAFETY: each method is the runtime's call of that meaning, on a stream that the host keeps alive.
+unsafe impl Stream for Hip {
+    fn space(&self) -> MemorySpace {
+        self.space
+    }
+
+    fn describe(&self) -> String {
+        format!("{}, {}", self.gpu.name, self.gpu.arch)
+    }
+
+    fn loaded(&self) -> &LoadedKernels {
+        &self.gpu.loaded
+    }
+
+    #[inline]
+    fn enter<T>(&self, calls: impl FnOnce() -> Status<T>) -> Status<T> {
+        let (api, ours, mut current) = (self.api, self.space.device.ordinal.into(), 0);
+        // SAFETY: these only read and set the thread's device.
+        unsafe {
+            api.check((api.hipGetDevice)(&raw mut current))?;
+            if current == ours {
+                return calls();
+            }
+            api.check((api.hipSetDevice)(ours))?;
+            let outcome = calls();
+            // That device was current a moment ago, and losing `outcome` could leak.
+            (api.hipSetDevice)(current);
+            outcome
+        }
+    }
+
+    fn is_capturing(&self) -> Status<bool> {
+        let mut status = 0;
+        // SAFETY: the stream is alive.
+        self.api
+            .check(unsafe { (self.api.hipStreamIsCapturing)(self.stream(), &raw mut status) })
+            .map(|()| status != 0)
+    }
+
+    fn exchange_capture_mode(&self, mode: &mut u32) -> Status {
+        // SAFETY: the mode is an enum of this size.
+        self.api.check(unsafe { (self.api.hipThreadExchangeStreamCaptureMode)(mode) })
+    }
+
+    fn wait(&self) -> Status {
+        // SAFETY: the stream is alive.
+        self.api.check(unsafe { (self.api.hipStreamSynchronize)(self.stream()) })
+    }
+
+    /// AMD marks its stream-ordered allocator as beta.
+    fn has_pool(&self) -> bool {
+        false
+    }
+
+    fn allocate(&self, bytes: usize) -> Status<Option<usize>> {
+        let mut address = ptr::null_mut();
+        // SAFETY: it only writes the address.
+        match unsafe { (self.api.hipMalloc)(&raw mut address, bytes) } {
+            OUT_OF_MEMORY => Ok(None),
+            status => self.api.check(status).map(|()| Some(address.addr())),
+        }
+    }
+
+    unsafe fn free(&self, address: usize) -> Status {
+        // SAFETY: the caller's promise.
+        self.api.check(unsafe { (self.api.hipFree)(ptr::without_provenance_mut(address)) })
+    }
+
+    unsafe fn transfer(&self, transfer: Transfer, address: usize, bytes: usize) -> Status {
+        let (api, address, stream) = (self.api, ptr::without_provenance_mut(address), self.stream());
+        // SAFETY: the caller's promise.
+        api.check(unsafe {
+            match transfer {
+                Transfer::Zero => (api.hipMemsetAsync)(address, 0, bytes, stream),
+                Transfer::From(host) => {
+                    (api.hipMemcpyAsync)(address, host.cast(), bytes, HOST_TO_DEVICE, stream)
+                }
+                Transfer::To(host) => {
+                    (api.hipMemcpyAsync)(host.cast(), address, bytes, DEVICE_TO_HOST, stream)
+                }
+            }
+        })
+    }
+
+    fn load(&self, archive: Archive, sku: SkuIndex, shape: Shape) -> Status<Function> {
+        // A code object for the bare architecture suits any setting of its features.
+        let (name, arch) = (entry_name(sku, shape), self.gpu.arch.split(':').next().unwrap_or_default());
+        let code = archive.binary(sku, shape, arch).map_or_else(
+            || {
+                tracing::debug!(name, arch, "compiling with hiprtc");
+                let compiled = compile(&archive.source(sku, shape), &self.gpu.arch);
+                compiled.map_err(|error| {
+                    format!("SKUDO_HIP_ARCHS did not list {arch} when this was built, and {error}")
+                })
+            },
+            Ok,
+        )?;
+        let (api, name) = (self.api, CString::new(name).unwrap_or_default());
+        let (mut module, mut function) = (ptr::null_mut(), ptr::null_mut());
+        // SAFETY: the code object is whole, and a module that yields no function has no user.
+        unsafe {
+            api.check((api.hipModuleLoadData)(&raw mut module, code.as_ptr().cast()))?;
+            api.check((api.hipModuleGetFunction)(&raw mut function, module, name.as_ptr())).inspect_err(
+                |_| {
+                    (api.hipModuleUnload)(module);
+                },
+            )?;
+        }
+        // The runtime may read the image again, and the module is never unloaded.
+        code.leak();
+        Ok(Function(function))
+    }
+
+    #[inline]
+    unsafe fn launch(&self, function: Function, blocks: u32, argument: &mut Argument) -> Status {
+        let (mut size, threads) = (size_of::<Argument>(), BLOCK_THREADS as u32);
+        let mut extra =
+            [BUFFER_POINTER, ptr::from_mut(argument).cast(), BUFFER_SIZE, (&raw mut size).cast(), END];
+        // SAFETY: the caller's promise.
+        self.api.check(unsafe {
+            (self.api.hipModuleLaunchKernel)(
+                function.0,
+                blocks,
+                1,
+                1,
+                threads,
+                1,
+                1,
+                0,
+                self.stream(),
+                ptr::null_mut(),
+                extra.as_mut_ptr(),
+            )
+        })
+    }
+}

@@ -1,0 +1,35 @@
+typedef unsigned char u8;
+typedef unsigned short u16;
+typedef unsigned int u32;
+typedef unsigned long long u64;
+typedef signed char i8;
+typedef short i16;
+typedef int i32;
+typedef long long i64;
+typedef float f32;
+typedef double f64;
+typedef u32 u32x2 __attribute__((vector_size(8)));
+typedef u32 u32x4 __attribute__((vector_size(16)));
+typedef u64 u64x2 __attribute__((vector_size(16)));
+#define AS(T, x) __builtin_bit_cast(T, x)
+
+// All that is particular to the GPU. To compile a kernel for anything else, define these first.
+#ifdef __HIP__
+#pragma clang fp contract(off)
+#define KERNEL(threads) extern "C" __attribute__((global, amdgpu_flat_work_group_size(threads, threads)))
+#define HELPER static inline __attribute__((device, always_inline))
+#define SHARED(name, bytes) __attribute__((shared, aligned(16))) char name[bytes]
+#define THREAD __builtin_amdgcn_workitem_id_x()
+#define BLOCK __builtin_amdgcn_workgroup_id_x()
+#define LOAD(T, address) (*(const T *)(address))
+#define STORE(T, address, ...) (*(T *)(address) = T{__VA_ARGS__})
+#define BARRIER() (__builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup"), __builtin_amdgcn_s_barrier(), __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup"))
+#define OPAQUE(x) __asm__("" : "+v"(x))
+#endif
+
+// A conversion need not keep a NaN's sign, which copysign needs.
+HELPER f32 from_f16(u16 x) { return AS(f32, AS(u32, f32(AS(_Float16, x))) | u32(x >> 15) << 31); }
+HELPER f32 from_bf16(u16 x) { return AS(f32, u32(x) << 16); }
+// The compiler must not merge this rounding into the operation before it.
+HELPER u16 to_f16(f32 x) { OPAQUE(x); return AS(u16, _Float16(x)); }
+HELPER u16 to_bf16(f32 x) { return x != x ? 0x7fff : (AS(u32, x) + 0x7fff + (AS(u32, x) >> 16 & 1)) >> 16; }

@@ -1,0 +1,141 @@
+#!/usr/bin/env python3
+"""Compiles every GPU kernel with its vendor's compiler, and checks the machine code. It needs no GPU.
+
+cuda needs ptxas and nvdisasm on the path: `scripts/nvidia-tools` installs them and prints their folder.
+hip needs clang, lld and llvm-objdump, 19 or later: Debian's are in /usr/lib/llvm-19/bin.
+"""
+
+import argparse
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+KERNELS_A_MODULE = 35  # the tools are slow to start
+OPS_THAT_DIVIDE = re.compile(r"skudo_(div|floor_divide|mod|remainder|pow|atan2|hypot)_")
+COMPARISONS = re.compile(r"skudo_(eq|ne|gt|ge|lt|le)_")
+
+
+def run(*command: str | Path) -> str:
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode:
+        sys.exit(f"{command[0]} failed:\n{done.stderr}")
+    return done.stdout + done.stderr
+
+
+def sections(heading: str, text: str) -> dict[str, str]:
+    """The text after each heading, by the heading's group."""
+    _, *parts = re.split(heading, text, flags=re.MULTILINE)
+    return dict(zip(parts[::2], parts[1::2], strict=True))
+
+
+def assemble_ptx(arch: str, module: Path, binary: Path) -> dict[str, str]:
+    report = run("ptxas", "--verbose", "--warning-as-error", f"--gpu-name={arch}", "-o", binary, module)
+    notes = sections(r"properties for (\w+)$", report)
+    code = sections(r"^\.text\.(\w+):$", run("nvdisasm", "--print-code", binary))
+    return {name: code[name] + notes[name] for name in code}
+
+
+def compile_hip(how: str, arch: str, module: Path, binary: Path) -> dict[str, str]:
+    run("target/debug/examples/compile_hip", how, arch, module, binary)
+    notes = sections(r"^\.amdhsa_kernel (\w+)$", run("llvm-objdump", "-D", "-j", ".rodata", binary))
+    code = sections(r"^\w+ <(skudo_\w+)>:$", run("llvm-objdump", "-d", "--no-show-raw-insn", binary))
+    return {name: code[name] + notes[name] for name in code}
+
+
+@dataclass
+class Backend:
+    crate: str
+    writer: str
+    archs: list[str]
+    entry: str  # what a kernel starts with, after the text that all share
+    compile: Callable[[str, Path, Path], dict[str, str]]
+    wide_load: str
+    wide_store: str
+    division: str  # no GPU divides integers, so a division shows as a reciprocal, a conversion or a call
+    required: dict[str, str]  # the fault, if a pattern is missing
+
+
+CUDA = Backend(
+    "skudo-kernels-cuda",
+    "write_ptx",
+    ["sm_75", "sm_80", "sm_86", "sm_89", "sm_90", "sm_100", "sm_120"],
+    ".visible .entry",
+    assemble_ptx,
+    r"LDG\.E\.128",
+    r"STG\.E\.128",
+    r"\b(MUFU\.RCP|I2F|CALL)",
+    {"spills or uses local memory": r"\b0 bytes stack frame, 0 bytes spill stores"},
+)
+HIP = Backend(
+    "skudo-kernels-hip",
+    "write_hip",
+    ["gfx90a", "gfx942", "gfx1100"],
+    "KERNEL(256)",
+    partial(compile_hip, "clang"),
+    r"(global|flat)_load_(dwordx4|b128)",
+    r"(global|flat)_store_(dwordx4|b128)",
+    r"v_rcp|v_cvt_f32_u32|s_swappc",
+    {
+        "uses scratch memory": r"private_segment_fixed_size 0\b",
+        "flushes f32 subnormals": r"denorm_mode_32 3\b",
+        "flushes f16 or f64 subnormals": r"denorm_mode_16_64 3\b",
+    },
+)
+
+
+def faults(backend: Backend, name: str, code: str) -> Iterator[str]:
+    if not name.endswith("_strided"):
+        if len(re.findall(backend.wide_load, code)) < 2:
+            yield "an operand has no 128-bit load"
+        # A comparison's chunk of results is narrower than its operands'.
+        if not COMPARISONS.match(name) and not re.search(backend.wide_store, code):
+            yield "no 128-bit store"
+    # The loop shapes are the same for every op, so those that do not divide show their index arithmetic.
+    if not OPS_THAT_DIVIDE.match(name) and re.search(backend.division, code):
+        yield "divides"
+    yield from (fault for fault, pattern in backend.required.items() if not re.search(pattern, code))
+
+
+def check(backend: Backend, arch: str, sources: list[Path]) -> list[str]:
+    texts = [source.read_text().partition(backend.entry) for source in sources]
+    module, binary = (sources[0].with_suffix(f".{arch}.{kind}") for kind in ("module", "binary"))
+    module.write_text(texts[0][0] + "".join(backend.entry + entry for _, _, entry in texts))
+    kernels = backend.compile(arch, module, binary)
+    names = [source.stem for source in sources]
+    return [f"{name}: {fault}" for name in names for fault in faults(backend, name, kernels[name])]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("backend", choices=["cuda", "hip"])
+    parser.add_argument("archs", nargs="*", metavar="ARCH", help="by default, a range of GPUs")
+    parser.add_argument("--every", type=int, default=1, metavar="N", help="take only every Nth kernel")
+    parser.add_argument("--hiprtc", action="store_true", help="compile with ROCm's hiprtc, as a plan does")
+    options = parser.parse_intermixed_args()
+    backend, failed = CUDA if options.backend == "cuda" else HIP, False
+    if options.hiprtc:
+        backend.compile = partial(compile_hip, "hiprtc")
+
+    os.chdir(Path(__file__).parent.parent)
+    os.environ.setdefault("SKUDO_HIP_CLANG", "clang")
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(os.cpu_count()) as pool:
+        run("cargo", "build", "--package", backend.crate, "--all-features", "--examples")
+        run(f"target/debug/examples/{backend.writer}", folder)
+        sources = sorted(Path(folder).iterdir())[:: options.every]
+        groups = [sources[at : at + KERNELS_A_MODULE] for at in range(0, len(sources), KERNELS_A_MODULE)]
+        for arch in options.archs or backend.archs:
+            found = [fault for group in pool.map(partial(check, backend, arch), groups) for fault in group]
+            print(*found, f"{arch}: {len(sources)} kernels, {len(found)} faults", sep="\n", flush=True)
+            failed |= bool(found)
+    return int(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
