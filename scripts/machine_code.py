@@ -2,12 +2,13 @@
 """Compiles every GPU kernel with its vendor's compiler, and checks the machine code. It needs no GPU.
 
 cuda needs ptxas and nvdisasm on the path: `scripts/nvidia-tools` installs them and prints their folder.
-hip needs clang, lld and llvm-objdump, 19 or later: Debian's are in /usr/lib/llvm-19/bin.
+hip needs clang, lld and LLVM's binary tools, 19 or later: Debian's are in /usr/lib/llvm-19/bin.
 """
 
 import argparse
 import os
 import re
+import struct
 import subprocess
 import sys
 import tempfile
@@ -42,11 +43,18 @@ def assemble_ptx(arch: str, module: Path, binary: Path) -> dict[str, str]:
     return {name: code[name] + notes[name] for name in code}
 
 
-def compile_hip(how: str, arch: str, module: Path, binary: Path) -> dict[str, str]:
-    run("target/debug/examples/compile_hip", how, arch, module, binary)
-    notes = sections(r"^\.amdhsa_kernel (\w+)$", run("llvm-objdump", "-D", "-j", ".rodata", binary))
+def compile_hip(rocm: Path | None, arch: str, module: Path, binary: Path) -> dict[str, str]:
+    settings = ["env", f"LD_LIBRARY_PATH={rocm}"] if rocm else []
+    run(*settings, "target/debug/examples/compile_hip", "hiprtc" if rocm else "clang", arch, module, binary)
     code = sections(r"^\w+ <(skudo_\w+)>:$", run("llvm-objdump", "-d", "--no-show-raw-insn", binary))
-    return {name: code[name] + notes[name] for name in code}
+
+    # llvm-objdump cannot decode every GPU's kernel descriptors, so this reads their two fields.
+    start = int(run("llvm-readelf", "--sections", binary).partition(".rodata")[2].split()[1], 16)
+    run("llvm-objcopy", f"--dump-section=.rodata={module}", binary)
+    for address, name in re.findall(r"^(\w+) R (\w+)\.kd$", run("llvm-nm", binary), flags=re.MULTILINE):
+        words = struct.unpack_from("<16I", module.read_bytes(), int(address, 16) - start)
+        code[name] += f"scratch bytes {words[1]}, subnormal modes {words[12] >> 16 & 15:04b}"
+    return code
 
 
 @dataclass
@@ -78,15 +86,11 @@ HIP = Backend(
     "write_hip",
     ["gfx90a", "gfx942", "gfx1100"],
     "KERNEL(256)",
-    partial(compile_hip, "clang"),
+    partial(compile_hip, None),
     r"(global|flat)_load_(dwordx4|b128)",
     r"(global|flat)_store_(dwordx4|b128)",
     r"v_rcp|v_cvt_f32_u32|s_swappc",
-    {
-        "uses scratch memory": r"private_segment_fixed_size 0\b",
-        "flushes f32 subnormals": r"denorm_mode_32 3\b",
-        "flushes f16 or f64 subnormals": r"denorm_mode_16_64 3\b",
-    },
+    {"uses scratch memory": "scratch bytes 0,", "flushes subnormals": "subnormal modes 1111"},
 )
 
 
@@ -117,11 +121,13 @@ def main() -> int:
     parser.add_argument("backend", choices=["cuda", "hip"])
     parser.add_argument("archs", nargs="*", metavar="ARCH", help="by default, a range of GPUs")
     parser.add_argument("--every", type=int, default=1, metavar="N", help="take only every Nth kernel")
-    parser.add_argument("--hiprtc", action="store_true", help="compile with ROCm's hiprtc, as a plan does")
+    parser.add_argument(
+        "--hiprtc", type=Path, metavar="ROCM_LIB", help="compile with the hiprtc in this folder"
+    )
     options = parser.parse_intermixed_args()
     backend, failed = CUDA if options.backend == "cuda" else HIP, False
     if options.hiprtc:
-        backend.compile = partial(compile_hip, "hiprtc")
+        backend.compile = partial(compile_hip, options.hiprtc)
 
     os.chdir(Path(__file__).parent.parent)
     os.environ.setdefault("SKUDO_HIP_CLANG", "clang")
