@@ -23,6 +23,7 @@
 //! | Run one whose dtype and rank are known only at run time | [`DynPlan`] |
 //! | Work on your own slices, in any layout | [`TensorRef`], [`TensorMut`], [`Layout`] |
 //! | Pass a number, overwrite an operand, or fill uninitialised memory | [`Operand`], [`InPlace`], [`Output`] |
+//! | Work on a host's GPU stream | the `cuda` and `hip` modules |
 //! | Limit threads or the instruction set | [`CpuOptions`], [`BinaryPlan::serial`] |
 
 #[cfg(feature = "cuda")]
