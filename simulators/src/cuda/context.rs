@@ -6,7 +6,7 @@ use crate::machine::{Handle, Kind};
 #[unsafe(no_mangle)]
 pub extern "C" fn cuDevicePrimaryCtxRetain(context: Out<Handle>, device: i32) -> Status {
     call("cuDevicePrimaryCtxRetain", |driver| {
-        let device = driver.device(device)?;
+        let device = driver.machine.device(device)?;
         answer(context, || {
             driver.contexts[device].retained += 1;
             Ok(driver.contexts[device].handle)
@@ -17,12 +17,11 @@ pub extern "C" fn cuDevicePrimaryCtxRetain(context: Out<Handle>, device: i32) ->
 #[unsafe(no_mangle)]
 pub extern "C" fn cuDevicePrimaryCtxRelease_v2(device: i32) -> Status {
     call("cuDevicePrimaryCtxRelease_v2", |driver| {
-        let device = driver.device(device)?;
+        let device = driver.machine.device(device)?;
         let context = &mut driver.contexts[device];
         let unheld = || Kind::InvalidContext.because("the context is not retained");
         context.retained = context.retained.checked_sub(1).ok_or_else(unheld)?;
         if context.retained == 0 {
-            context.default_streams.clear();
             driver.machine.shut_down(device);
         }
         Ok(())

@@ -41,13 +41,13 @@ pub extern "C" fn cuDeviceGetCount(count: Out<i32>) -> Status {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn cuDeviceGet(device: Out<i32>, ordinal: i32) -> Status {
-    call("cuDeviceGet", |driver| answer(device, || driver.device(ordinal).map(|_| ordinal)))
+    call("cuDeviceGet", |driver| answer(device, || driver.machine.device(ordinal).map(|_| ordinal)))
 }
 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuDeviceGetName(name: *mut u8, capacity: i32, device: i32) -> Status {
     call("cuDeviceGetName", |driver| {
-        driver.device(device)?;
+        driver.machine.device(device)?;
         if name.is_null() || capacity <= 0 {
             return Err(null_pointer());
         }
@@ -62,13 +62,15 @@ pub unsafe extern "C" fn cuDeviceGetName(name: *mut u8, capacity: i32, device: i
 
 #[unsafe(no_mangle)]
 pub extern "C" fn cuDeviceTotalMem_v2(bytes: Out<usize>, device: i32) -> Status {
-    call("cuDeviceTotalMem_v2", |driver| answer(bytes, || driver.device(device).map(|_| DEVICE_BYTES)))
+    call("cuDeviceTotalMem_v2", |driver| {
+        answer(bytes, || driver.machine.device(device).map(|_| DEVICE_BYTES))
+    })
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn cuDeviceGetAttribute(value: Out<u32>, attribute: u32, device: i32) -> Status {
     call("cuDeviceGetAttribute", |driver| {
-        driver.device(device)?;
+        driver.machine.device(device)?;
         let known = match attribute as usize {
             MAX_THREADS_PER_BLOCK => MAX_THREADS,
             axis @ MAX_BLOCK_DIM_X..=MAX_BLOCK_DIM_Z => MAX_BLOCK[axis - MAX_BLOCK_DIM_X],

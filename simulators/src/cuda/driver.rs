@@ -1,19 +1,12 @@
-//! What CUDA adds to the machine: primary contexts, each thread's stack of them, and default streams.
+//! What CUDA adds to the machine: primary contexts, and each thread's stack of them.
 
 use std::collections::HashMap;
 
-use crate::machine::{
-    Handle, Kind, Machine, Result, StreamKind, Table, Work, fresh_handle, setting, this_thread,
-};
-
-const LEGACY_STREAM: Handle = 1;
-const PER_THREAD_STREAM: Handle = 2;
+use crate::machine::{Handle, Kind, Machine, Result, Work, fresh_handle, setting, this_thread};
 
 pub struct Context {
     pub handle: Handle,
     pub retained: usize,
-    /// Made on first use: the legacy stream under no thread, and each thread's own.
-    pub default_streams: HashMap<Option<Handle>, Handle>,
 }
 
 pub struct Driver {
@@ -23,8 +16,6 @@ pub struct Driver {
     pub sm: u32,
     /// The primary context of each device.
     pub contexts: Vec<Context>,
-    /// The module of each function.
-    pub functions: Table<Handle>,
     /// For each thread, the devices whose contexts it has pushed.
     stacks: HashMap<Handle, Vec<usize>>,
 }
@@ -32,21 +23,15 @@ pub struct Driver {
 impl Driver {
     pub fn from_environment() -> Self {
         let machine = Machine::from_environment();
-        let context = |_| Context { handle: fresh_handle(), retained: 0, default_streams: HashMap::new() };
+        let context = |_| Context { handle: fresh_handle(), retained: 0 };
         Self {
             contexts: (0..machine.device_count()).map(context).collect(),
             machine,
             initialized: false,
             version: setting("SKUDO_SIMULATED_DRIVER_VERSION", 12080),
             sm: setting("SKUDO_SIMULATED_SM", 90),
-            functions: Table::new("function"),
             stacks: HashMap::new(),
         }
-    }
-
-    pub fn device(&self, ordinal: i32) -> Result<usize> {
-        let device = usize::try_from(ordinal).ok().filter(|&device| device < self.contexts.len());
-        device.ok_or(Kind::InvalidDevice.quietly())
     }
 
     pub fn device_of_context(&self, context: Handle) -> Result<usize> {
@@ -85,14 +70,8 @@ impl Driver {
 
     /// The machine's stream for a `CUstream`, whatever context it is of.
     pub fn any_stream(&mut self, stream: Handle) -> Result<Handle> {
-        let (thread, kind) = match stream {
-            0 | LEGACY_STREAM => (None, StreamKind::Default),
-            PER_THREAD_STREAM => (Some(this_thread()), StreamKind::Blocking),
-            _ => return Ok(stream),
-        };
-        let device = self.current()?;
-        let streams = &mut self.contexts[device].default_streams;
-        Ok(*streams.entry(thread).or_insert_with(|| self.machine.create_stream(device, kind)))
+        let current = self.current();
+        self.machine.named_stream(stream, current)
     }
 
     /// The machine's stream for a `CUstream` that must be of the current context, and that healthy.

@@ -1,7 +1,7 @@
 //! Stream capture and graphs.
 
 use super::{Out, Status, answer, call, check_flags, null_pointer, required};
-use crate::machine::{CaptureMode, CaptureStatus, Handle, Kind};
+use crate::machine::{CaptureMode, Handle};
 
 /// Freeing on launch, and node priorities. A relaunch here always replaces the graph's allocations.
 const INSTANTIATE_FLAGS: u64 = 0b1001;
@@ -24,13 +24,7 @@ pub extern "C" fn cuThreadExchangeStreamCaptureMode(mode: Option<&mut u32>) -> S
 pub extern "C" fn cuStreamIsCapturing(stream: Handle, status: Out<u32>) -> Status {
     call("cuStreamIsCapturing", |driver| {
         let stream = driver.stream(stream)?;
-        answer(status, || {
-            Ok(match driver.machine.capture_status(stream)? {
-                CaptureStatus::None => 0,
-                CaptureStatus::Active => 1,
-                CaptureStatus::Invalidated => 2,
-            })
-        })
+        answer(status, || Ok(driver.machine.capture_status(stream)? as u32))
     })
 }
 

@@ -1,6 +1,7 @@
 //! Allocating, filling and copying device memory. Host memory is always taken to be pageable.
 
-use super::{Out, Status, answer, bytes, call, null_pointer};
+use super::{Out, Status, answer, bytes, call};
+use crate::boundary::copy_out;
 use crate::machine::{Handle, Work};
 
 #[unsafe(no_mangle)]
@@ -65,13 +66,9 @@ pub unsafe extern "C" fn cuMemcpyHtoDAsync_v2(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuMemcpyDtoHAsync_v2(to: *mut u8, from: u64, len: usize, stream: Handle) -> Status {
     call("cuMemcpyDtoHAsync_v2", |driver| {
-        if to.is_null() && len > 0 {
-            return Err(null_pointer());
-        }
         let stream = driver.stream(stream)?;
         let bytes = driver.machine.download(stream, from, len)?;
         // SAFETY: the caller gave room for `len` bytes, and cannot point into device memory.
-        unsafe { to.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
-        Ok(())
+        unsafe { copy_out(to, bytes) }
     })
 }

@@ -3,30 +3,13 @@
 use std::ffi::{CStr, c_char};
 
 use super::{Out, early_call, required};
+use crate::boundary::{Code, Codes, SUCCESS, Status, named, raised};
 use crate::machine::{Kind, Result};
 
-pub type Status = i32;
-pub const SUCCESS: Status = 0;
-const UNKNOWN: Status = 999;
-
-struct Entry {
-    status: Status,
-    /// A code that only injection produces has none.
-    kind: Option<Kind>,
-    name: &'static CStr,
-    description: &'static CStr,
-}
-
-const fn raised(status: Status, kind: Kind, name: &'static CStr, description: &'static CStr) -> Entry {
-    Entry { status, kind: Some(kind), name, description }
-}
-
-const fn named(status: Status, name: &'static CStr, description: &'static CStr) -> Entry {
-    Entry { status, kind: None, name, description }
-}
+pub const CODES: Codes = Codes { unknown: 999, known: KNOWN };
 
 #[rustfmt::skip]
-const ENTRIES: &[Entry] = &[
+const KNOWN: &[Code] = &[
     named(SUCCESS, c"CUDA_SUCCESS", c"no error"),
     raised(1, Kind::InvalidValue, c"CUDA_ERROR_INVALID_VALUE", c"invalid argument"),
     raised(2, Kind::OutOfMemory, c"CUDA_ERROR_OUT_OF_MEMORY", c"out of memory"),
@@ -66,12 +49,8 @@ const ENTRIES: &[Entry] = &[
     raised(999, Kind::Internal, c"CUDA_ERROR_UNKNOWN", c"unknown error"),
 ];
 
-pub fn of(kind: Kind) -> Status {
-    ENTRIES.iter().find(|entry| entry.kind == Some(kind)).map_or(UNKNOWN, |entry| entry.status)
-}
-
-fn look_up(status: Status, out: Out<*const c_char>, field: fn(&Entry) -> &'static CStr) -> Result {
-    let entry = ENTRIES.iter().find(|entry| entry.status == status);
+fn look_up(status: Status, out: Out<*const c_char>, field: fn(&Code) -> &'static CStr) -> Result {
+    let entry = CODES.find(status);
     required(out)?.write(entry.map_or(std::ptr::null(), |entry| field(entry).as_ptr()));
     entry.map(drop).ok_or(Kind::InvalidValue.quietly())
 }

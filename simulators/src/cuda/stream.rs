@@ -1,15 +1,12 @@
 //! Making, waiting for and destroying streams.
 
-use super::{Out, Status, answer, call, check_flags};
+use super::{Out, Status, answer, call};
 use crate::machine::{Handle, StreamKind};
-
-const NON_BLOCKING: u32 = 1;
 
 #[unsafe(no_mangle)]
 pub extern "C" fn cuStreamCreate(stream: Out<Handle>, flags: u32) -> Status {
     call("cuStreamCreate", |driver| {
-        check_flags(flags, NON_BLOCKING.into())?;
-        let kind = if flags == NON_BLOCKING { StreamKind::NonBlocking } else { StreamKind::Blocking };
+        let kind = StreamKind::from_flags(flags)?;
         let device = driver.healthy_current()?;
         answer(stream, || Ok(driver.machine.create_stream(device, kind)))
     })

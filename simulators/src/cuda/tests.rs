@@ -1,19 +1,12 @@
 use std::mem::MaybeUninit;
 
 use super::context::*;
-use super::control::*;
 use super::device::*;
 use super::memory::*;
 use super::stream::*;
-use super::{Out, Status, cubin};
-
-/// What a call that must succeed returns through its pointer.
-fn output<T: Default>(call: impl FnOnce(Out<T>) -> Status) -> T {
-    let mut value = MaybeUninit::new(T::default());
-    assert_eq!(call(Some(&mut value)), 0);
-    // SAFETY: it was initialised above.
-    unsafe { value.assume_init() }
-}
+use super::{cubin, lock};
+use crate::boundary::{elf, testing::output};
+use crate::control::*;
 
 /// One test, since a process has one driver.
 #[test]
@@ -36,10 +29,9 @@ fn calls_need_the_right_context_and_fail_on_demand() {
     // SAFETY: the name is a C string.
     unsafe { simulated_fail(c"cuMemAlloc_v2".as_ptr(), 1, 2) };
     assert_eq!([allocate(), allocate(), allocate()], [0, 2, 0]);
-    // SAFETY: the names are C strings.
-    let counts =
-        [c"cuMemAlloc_v2", c"live_allocations"].map(|name| unsafe { simulated_count(name.as_ptr()) });
-    assert_eq!(counts, [5, 2]);
+    // SAFETY: the name is a C string.
+    assert_eq!(unsafe { simulated_count(c"cuMemAlloc_v2".as_ptr()) }, 5);
+    assert_eq!(lock().machine.count("live_allocations"), 2);
 
     assert_eq!(cuDevicePrimaryCtxRelease_v2(0), 0);
     assert_eq!(allocate(), 709);
@@ -48,7 +40,7 @@ fn calls_need_the_right_context_and_fail_on_demand() {
 #[test]
 fn a_cubin_suits_its_own_major_version_from_its_minor_up() {
     // The fields that ptxas 13.0 writes for sm_86.
-    let mut header = [0; cubin::HEADER_BYTES];
+    let mut header = [0; elf::HEADER_BYTES];
     (header[8], header[18]) = (8, 190);
     header[48..52].copy_from_slice(&[0x04, 0x56, 0x00, 0x06]);
     assert_eq!([80, 86, 89, 90].map(|sm| cubin::check(&header, sm).is_ok()), [false, true, true, false]);

@@ -30,6 +30,7 @@ impl CaptureMode {
     }
 }
 
+/// CUDA and HIP number these alike.
 pub enum CaptureStatus {
     None,
     Active,
@@ -103,6 +104,12 @@ impl Machine {
             Some(capture) if capture.invalidated => CaptureStatus::Invalidated,
             Some(_) => CaptureStatus::Active,
         })
+    }
+
+    /// Whether this is a default stream, and a blocking stream of any device is being captured.
+    pub fn is_held_up_by_capture(&mut self, stream: Handle) -> Result<bool> {
+        Ok(self.stream(stream)?.kind == StreamKind::Default
+            && self.streams.iter().any(|(_, it)| it.kind == StreamKind::Blocking && it.capture.is_some()))
     }
 
     pub fn launch_graph(&mut self, executable: Handle, stream: Handle) -> Result {

@@ -18,12 +18,6 @@ pub trait Kernel: Send + Sync {
     fn run(&self, launch: &Launch, device: usize, memory: &mut Memory) -> Result<u64>;
 }
 
-pub struct Module {
-    pub device: usize,
-    /// Machine code has none: it loads, but cannot run.
-    pub kernel: Option<Arc<dyn Kernel>>,
-}
-
 #[derive(Clone)]
 pub struct Launch {
     pub module: Handle,
@@ -61,6 +55,13 @@ impl Launch {
         let head = if self.edge_blocks == 0 { count } else { count.min(self.edge_blocks.into()) };
         (0..head).chain(head.max(count - head)..count).map(|index| coordinates(index, self.grid))
     }
+}
+
+pub fn check_shared_bytes(bytes: u32) -> Result {
+    if bytes > MAX_SHARED_BYTES {
+        return Err(Kind::InvalidValue.because(format!("{bytes} bytes of shared memory are too many")));
+    }
+    Ok(())
 }
 
 /// Where the element at `index` lies in `shape`, with x varying fastest.

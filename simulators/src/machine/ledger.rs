@@ -51,7 +51,7 @@ impl Ledger {
 
     pub fn call_succeeded(&mut self, entry_point: &str) {
         for injection in self.injections.iter_mut().filter(|it| it.entry_point == entry_point) {
-            injection.skip -= 1;
+            injection.skip = injection.skip.saturating_sub(1);
         }
     }
 }

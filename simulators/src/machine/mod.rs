@@ -8,6 +8,8 @@ mod handles;
 pub mod launch;
 mod ledger;
 mod memory;
+mod modules;
+mod spaces;
 mod storage;
 mod streams;
 mod work;
@@ -15,12 +17,15 @@ mod work;
 #[cfg(test)]
 mod tests;
 
-pub use capture::{CaptureMode, CaptureStatus};
+use std::collections::HashMap;
+
+pub use capture::CaptureMode;
 pub use fault::{Fault, Kind, Result};
 pub use handles::{Handle, Table, fresh_handle, this_thread};
-pub use launch::{Kernel, Launch, Module};
+pub use launch::{Kernel, Launch};
 pub use memory::{DEVICE_BYTES, Memory};
-pub use storage::fill_with_junk;
+pub use modules::Module;
+pub use spaces::{Spaces, check_alignment, holds};
 pub use streams::StreamKind;
 pub use work::Work;
 
@@ -28,6 +33,8 @@ pub use work::Work;
 struct Device {
     /// The first fault in queued work, which every later call repeats.
     fault: Option<Kind>,
+    /// Made on first use: the legacy stream under no thread, and each thread's own.
+    default_streams: HashMap<Option<Handle>, Handle>,
 }
 
 pub struct Machine {
@@ -40,6 +47,8 @@ pub struct Machine {
     /// Given to each launch as it is queued or captured.
     pub edge_blocks: u32,
     devices: Vec<Device>,
+    /// The module of each function.
+    functions: Table<Handle>,
     memory: Memory,
     streams: Table<streams::Stream>,
     /// Modules that were still loaded when their context ended.
@@ -66,6 +75,7 @@ impl Machine {
             has_pools,
             edge_blocks: 0,
             devices: vec![Device::default(); devices],
+            functions: Table::new("function"),
             memory: Memory::default(),
             streams: Table::new("stream"),
             leaked_modules: 0,
@@ -80,6 +90,11 @@ impl Machine {
         self.devices.len()
     }
 
+    pub fn device(&self, ordinal: i32) -> Result<usize> {
+        let device = usize::try_from(ordinal).ok().filter(|&device| device < self.devices.len());
+        device.ok_or(Kind::InvalidDevice.quietly())
+    }
+
     pub fn check_health(&self, device: usize) -> Result {
         self.devices[device].fault.map_or(Ok(()), |kind| Err(kind.quietly()))
     }
@@ -90,6 +105,7 @@ impl Machine {
         self.memory.abandon(device);
         self.leaked_modules += self.modules.remove_where(|it| it.device == device);
         self.streams.remove_where(|it| it.device == device);
+        self.devices[device].default_streams.clear();
         self.events.remove_where(|it| it.device == device);
     }
 

@@ -5,7 +5,10 @@ use std::cmp::Reverse;
 use std::collections::VecDeque;
 
 use super::capture::Capture;
-use super::{Handle, Kind, Machine, Result, Work, fresh_handle};
+use super::{Handle, Kind, Machine, Result, Work, fresh_handle, this_thread};
+
+const LEGACY_STREAM: Handle = 1;
+const PER_THREAD_STREAM: Handle = 2;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum StreamKind {
@@ -13,6 +16,14 @@ pub enum StreamKind {
     Default,
     Blocking,
     NonBlocking,
+}
+
+impl StreamKind {
+    /// Reads the flags that a stream is created with.
+    pub fn from_flags(flags: u32) -> Result<Self> {
+        let known = [Self::Blocking, Self::NonBlocking].get(flags as usize).copied();
+        known.ok_or_else(|| Kind::InvalidValue.because(format!("unknown flags {flags:#x}")))
+    }
 }
 
 pub struct Stream {
@@ -69,6 +80,22 @@ impl Machine {
         }
     }
 
+    /// The stream that a host means. CUDA and HIP number the current device's default streams alike.
+    pub fn named_stream(&mut self, name: Handle, current_device: Result<usize>) -> Result<Handle> {
+        let (thread, kind) = match name {
+            0 | LEGACY_STREAM => (None, StreamKind::Default),
+            PER_THREAD_STREAM => (Some(this_thread()), StreamKind::Blocking),
+            _ => return Ok(name),
+        };
+        let device = current_device?;
+        if let Some(&stream) = self.devices[device].default_streams.get(&thread) {
+            return Ok(stream);
+        }
+        let stream = self.create_stream(device, kind);
+        self.devices[device].default_streams.insert(thread, stream);
+        Ok(stream)
+    }
+
     pub fn destroy_stream(&mut self, handle: Handle) -> Result {
         let stream = self.stream(handle)?;
         (stream.destroyed, stream.capture) = (true, None);
@@ -97,7 +124,7 @@ impl Machine {
     }
 
     /// Runs the stream that took work last first: the order that a missing dependency least expects.
-    pub(super) fn drain(&mut self, device: usize) {
+    pub fn drain(&mut self, device: usize) {
         let streams = self.streams.iter().filter(|(_, it)| it.device == device);
         let mut ends: Vec<_> = streams.map(|(handle, it)| (Reverse(it.last_used), it.end(handle))).collect();
         ends.sort_by_key(|(recency, _)| *recency);

@@ -1,29 +1,11 @@
 //! Loads and stores, each checked for bounds and alignment.
 
 use super::lanes::{Mask, Row, WARP, members};
-use super::program::{Access, SharedVariable, Space};
+use super::program::{Access, Space};
 use super::registers::Registers;
-use crate::machine::{Kind, Memory, Result, fill_with_junk};
+use crate::machine::{Result, Spaces, check_alignment, holds};
 
-/// The memory that a block's threads can reach.
-pub struct Spaces<'a> {
-    global: &'a mut Memory,
-    device: usize,
-    /// Each shared variable's address and bytes.
-    shared: Vec<(u64, Vec<u8>)>,
-    pub vector_accesses: u64,
-}
-
-impl<'a> Spaces<'a> {
-    pub fn new(global: &'a mut Memory, device: usize, shared: &[SharedVariable]) -> Self {
-        let shared = shared.iter().map(|variable| (variable.address, vec![0; variable.len])).collect();
-        Self { global, device, shared, vector_accesses: 0 }
-    }
-
-    pub fn begin_block(&mut self) {
-        self.shared.iter_mut().for_each(|(_, bytes)| fill_with_junk(bytes));
-    }
-
+impl Spaces<'_> {
     pub fn load(&mut self, access: &Access, threads: Mask, registers: &mut Registers) -> Result {
         match access.element.bytes() {
             1 => self.load_elements::<1>(access, threads, registers),
@@ -92,36 +74,15 @@ impl<'a> Spaces<'a> {
         let (mut start, mut buffer): (u64, &mut [u8]) = (0, &mut []);
         for lane in members(threads) {
             let address = bases[lane].wrapping_add(access.offset) & access.address_mask;
-            if address & (len as u64 - 1) != 0 {
-                return Err(
-                    Kind::MisalignedAddress.because(format!("{len} bytes at {address:#x} are misaligned"))
-                );
-            }
-            if !holds(start, buffer, address, len) {
-                (start, buffer) = self.buffer(access.space, address, len)?;
+            check_alignment(address, len)?;
+            if !holds(start, buffer.len(), address, len) {
+                (start, buffer) = match access.space {
+                    Space::Global => self.global(address, len)?,
+                    _ => self.shared(address, len)?,
+                };
             }
             visitor(lane, &mut buffer[(address - start) as usize..][..len]);
         }
         Ok(())
     }
-
-    /// The address and contents of the buffer or variable that holds these bytes.
-    fn buffer(&mut self, space: Space, address: u64, len: usize) -> Result<(u64, &mut [u8])> {
-        if space == Space::Global {
-            let (storage, range) = self.global.buffer(self.device, address, len)?;
-            return Ok((address - range.start as u64, storage.bytes()));
-        }
-        match self.shared.iter_mut().find(|(start, bytes)| holds(*start, bytes, address, len)) {
-            Some((start, bytes)) => Ok((*start, bytes)),
-            None => {
-                Err(Kind::IllegalAddress
-                    .because(format!("{len} shared bytes at {address:#x} are out of bounds")))
-            }
-        }
-    }
-}
-
-#[inline(always)]
-fn holds(start: u64, buffer: &[u8], address: u64, len: usize) -> bool {
-    address.wrapping_sub(start).saturating_add(len as u64) <= buffer.len() as u64
 }

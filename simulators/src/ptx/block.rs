@@ -3,12 +3,11 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use super::access::Spaces;
 use super::lanes::{Mask, WARP};
 use super::program::{Action, Program};
 use super::registers::Registers;
 use super::warp::{self, Stop, unreached_barrier};
-use crate::machine::{Kernel, Launch, Memory, Result};
+use crate::machine::{Kernel, Launch, Memory, Result, Spaces};
 
 /// Kept between launches, since mapping megabytes of registers takes longer than a small launch.
 static REGISTERS: Mutex<Vec<Registers>> = Mutex::new(Vec::new());
@@ -37,7 +36,8 @@ impl Kernel for Program {
         let registers = &mut pool[..sets];
         registers.iter_mut().for_each(|set| set.begin_launch(self, launch));
 
-        let mut spaces = Spaces::new(memory, device, &self.shared);
+        let mut spaces = Spaces::new(memory, device);
+        self.shared.iter().for_each(|variable| spaces.declare_shared(variable.address, variable.len));
         for block in launch.blocks() {
             self.run_block(launch, block, registers, &mut spaces)
                 .map_err(|fault| fault.at(format_args!("kernel {}, block {block:?}", self.name)))?;

@@ -3,11 +3,10 @@
 //! Threads that have diverged form groups. The group that is furthest behind runs first, so groups
 //! meet again where their paths join.
 
-use super::access::Spaces;
 use super::lanes::{Mask, WARP, truths};
 use super::program::{Action, Program};
 use super::registers::Registers;
-use crate::machine::{Fault, Kind, Result};
+use crate::machine::{Fault, Kind, Result, Spaces};
 
 /// A warp that branches back this often between barriers is taken to hang.
 const MAX_LOOP_TURNS: u32 = 1 << 22;

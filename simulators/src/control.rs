@@ -2,13 +2,17 @@
 
 use std::ffi::c_char;
 
-use super::{contained, lock, text};
+use crate::boundary::{contained, text};
 use crate::machine::{Machine, Result};
+use crate::{cuda, hip};
 
-fn control(body: impl FnOnce(&mut Machine) -> Result) {
-    let machine = &mut lock().machine;
-    if let Err(fault) = contained(|| body(machine)) {
-        machine.ledger.report(&fault);
+/// Each vendor has a machine of its own, so that neither accepts the other's pointers.
+fn control(mut body: impl FnMut(&mut Machine) -> Result) {
+    let mut apply = |machine: &mut Machine| {
+        contained(|| body(machine)).inspect_err(|fault| machine.ledger.report(fault)).is_ok()
+    };
+    if apply(&mut cuda::lock().machine) {
+        apply(&mut hip::lock().machine);
     }
 }
 
@@ -21,25 +25,34 @@ pub unsafe extern "C" fn simulated_fail(entry_point: *const c_char, skip: u32, c
     });
 }
 
-/// The calls so far of an entry point, failed ones included, or one of these:
+/// The calls so far of an entry point, failed ones included, or one of these, for both vendors together:
 ///
 /// - `live_allocations`, `live_modules`: not yet freed or unloaded. A queued free counts as done, and
 ///   the end of a context does not.
-/// - `ptx_loads`, `cubin_loads`: the successful loads.
+/// - `live_programs`: the hiprtc programs not yet destroyed.
+/// - `ptx_loads`, `cubin_loads`, `hiprtc_loads`, `code_object_loads`: the successful loads. The last two
+///   are of the simulated hiprtc's output and of real AMDGPU code.
 /// - `faults`: the mistakes printed to stderr.
 /// - `vector_accesses`: the 128-bit global loads and stores that threads have run.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn simulated_count(name: *const c_char) -> u64 {
-    let mut count = 0;
     // SAFETY: the caller passes a C string.
-    control(|machine| unsafe { text(name) }.map(|name| count = machine.count(name)));
+    if unsafe { text(name) }.is_ok_and(|name| name == "live_programs") {
+        return hip::lock().programs.iter().count() as u64;
+    }
+    let mut count = 0;
+    // SAFETY: as above.
+    control(|machine| unsafe { text(name) }.map(|name| count += machine.count(name)));
     count
 }
 
 /// Launches queued from now on run only their first and last `blocks` blocks, or all of them for 0.
 #[unsafe(no_mangle)]
 pub extern "C" fn simulated_only_edge_blocks(blocks: u32) {
-    lock().machine.edge_blocks = blocks;
+    control(|machine| {
+        machine.edge_blocks = blocks;
+        Ok(())
+    });
 }
 
 /// Clears injected errors, sticky faults and the block filter. Counters keep their values.
