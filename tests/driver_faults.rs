@@ -147,6 +147,13 @@ fn each_failure_is_an_error_that_says_so_and_leaks_nothing() -> Result<()> {
             );
         }
         assert!(matches!(Tensor::<u8, 1>::zeros(device, [1 << 50]), Err(Error::OutOfMemory { .. })));
+        if simulator.is_hip() {
+            assert_eq!(
+                simulator.control::<extern "C" fn() -> i32>("hipGetLastError")(),
+                0,
+                "the host would find this"
+            );
+        }
         Ok(())
     })
 }

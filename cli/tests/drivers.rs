@@ -24,6 +24,11 @@ fn folder(variable: &str) -> Option<String> {
     found
 }
 
+/// Such a machine cannot show a driver's absence.
+fn has_a_real_driver() -> bool {
+    ["/proc/driver/nvidia", "/dev/kfd", "/opt/rocm"].iter().any(|sign| Path::new(sign).exists())
+}
+
 #[test]
 fn an_unusable_driver_is_explained_and_the_cpu_still_works() {
     let Some(ancient) = folder("SKUDO_SIMULATED_ANCIENT_DRIVER") else { return };
@@ -35,8 +40,7 @@ fn an_unusable_driver_is_explained_and_the_cpu_still_works() {
         ("hip", ("SKUDO_SIMULATED_DEVICES", "0"), "hipErrorNoDevice"),
         ("hip", ("LD_LIBRARY_PATH", &ancient), "needs ROCm 6"),
     ];
-    // A machine with a real driver cannot show its absence.
-    if !["/proc/driver/nvidia", "/dev/kfd", "/opt/rocm"].iter().any(|sign| Path::new(sign).exists()) {
+    if !has_a_real_driver() {
         cases.push(("cuda", ("LD_LIBRARY_PATH", ""), "driver is not installed"));
         cases.push(("hip", ("LD_LIBRARY_PATH", ""), "HIP runtime is not installed"));
     }
@@ -66,6 +70,9 @@ fn gpus_are_numbered_and_the_oldest_driver_serves() {
 #[test]
 fn without_hiprtc_or_a_code_object_the_error_names_both() {
     let Some(runtime_alone) = folder("SKUDO_SIMULATED_NO_HIPRTC") else { return };
+    if has_a_real_driver() {
+        return eprintln!("skipping a test that needs a machine without ROCm");
+    }
     let (status, message) = skudo(&format!("{ADD} --device hip"), ("LD_LIBRARY_PATH", &runtime_alone));
     let named =
         ["SKUDO_HIP_ARCHS", "gfx942", "hiprtc is not installed"].iter().all(|words| message.contains(words));

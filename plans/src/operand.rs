@@ -12,6 +12,8 @@ use crate::{DynTensor, DynTensorMut, DynTensorRef, Tensor, TensorMut, TensorRef,
 pub struct InPlace;
 
 #[derive(Clone, Copy, Debug)]
+// A tag of its own lets the compiler keep a view in registers, where one hidden in the view would not.
+#[repr(u64)]
 pub enum Source<View> {
     Tensor(View),
     Scalar(Scalar),

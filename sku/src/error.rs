@@ -8,6 +8,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// Why a call was refused. Each message names the cause and what would work. A refused call writes nothing.
 #[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
+// A narrow tag makes the compiler move every `Result` in ragged pieces, which stalls the CPU even on success.
+#[repr(u64)]
 #[expect(missing_docs, reason = "each variant's message is its documentation")]
 pub enum Error {
     #[error("`{name}` is not a known {what}; try {choices}")]

@@ -135,11 +135,14 @@ impl DynLayout {
 }
 
 impl From<Axes<'_>> for DynLayout {
-    #[inline]
+    #[inline(always)]
     fn from(axes: Axes<'_>) -> Self {
         let mut layout = Self { rank: axes.shape.len(), ..Self::SCALAR };
-        for (axis, (extent, stride)) in axes.iter().enumerate() {
-            (layout.shape[axis], layout.strides[axis]) = (extent, stride);
+        // A fixed count of steps unrolls, so that a typed layout need not be in memory.
+        for axis in 0..MAX_RANK {
+            if let (Some(&extent), Some(&stride)) = (axes.shape.get(axis), axes.strides.get(axis)) {
+                (layout.shape[axis], layout.strides[axis]) = (extent, stride);
+            }
         }
         layout
     }
@@ -188,22 +191,14 @@ impl<'a> Axes<'a> {
     /// element leads nowhere, and libraries disagree on it, so it is not compared.
     #[inline(always)]
     pub fn same_as(self, other: Self) -> bool {
-        if self.shape.len() != other.shape.len() {
-            return false;
-        }
-        for (ours, theirs) in self.iter().zip(other.iter()) {
-            if ours != theirs {
-                return self.same_but_for_unused_strides(other);
-            }
-        }
-        true
-    }
-
-    #[inline(never)]
-    fn same_but_for_unused_strides(self, other: Self) -> bool {
-        let same_steps =
-            self.iter().zip(other.iter()).all(|(ours, theirs)| ours.1 == theirs.1 || ours.0 == 1);
-        self.shape == other.shape && (same_steps || self.shape.contains(&0))
+        let pairs = || self.iter().zip(other.iter());
+        let equivalent = || {
+            let is_empty = self.iter().any(|(extent, _)| extent == 0);
+            pairs()
+                .all(|(ours, theirs)| ours.0 == theirs.0 && (ours.1 == theirs.1 || ours.0 == 1 || is_empty))
+        };
+        self.shape.len() == other.shape.len()
+            && (pairs().all(|(ours, theirs)| ours == theirs) || equivalent())
     }
 }
 

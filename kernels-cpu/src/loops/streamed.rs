@@ -8,8 +8,8 @@ use super::{
 };
 use crate::cache::{CACHE_LINE, prefetch};
 
-/// The CPU's own prefetching needs longer rows than this to get going.
-const PREFETCHED_UP_TO_BYTES: usize = 1024;
+/// The CPU's own prefetching needs longer rows than this to get going, and so does streaming a misaligned row.
+const SHORT_ROW_BYTES: usize = 1024;
 const ROWS_AHEAD: usize = 4;
 
 /// A line that gets both a streamed and a plain store is many times slower than either. So only the whole
@@ -28,13 +28,23 @@ pub unsafe fn run_streamed(inner: &InnerLoop, rows: &Rows) {
         // SAFETY: the caller's promise.
         return unsafe { inner.run(&Rows { stream: false, ..*rows }) };
     }
+    let short = row_bytes <= SHORT_ROW_BYTES;
+    let mostly_edges =
+        short && !(rows.out.addr() | rows.out_step as usize | (rows.len * size)).is_multiple_of(CACHE_LINE);
+    let fetch = |start: *const u8, bytes| {
+        (0..bytes).step_by(CACHE_LINE).for_each(|at| prefetch(start.wrapping_add(at)))
+    };
     for index in 0..rows.count {
-        for input in rows.row(index + ROWS_AHEAD).inputs {
-            if input.form == Form::Dense && row_bytes <= PREFETCHED_UP_TO_BYTES {
-                (0..row_bytes).step_by(CACHE_LINE).for_each(|at| prefetch(input.start.wrapping_add(at)));
-            }
+        let (row, ahead) = (rows.row(index), rows.row(index + ROWS_AHEAD));
+        for input in ahead.inputs.iter().filter(|input| short && input.form == Form::Dense) {
+            fetch(input.start, row_bytes);
         }
-        let row = rows.row(index);
+        if mostly_edges {
+            fetch(ahead.out, rows.len * size);
+            // SAFETY: the caller's promise.
+            unsafe { inner.run(&Rows { stream: false, ..row }) };
+            continue;
+        }
         let start = widened((row.out.addr().wrapping_neg() % CACHE_LINE) >> size.trailing_zeros());
         let end = row.len - widened((row.len - start) & (unit - 1));
         for (columns, stream) in [(0..start, false), (start..end, true), (end..row.len, false)] {

@@ -6,13 +6,11 @@ use super::InnerLoop;
 use crate::cache::CACHE_LINE;
 
 /// Stack memory for one tile's copied operands.
-pub const SCRATCH_BYTES: usize = 48 << 10;
+pub const SCRATCH_BYTES: usize = 72 << 10;
 /// A copy of this many bytes stays in the first cache while the other operands stream past.
 const SMALL_COPY_BYTES: usize = 8 << 10;
 /// Tiles that copy nothing only have to be small enough to share out.
 const DIRECT_TILE_BYTES: usize = 32 << 10;
-/// How many adjacent bytes a tile reads from a transposed operand.
-const TRANSPOSED_RUN_BYTES: usize = 256;
 
 /// One axis, and the length of a tile along it.
 #[derive(Clone, Copy, Debug)]
@@ -152,13 +150,15 @@ fn long_rows(inner: &InnerLoop, axes: &mut [Axis]) -> Shape {
         axes[1..=after_first + 1].rotate_right(1);
     }
 
+    // Memory wants long runs both ways: a tile's rows are the adjacent elements of a transposed operand.
+    let transposed_rows = if size <= 2 { 128 } else { 64 };
     // A spare cache line between a copy's rows spreads them over the cache's sets.
     let (room, least_rows, padding) = match (copies, transposed) {
         (0, _) => (DIRECT_TILE_BYTES / size, 1, 0),
         (_, None) => (SMALL_COPY_BYTES / size, 1, 0),
         _ => (
             SCRATCH_BYTES / copies / size,
-            axes[1].extent.min(TRANSPOSED_RUN_BYTES / size / copies),
+            axes[1].extent.min(transposed_rows / copies.min(2)),
             CACHE_LINE / size,
         ),
     };

@@ -12,6 +12,8 @@ use skudo_kernels_gpu::stream::Status;
 pub type Handle = *mut c_void;
 
 pub const OUT_OF_MEMORY: c_int = 2;
+/// The default stream may not be used, since one that it waits for is being captured.
+pub const IMPLICIT_CAPTURE: c_int = 906;
 pub const HOST_TO_DEVICE: c_int = 1;
 pub const DEVICE_TO_HOST: c_int = 2;
 
@@ -59,6 +61,7 @@ library!(Runtime {
     fn hipRuntimeGetVersion(*mut c_int) -> c_int;
     fn hipGetErrorName(c_int) -> *const c_char;
     fn hipGetErrorString(c_int) -> *const c_char;
+    fn hipGetLastError() -> c_int;
     fn hipGetDeviceCount(*mut c_int) -> c_int;
     fn hipGetDevice(*mut c_int) -> c_int;
     fn hipSetDevice(c_int) -> c_int;
@@ -110,6 +113,8 @@ impl Runtime {
         if status == 0 {
             return Ok(());
         }
+        // SAFETY: it takes nothing. The runtime keeps an error until it is read, and the host would find it.
+        unsafe { (self.hipGetLastError)() };
         // SAFETY: both take any code, and return a static string.
         Err(unsafe {
             format!("{} ({})", text((self.hipGetErrorString)(status)), text((self.hipGetErrorName)(status)))

@@ -9,7 +9,7 @@ use skudo_sku::{MemorySpace, SkuIndex};
 
 use super::{
     Hip,
-    api::{DEVICE_TO_HOST, HOST_TO_DEVICE, Handle, OUT_OF_MEMORY},
+    api::{DEVICE_TO_HOST, HOST_TO_DEVICE, Handle, IMPLICIT_CAPTURE, OUT_OF_MEMORY},
     compile,
 };
 
@@ -50,11 +50,11 @@ unsafe impl Stream for Hip {
     }
 
     fn is_capturing(&self) -> Status<bool> {
-        let mut status = 0;
+        let mut capture = 0;
         // SAFETY: the stream is alive.
-        self.api
-            .check(unsafe { (self.api.hipStreamIsCapturing)(self.stream(), &raw mut status) })
-            .map(|()| status != 0)
+        let status = unsafe { (self.api.hipStreamIsCapturing)(self.stream(), &raw mut capture) };
+        let capturing = self.api.check(status).map(|()| capture != 0);
+        if status == IMPLICIT_CAPTURE { Ok(true) } else { capturing }
     }
 
     fn exchange_capture_mode(&self, mode: &mut u32) -> Status {
@@ -75,10 +75,9 @@ unsafe impl Stream for Hip {
     fn allocate(&self, bytes: usize) -> Status<Option<usize>> {
         let mut address = ptr::null_mut();
         // SAFETY: it only writes the address.
-        match unsafe { (self.api.hipMalloc)(&raw mut address, bytes) } {
-            OUT_OF_MEMORY => Ok(None),
-            status => self.api.check(status).map(|()| Some(address.addr())),
-        }
+        let status = unsafe { (self.api.hipMalloc)(&raw mut address, bytes) };
+        let allocated = self.api.check(status).map(|()| Some(address.addr()));
+        if status == OUT_OF_MEMORY { Ok(None) } else { allocated }
     }
 
     unsafe fn free(&self, address: usize) -> Status {

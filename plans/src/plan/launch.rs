@@ -2,12 +2,15 @@
 //! that its types do not already settle. Errors are large, so they are built out of line.
 
 use skudo_sku::{
-    DType, Error, OUT, Result, Scalar,
-    backend::{Address, Input, Launch},
+    DType, DynLayout, Error, OUT, Result, Scalar,
+    backend::{Input, Launch},
 };
 
 use super::{DynPlan, select::Role};
-use crate::{operand::Source, tensor::Access};
+use crate::{
+    operand::Source,
+    tensor::{Access, Memory},
+};
 
 /// What is wrong with an argument.
 #[derive(Clone, Copy)]
@@ -40,14 +43,16 @@ impl DynPlan {
             _ => source,
         };
         let (a, b) = (resolve(a), resolve(b));
-        let output = match self.address(OUT, out, len) {
-            Ok(address) => address,
-            Err(fault) => return self.refuse(fault, OUT, Source::Tensor(out), len),
+        if let Err(fault) = self.check_view(OUT, out, len) {
+            return self.refuse(fault, OUT, Source::Tensor(out), len);
+        }
+        let a = match self.check_input(0, a, len) {
+            Ok(bits) => self.input(0, a, bits),
+            Err(fault) => return self.refuse(fault, 0, a, len),
         };
-        let inputs = match (self.input(0, a, len), self.input(1, b, len)) {
-            (Ok(a), Ok(b)) => [a, b],
-            (Err(fault), _) => return self.refuse(fault, 0, a, len),
-            (_, Err(fault)) => return self.refuse(fault, 1, b, len),
+        let b = match self.check_input(1, b, len) {
+            Ok(bits) => self.input(1, b, bits),
+            Err(fault) => return self.refuse(fault, 1, b, len),
         };
         let weight = match (weight, self.op.takes_weight()) {
             (None, false) => 0,
@@ -61,24 +66,38 @@ impl DynPlan {
         // SAFETY: each view lies in memory that it borrows, and has just been seen to have this device, the
         // SKU's dtype and the nest's layout. The output is a mutable borrow, so it overlaps neither itself
         // nor an input, unless that is the output itself. Only single elements became scalars.
-        unsafe { self.kernel.launch(&Launch { inputs, output, weight, len, serial: self.serial }) }
+        unsafe {
+            self.kernel.launch(&Launch {
+                inputs: [a, b],
+                output: out.address(self.starts[OUT]),
+                weight,
+                len,
+                serial: self.serial,
+            })
+        }
     }
 
+    /// Gives a scalar's bits.
     #[inline(always)]
-    fn input(&self, operand: usize, source: Source<Access<'_>>, len: usize) -> Result<Input, Fault> {
+    fn check_input(&self, operand: usize, source: Source<Access<'_>>, len: usize) -> Result<u64, Fault> {
         match source {
-            Source::Tensor(view) => self.address(operand, view, len).map(Input::Memory),
+            Source::Tensor(view) => self.check_view(operand, view, len).map(|()| 0),
             Source::Scalar(_) if self.roles[operand] != Role::Single => Err(Fault::UnplannedScalar),
-            Source::Scalar(scalar) => {
-                scalar.checked_bits(self.sku.scalar).map(Input::Scalar).ok_or(Fault::UnfitScalar)
-            }
+            Source::Scalar(scalar) => scalar.checked_bits(self.sku.scalar).ok_or(Fault::UnfitScalar),
             Source::InPlace => Err(Fault::Uninitialised),
         }
     }
 
-    /// Where the loops start in this view, if it is what was planned.
     #[inline(always)]
-    fn address(&self, operand: usize, view: Access<'_>, len: usize) -> Result<Address, Fault> {
+    fn input(&self, operand: usize, source: Source<Access<'_>>, bits: u64) -> Input {
+        match source {
+            Source::Tensor(view) => Input::Memory(view.address(self.starts[operand])),
+            _ => Input::Scalar(bits),
+        }
+    }
+
+    #[inline(always)]
+    fn check_view(&self, operand: usize, view: Access<'_>, len: usize) -> Result<(), Fault> {
         let planned = self.dtype(operand);
         if view.dtype != planned && !(operand == OUT && (planned, view.dtype) == (DType::Bool, DType::U8)) {
             return Err(Fault::DType);
@@ -93,7 +112,7 @@ impl DynPlan {
             }
             Role::Single => view.axes.shape().iter().all(|&extent| extent == 1),
         };
-        if fits { Ok(view.address(self.starts[operand])) } else { Err(Fault::Layout) }
+        if fits { Ok(()) } else { Err(Fault::Layout) }
     }
 
     #[inline(always)]
@@ -101,8 +120,20 @@ impl DynPlan {
         if operand == OUT { self.sku.dtype.output } else { self.sku.dtype.input }
     }
 
-    #[cold]
+    /// Passes on a copy of the view. Lending the view itself would keep it out of registers on every run.
+    #[inline(always)]
     fn refuse(&self, fault: Fault, index: usize, source: Source<Access<'_>>, len: usize) -> Result<()> {
+        self.explain(fault, index, source.map(|view| (view.place.memory, view.axes.into())), len)
+    }
+
+    #[cold]
+    fn explain(
+        &self,
+        fault: Fault,
+        index: usize,
+        source: Source<(Memory, DynLayout)>,
+        len: usize,
+    ) -> Result<()> {
         let (op, operand) = (self.sku.name, ["a", "b", "the output"][index]);
         let planned = match self.roles[index] {
             Role::Flat if index == OUT => "a dense view of rank 1".to_owned(),
@@ -111,15 +142,15 @@ impl DynPlan {
             Role::Fixed => self.layouts[index].axes().to_string(),
         };
         Err(match (source, fault) {
-            (Source::Tensor(view), Fault::DType) => {
-                Error::DTypeMismatch { op, operand, planned: self.dtype(index), given: view.dtype }
+            (Source::Tensor((memory, _)), Fault::DType) => {
+                Error::DTypeMismatch { op, operand, planned: self.dtype(index), given: memory.dtype }
             }
-            (Source::Tensor(view), Fault::Device) => match view.place.memory.space.device {
+            (Source::Tensor((memory, _)), Fault::Device) => match memory.space.device {
                 device if device == self.sku.device => Error::StreamMismatch { op, operand, device },
                 given => Error::DeviceMismatch { op, operand, planned: self.sku.device, given },
             },
-            (Source::Tensor(view), _) => {
-                Error::LayoutMismatch { op, operand, planned, given: view.axes.to_string() }
+            (Source::Tensor((_, layout)), _) => {
+                Error::LayoutMismatch { op, operand, planned, given: layout.axes().to_string() }
             }
             (Source::Scalar(scalar), Fault::UnfitScalar) => {
                 Error::ScalarDoesNotFit { scalar, dtype: self.sku.scalar }

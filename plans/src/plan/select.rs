@@ -16,17 +16,17 @@ pub enum Role {
     Flat,
 }
 
-pub struct Selection {
+pub struct Selection<'a> {
     pub index: SkuIndex,
-    pub sku: KernelSku,
+    pub sku: &'a KernelSku,
     pub nest: LoopNest,
     pub roles: [Role; 3],
 }
 
-impl Selection {
-    #[inline]
-    pub fn new(backend: &dyn Backend, op: OpKind, dtype: DType, layouts: [Axes<'_>; 3]) -> Result<Self> {
-        let (index, &sku) = find_sku(backend, op, dtype)?;
+impl<'a> Selection<'a> {
+    #[inline(always)]
+    pub fn new(backend: &'a dyn Backend, op: OpKind, dtype: DType, layouts: [Axes<'_>; 3]) -> Result<Self> {
+        let (index, sku) = find_sku(backend, op, dtype)?;
         let [a, b, out] = layouts;
         let single = |len| if len == 1 { Role::Single } else { Role::Fixed };
         let mut roles = [single(a.checked_len(dtype)?), single(b.checked_len(dtype)?), Role::Fixed];

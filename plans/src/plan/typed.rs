@@ -48,7 +48,7 @@ macro_rules! typed_plan {
                 b: impl Into<Operand<'a, T, N>>,
                 out: impl Into<Output<'a, $result, N>>,
             ) -> Result<()> {
-                self.0.run_typed(a.into(), b.into(), None, out.into())
+                self.0.run_typed(&a.into(), &b.into(), None, &out.into())
             }
 
             /// Keeps every run on the calling thread, for hosts that have a pool of their own.
@@ -83,7 +83,7 @@ impl<T: Element, const N: usize> BinaryPlan<T, N> {
         weight: impl Into<Scalar>,
         out: impl Into<Output<'a, T, N>>,
     ) -> Result<()> {
-        self.0.run_typed(a.into(), b.into(), Some(weight.into()), out.into())
+        self.0.run_typed(&a.into(), &b.into(), Some(weight.into()), &out.into())
     }
 }
 
@@ -91,10 +91,10 @@ impl DynPlan {
     #[inline(always)]
     fn run_typed<T: Element, R: Element, const N: usize>(
         &self,
-        a: Operand<'_, T, N>,
-        b: Operand<'_, T, N>,
+        a: &Operand<'_, T, N>,
+        b: &Operand<'_, T, N>,
         weight: Option<Scalar>,
-        out: Output<'_, R, N>,
+        out: &Output<'_, R, N>,
     ) -> Result<()> {
         let (a, b) = (a.0.map(TensorRef::access), b.0.map(TensorRef::access));
         self.launch(a, b, weight, out.view.access(), out.initialised)

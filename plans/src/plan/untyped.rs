@@ -48,7 +48,7 @@ impl DynPlan {
         tracing::debug!(%sku, axes = %nest, loop_shape = kernel.loop_shape(), "selected a plan");
         Ok(Self {
             kernel,
-            sku,
+            sku: *sku,
             space: backend.space(),
             op,
             serial: false,

@@ -11,6 +11,6 @@ mod view_mut;
 
 pub use dyn_view::{DynTensorMut, DynTensorRef};
 pub use owned::{DynTensor, Tensor};
-pub(crate) use place::Access;
+pub(crate) use place::{Access, Memory};
 pub use view::TensorRef;
 pub use view_mut::TensorMut;
