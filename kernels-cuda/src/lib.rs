@@ -11,9 +11,11 @@ pub use cudarc;
 #[cfg(feature = "driver")]
 pub use driver::{Cuda, space_of};
 use skudo_kernels_gpu::{Toolchain, run_tool};
+use skudo_ops::gpu::Dialect;
 
 /// PTX, and cubins from a `ptxas` on the path.
-pub const TOOLCHAIN: Toolchain = Toolchain { extension: "ptx", print: ptx::print, compile: assemble };
+pub const TOOLCHAIN: Toolchain =
+    Toolchain { extension: "ptx", dialect: Dialect::Native, print: ptx::print, compile: assemble };
 
 fn assemble(arch: &str, source: &Path, cubin: &Path) -> io::Result<()> {
     if sm_version(arch).is_none() {

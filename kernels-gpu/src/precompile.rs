@@ -3,7 +3,7 @@
 use std::{fs, io, num::NonZeroUsize, path::Path, process::Command, thread};
 
 use skudo_ops::{
-    gpu::{Kernel, Shape},
+    gpu::{Dialect, Kernel, Shape},
     record::Recipe,
 };
 use skudo_sku::SkuIndex;
@@ -15,6 +15,8 @@ use crate::Archive;
 pub struct Toolchain {
     /// The extension of its source files.
     pub extension: &'static str,
+    /// What its kernels may expect.
+    pub dialect: Dialect,
     /// Prints a kernel, under a name.
     pub print: fn(&Kernel, &str) -> String,
     /// Compiles for an architecture, from a source file to a binary one.
@@ -23,7 +25,7 @@ pub struct Toolchain {
 
 impl Toolchain {
     fn source(&self, sku: SkuIndex, shape: Shape) -> String {
-        (self.print)(&Kernel::record(&Recipe::all()[sku], shape), &entry_name(sku, shape))
+        (self.print)(&Kernel::record(&Recipe::all()[sku], shape, self.dialect), &entry_name(sku, shape))
     }
 
     fn images(&self, sku: SkuIndex, targets: &[&str], file: &Path) -> io::Result<Vec<Vec<u8>>> {

@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, fmt::Debug, sync::Arc};
 
-use crate::{LoopNest, MemorySpace, Registry, Result, SkuIndex};
+use crate::{DType, LoopNest, MemorySpace, Registry, Result, SkuIndex};
 
 /// One device: its kernels and its memory.
 ///
@@ -19,6 +19,11 @@ pub unsafe trait Backend: Debug + Send + Sync {
 
     /// The device's SKUs. Reading them loads no kernel.
     fn registry(&self) -> &Registry;
+
+    /// The optional feature that this device would need to have SKUs for a dtype, if it lacks one.
+    fn missing_feature(&self, _dtype: DType) -> Option<String> {
+        None
+    }
 
     /// Chooses the loop shape that suits `nest`, and loads the SKU's kernel for it.
     ///
@@ -40,7 +45,8 @@ pub trait AsBackend {
 
 /// A SKU, loaded for one nest of loops.
 pub trait Kernel: Send + Sync {
-    /// Runs the loops, or queues them on the device's stream. Takes no lock, allocates nothing and never waits for a GPU.
+    /// Runs the loops, or queues them on the device's stream. Never waits for a GPU and, except on wgpu,
+    /// takes no lock and allocates nothing.
     ///
     /// # Safety
     ///

@@ -42,6 +42,11 @@ pub enum Error {
     UnsupportedDType { op: &'static str, dtype: DType, device: DeviceId, supported: Vec<DType> },
 
     #[error(
+        "{device} has no {dtype} kernels, since it lacks {feature}; use a narrower dtype or another device"
+    )]
+    MissingFeature { dtype: DType, device: DeviceId, feature: String },
+
+    #[error(
         "{op} is a comparison, which BinaryKind only reserves a number for; use BinaryCmpPlan and BinaryCmpKind"
     )]
     ReservedKind { op: &'static str },

@@ -51,6 +51,7 @@ mod tests {
             device: DeviceId::CPU,
             name,
             max_ulp: 0,
+            may_flush: false,
             scalar: DType::F32,
         }
     }

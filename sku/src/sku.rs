@@ -45,6 +45,8 @@ pub struct KernelSku {
     pub name: &'static str,
     /// How many representable steps a result may lie from the correctly rounded one. 0 is exact.
     pub max_ulp: u8,
+    /// Whether a subnormal operand or result may become a zero of its sign. Only some wgpu kernels allow that.
+    pub may_flush: bool,
     /// The dtype that a scalar operand is held in: f32 for arithmetic on 16-bit floats, else the input's.
     pub scalar: DType,
 }
@@ -63,6 +65,7 @@ impl fmt::Display for KernelSku {
         match self.max_ulp {
             0 => write!(f, "exact"),
             steps => write!(f, "within {steps} ulp"),
-        }
+        }?;
+        f.write_str(if self.may_flush { ", may flush subnormals" } else { "" })
     }
 }

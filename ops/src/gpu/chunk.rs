@@ -1,15 +1,16 @@
 //! Loading, computing and storing one chunk. The loop shapes differ only in where their chunks are.
 
-use skudo_sku::{DType, OUT};
+use skudo_sku::{DType, OUT, Scalar};
 
 use super::{
+    Dialect,
     params::{Index, Trait, has, index, number, param},
     words::{Words, cast},
 };
 use crate::{
     primitives::{Int, Lanes},
     record::{
-        Buffer, Expr, Location, Recipe, Statement, Type, Unary, Value, Variable,
+        Binary, Buffer, Expr, Location, Recipe, Statement, Type, Unary, Value, Variable,
         lanes::RecordedMask as Truth, tape,
     },
 };
@@ -68,17 +69,28 @@ impl Reach for InRow {
 /// One recipe, applied a chunk at a time.
 pub struct Chunks<'a> {
     recipe: &'a Recipe,
+    pub dialect: Dialect,
     pub input: Words,
     output: Words,
 }
 
 impl<'a> Chunks<'a> {
-    pub fn new(recipe: &'a Recipe, lanes: usize) -> Self {
+    pub fn new(recipe: &'a Recipe, lanes: usize, dialect: Dialect) -> Self {
         Self {
             recipe,
+            dialect,
             input: Words { size: recipe.stored.size(), lanes },
             output: Words { size: recipe.result_size, lanes },
         }
+    }
+
+    pub fn is_relaxed(&self) -> bool {
+        self.dialect == Dialect::Portable && self.recipe.variant.relaxed_ulp.is_some()
+    }
+
+    /// Whether the formula is more than a few instructions.
+    fn is_long(&self) -> bool {
+        self.recipe.variant.cost > 1
     }
 
     /// Starts to load an operand's words. They stay packed, so that nothing waits for one load before the next.
@@ -95,7 +107,7 @@ impl<'a> Chunks<'a> {
             if words.lanes == 1 {
                 return assign(&held, vec![element(0)]);
             }
-            let (whole, repeated) = (is_whole(operand, reach, words), has(operand, Trait::Repeated));
+            let (whole, repeated) = (self.is_whole(operand, reach, words), has(operand, Trait::Repeated));
             tape::when(whole.0, || {
                 assign(&held, tape::load(Type::Number(words.word()), at(reach.first()), words.count()))
             });
@@ -113,10 +125,31 @@ impl<'a> Chunks<'a> {
     /// Applies the formula to each lane, and stores the results.
     pub fn compute_and_store(&self, inputs: &[Vec<Variable>; 2], reach: &impl Reach) {
         tape::when(reach.any_inside().0, || {
-            let inputs = inputs.each_ref().map(|held| self.read(held));
-            let results: Vec<_> = (0..self.input.lanes).map(|lane| self.compute(&inputs, lane)).collect();
+            let same_words = self.input.size == self.output.size && self.input.count() > 1;
+            let results = if self.dialect == Dialect::Portable && self.is_long() && same_words {
+                self.compute_in_a_loop(inputs)
+            } else {
+                self.compute_first(self.input.lanes, &inputs.each_ref().map(|held| self.read(held)))
+            };
             self.store(&results, reach);
         });
+    }
+
+    fn compute_first(&self, lanes: usize, inputs: &[Vec<Value>; 2]) -> Vec<Value> {
+        (0..lanes).map(|lane| self.compute(inputs, lane)).collect()
+    }
+
+    /// Takes a word at a time, so that there is less to compile. Results queue up behind what is left of `a`.
+    fn compute_in_a_loop(&self, held: &[Vec<Variable>; 2]) -> Vec<Value> {
+        let step = tape::block(|| {
+            let words = held.each_ref().map(|held| self.read(held));
+            let result = self.output.pack(&self.compute_first(self.input.lanes_a_word(), &words));
+            assign(&held[0], [&words[0][1..], &result].concat());
+            assign(&held[1], words[1][1..].to_vec());
+        });
+        tape::push(Statement::Loop(self.input.count() as u32, step));
+        let words = self.read(&held[0]);
+        (0..self.output.lanes).map(|lane| self.output.lane(&words, lane)).collect()
     }
 
     pub fn read(&self, held: &[Variable]) -> Vec<Value> {
@@ -133,6 +166,8 @@ impl<'a> Chunks<'a> {
             let choice = Expr::Select(has(operand, Trait::Number).0, number(operand, computed), element);
             tape::define(Type::Number(computed), choice)
         });
+        let [a, b] =
+            if self.is_relaxed() && self.is_long() { [a, b].map(|x| times_one(x, computed)) } else { [a, b] };
         let weight = if variant.op.takes_weight() { number(2, computed) } else { a };
         cast(Unary::Bitcast, apply([a, b, weight]), self.output.element())
     }
@@ -146,7 +181,7 @@ impl<'a> Chunks<'a> {
         if words.lanes == 1 {
             return store(reach.index(0), results.to_vec());
         }
-        let whole = is_whole(OUT, reach, words);
+        let whole = self.is_whole(OUT, reach, words);
         tape::when(whole.0, || store(reach.first(), words.pack(results)));
         tape::when((!whole).0, || {
             for (lane, &result) in results.iter().enumerate() {
@@ -154,11 +189,20 @@ impl<'a> Chunks<'a> {
             }
         });
     }
+
+    /// Whether one access can move the chunk.
+    fn is_whole(&self, operand: usize, reach: &impl Reach, words: Words) -> Truth {
+        let dense = has(operand, Trait::Dense) & reach.all_inside();
+        let whole = dense & (reach.first() & index(words.lanes - 1)).eq(index(0));
+        if self.dialect == Dialect::Portable { whole | has(operand, Trait::Whole) } else { whole }
+    }
 }
 
-/// Whether one access can move the chunk.
-fn is_whole(operand: usize, reach: &impl Reach, words: Words) -> Truth {
-    has(operand, Trait::Dense) & reach.all_inside() & (reach.first() & index(words.lanes - 1)).eq(index(0))
+/// Where arithmetic flushes subnormals, this makes one a zero for the formula's comparisons too.
+fn times_one(value: Value, dtype: DType) -> Value {
+    let one = Scalar::Float(1.0).to_bits(dtype).expect("every dtype holds 1");
+    let define = |expr| tape::define(Type::Number(dtype), expr);
+    define(Expr::Binary(Binary::Mul, value, define(Expr::Constant(one))))
 }
 
 pub fn assign(held: &[Variable], words: Vec<Value>) {

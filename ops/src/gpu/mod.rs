@@ -18,7 +18,7 @@ mod words;
 use std::fmt;
 
 pub use params::Params;
-pub use schedule::{Dispatch, Schedule};
+pub use schedule::{BoundDispatch, BoundSchedule, Dispatch, Limits, Schedule};
 
 use crate::record::{Program, Recipe, tape};
 
@@ -59,6 +59,15 @@ impl fmt::Display for Shape {
     }
 }
 
+/// What a kernel may expect of its GPU and its compiler.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Dialect {
+    /// IEEE 754 arithmetic, and a compiler that may take its time.
+    Native,
+    /// What WebGPU promises: 16 KiB of shared memory, looser arithmetic, and a compiler that runs on first use.
+    Portable,
+}
+
 /// One formula inside one loop shape.
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Kernel {
@@ -66,13 +75,15 @@ pub struct Kernel {
     pub program: Program,
     /// The size of [`Buffer::Shared`](crate::record::Buffer::Shared).
     pub shared_bytes: usize,
+    /// Whether its float arithmetic may be as loose as [`Variant::relaxed_ulp`](crate::table::Variant::relaxed_ulp) allows.
+    pub relaxed: bool,
 }
 
 impl Kernel {
     /// Records a kernel.
-    pub fn record(recipe: &Recipe, shape: Shape) -> Self {
+    pub fn record(recipe: &Recipe, shape: Shape, dialect: Dialect) -> Self {
         let size = recipe.stored.size();
-        let chunks = chunk::Chunks::new(recipe, shape.lanes(size));
+        let chunks = chunk::Chunks::new(recipe, shape.lanes(size), dialect);
         let program = tape::capture(|| {
             match shape {
                 Shape::Flat | Shape::ShortRows => linear::record(&chunks, shape),
@@ -81,6 +92,7 @@ impl Kernel {
             }
             None
         });
-        Self { program, shared_bytes: if shape == Shape::Tiles { tiles::shared_bytes(size) } else { 0 } }
+        let shared_bytes = if shape == Shape::Tiles { tiles::shared_bytes(size, dialect) } else { 0 };
+        Self { program, shared_bytes, relaxed: chunks.is_relaxed() }
     }
 }

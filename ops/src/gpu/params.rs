@@ -18,7 +18,7 @@ pub(super) type Index = Recorded<i32>;
 /// Everything that a kernel is told besides its three buffers. Arrays of three are for `a`, `b` and the output.
 ///
 /// A *unit* is what a shape numbers: an element, a chunk of a row, or a tile.
-#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
 #[repr(C)]
 pub struct Params {
     /// The bits of `a`, `b` and the weight, where they are numbers. A short element is repeated to fill them.
@@ -52,6 +52,17 @@ pub(super) enum Trait {
     Repeated = 4,
     /// Its chunks run down a tile, not across.
     Transposed = 8,
+    /// It is dense, and every chunk is aligned and lies wholly inside or outside. Only portable kernels read this.
+    Whole = 16,
+}
+
+impl Params {
+    /// Where the rank and each operand's traits lie. They choose a kernel's branches, and
+    /// [`BoundDispatch::settings`](super::BoundDispatch::settings) lets a compiler know them.
+    pub const SETTINGS: [usize; 4] = {
+        let traits = offset_of!(Self, traits);
+        [offset_of!(Self, rank), traits, traits + 4, traits + 8]
+    };
 }
 
 /// Records a read of one field of [`Params`], or of one entry of an array there.

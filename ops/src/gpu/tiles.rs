@@ -4,7 +4,7 @@
 use skudo_sku::OUT;
 
 use super::{
-    BLOCK_THREADS,
+    BLOCK_THREADS, Dialect,
     chunk::{Chunks, InRow, assign},
     params::{Index, Trait, has, index, param},
     walk,
@@ -24,8 +24,13 @@ fn pitch(size: usize) -> usize {
     side(size) + (4 / size).max(1)
 }
 
-pub fn shared_bytes(size: usize) -> usize {
-    2 * side(size) * pitch(size) * size
+/// How many operands are turned at a time. Two tiles are just over the 16 KiB that WebGPU promises.
+fn tiles_at_once(dialect: Dialect) -> usize {
+    if dialect == Dialect::Portable { 1 } else { 2 }
+}
+
+pub fn shared_bytes(size: usize, dialect: Dialect) -> usize {
+    tiles_at_once(dialect) * side(size) * pitch(size) * size
 }
 
 pub fn record(chunks: &Chunks<'_>) {
@@ -47,33 +52,39 @@ pub fn record(chunks: &Chunks<'_>) {
         let (along, across) = (turned.select(height, width), turned.select(width, height));
         InRow { operand, lanes, first, left: along - column, row_exists: row.lt(across) }
     };
+    let at_once = tiles_at_once(chunks.dialect);
     let shared = |operand: usize, row: Index, column: Index| {
-        let place = index(operand * side * pitch) + row * index(pitch) + column;
+        let place = index(operand % at_once * side * pitch) + row * index(pitch) + column;
         Location { buffer: Buffer::Shared, index: place.0, size: words.size }
     };
     let loaded: Vec<_> =
         rows.iter().map(|&row| [0, 1].map(|operand| chunks.load(operand, &reach(operand, row)))).collect();
-    let each_transposed = |action: &dyn Fn(usize, Index, &[_])| {
-        for operand in 0..2 {
+    let each_transposed = |first: usize, action: &dyn Fn(usize, Index, &[_])| {
+        for operand in first..first + at_once {
             tape::when(has(operand, Trait::Transposed).0, || {
                 rows.iter().zip(&loaded).for_each(|(&row, inputs)| action(operand, row, &inputs[operand]));
             });
         }
     };
 
-    each_transposed(&|operand, row, held| {
-        for (place, word) in chunks.read(held).into_iter().enumerate() {
-            let location = shared(operand, row, column + index(place * words.lanes_a_word()));
-            tape::push(Statement::Store(location, vec![word]));
+    for first in (0..2).step_by(at_once) {
+        if first > 0 {
+            tape::push(Statement::Barrier);
         }
-    });
-    tape::push(Statement::Barrier);
-    each_transposed(&|operand, row, held| {
-        let element = |lane| {
-            tape::load(Type::Number(words.element()), shared(operand, column + index(lane), row), 1)[0]
-        };
-        assign(held, words.pack(&(0..lanes).map(element).collect::<Vec<_>>()));
-    });
+        each_transposed(first, &|operand, row, held| {
+            for (place, word) in chunks.read(held).into_iter().enumerate() {
+                let location = shared(operand, row, column + index(place * words.lanes_a_word()));
+                tape::push(Statement::Store(location, vec![word]));
+            }
+        });
+        tape::push(Statement::Barrier);
+        each_transposed(first, &|operand, row, held| {
+            let element = |lane| {
+                tape::load(Type::Number(words.element()), shared(operand, column + index(lane), row), 1)[0]
+            };
+            assign(held, words.pack(&(0..lanes).map(element).collect::<Vec<_>>()));
+        });
+    }
     for (&row, inputs) in rows.iter().zip(&loaded) {
         chunks.compute_and_store(inputs, &reach(OUT, row));
     }

@@ -18,13 +18,16 @@ op_table! {
     /// A binary op whose result has its operands' dtype. The numbers are fixed.
     pub enum BinaryKind {
         /// `a + b`. Integers wrap.
-        Add = 0, "add" { floats: add(a, b), any_sign: add(a, b) }
+        Add = 0, "add" { floats: add(a, b) { relaxed_ulp: Some(1) }, any_sign: add(a, b) }
         /// `a - b`. Integers wrap.
-        Sub = 1, "sub" { floats: sub(a, b), any_sign: sub(a, b) }
+        Sub = 1, "sub" { floats: sub(a, b) { relaxed_ulp: Some(1) }, any_sign: sub(a, b) }
         /// `a * b`. Integers wrap.
-        Mul = 2, "mul" { floats: mul(a, b), any_sign: mul(a, b) }
+        Mul = 2, "mul" { floats: mul(a, b) { relaxed_ulp: Some(1) }, any_sign: mul(a, b) }
         /// `a / b`. Integers truncate, and give 0 for a zero divisor.
-        Div = 3, "div" { floats: div(a, b) { cost: 2 }, integers: int_div(a, b) { cost: 6 } }
+        Div = 3, "div" {
+            floats: div(a, b) { relaxed_ulp: Some(3), cost: 2 },
+            integers: int_div(a, b) { cost: 6 }
+        }
         /// The floor of the true quotient, as Python's `//`.
         FloorDivide = 4, "floor_divide" {
             floats: floor_divide(a, b) { max_ulp: 2, cost: 3 },
@@ -38,11 +41,14 @@ op_table! {
             integers: int_remainder(a, b) { cost: 6 }
         }
         /// `a` to the power `b`. Integers wrap.
-        Pow = 7, "pow" { floats: pow(a, b) { max_ulp: 1, cost: 12 }, integers: int_pow(a, b) { cost: 8 } }
+        Pow = 7, "pow" {
+            floats: pow(a, b) { max_ulp: 1, relaxed_ulp: Some(16), cost: 12 },
+            integers: int_pow(a, b) { cost: 8 }
+        }
         /// The angle of the point whose y is `a` and whose x is `b`.
-        Atan2 = 8, "atan2" { floats: atan2(a, b) { max_ulp: 2, cost: 6 } }
+        Atan2 = 8, "atan2" { floats: atan2(a, b) { max_ulp: 2, relaxed_ulp: Some(8), cost: 6 } }
         /// `sqrt(a*a + b*b)`, without overflowing early.
-        Hypot = 9, "hypot" { floats: hypot(a, b) { max_ulp: 1, cost: 3 } }
+        Hypot = 9, "hypot" { floats: hypot(a, b) { max_ulp: 1, relaxed_ulp: Some(4), cost: 3 } }
         /// The magnitude of `a` with the sign of `b`.
         Copysign = 10, "copysign" { floats: copysign(a, b) }
         /// The value next to `a` in the direction of `b`.
@@ -86,7 +92,7 @@ op_table! {
         /// `a >> b`, keeping a signed type's sign. Counts are as for the left shift.
         BitwiseRightShift = 30, "bitwise_right_shift" { integers: shift_right(a, b) }
         /// `a + weight * (b - a)`, with the weight given at run time.
-        Lerp = 31, "lerp" { floats: lerp(a, b, weight) }
+        Lerp = 31, "lerp" { floats: lerp(a, b, weight) { relaxed_ulp: Some(4) } }
     }
 }
 

@@ -1,7 +1,7 @@
 //! How a backend receives the table. It implements [`Builds`] for each element type, and so names no op.
 
 use half::{bf16, f16};
-use skudo_sku::{Bool, DType, DeviceId, Element, KernelSku};
+use skudo_sku::{Bool, DType, DeviceId, DeviceKind, Element, KernelSku};
 
 use super::OpKind;
 use crate::primitives::{Float, Int, Lanes};
@@ -55,6 +55,9 @@ pub struct Variant {
     pub scalar: DType,
     /// The formula's error bound, where every primitive is exact.
     pub max_ulp: u8,
+    /// Its bound on WGSL's own arithmetic, which may flush subnormals, split an fma, and divide or take a root a few
+    /// steps off. Without one, WGSL kernels work out each primitive exactly, in integers, and keep `max_ulp`.
+    pub relaxed_ulp: Option<u8>,
     /// Roughly how many times longer than an addition it takes. This decides when threads pay.
     pub cost: u8,
 }
@@ -62,19 +65,21 @@ pub struct Variant {
 impl Variant {
     /// The defaults of a row. Its class fills in the dtypes.
     pub(super) fn exact(op: OpKind) -> Self {
-        Self { op, dtype: DType::F32, scalar: DType::F32, max_ulp: 0, cost: 1 }
+        Self { op, dtype: DType::F32, scalar: DType::F32, max_ulp: 0, relaxed_ulp: None, cost: 1 }
     }
 
     /// This variant's registry entry on a device.
     pub fn sku(&self, device: DeviceId) -> KernelSku {
         let key = self.op.key(self.dtype, device);
+        let relaxed_ulp = self.relaxed_ulp.filter(|_| device.kind == DeviceKind::Wgpu);
         KernelSku {
             category: key.category,
             op: key.op,
             dtype: key.dtype,
             device,
             name: self.op.name(),
-            max_ulp: self.max_ulp,
+            max_ulp: relaxed_ulp.unwrap_or(self.max_ulp),
+            may_flush: relaxed_ulp.is_some() && self.dtype != DType::F16,
             scalar: self.scalar,
         }
     }

@@ -53,6 +53,9 @@ pub fn find_sku(backend: &dyn Backend, op: OpKind, dtype: DType) -> Result<(SkuI
     let find =
         |dtype| backend.registry().find(op.key(dtype, device)).filter(|(_, sku)| sku.name == op.name());
     find(dtype).ok_or_else(|| {
+        if let Some(feature) = backend.missing_feature(dtype) {
+            return Error::MissingFeature { dtype, device, feature };
+        }
         let supported = DType::ALL.into_iter().filter(|&other| find(other).is_some()).collect();
         Error::UnsupportedDType { op: op.name(), dtype, device, supported }
     })

@@ -31,7 +31,7 @@ impl<'a, T: Element, const N: usize> TensorRef<'a, T, N> {
     ///
     /// # Safety
     ///
-    /// `data` points into `space`. For `'a`, and on a GPU until the work queued meanwhile is done,
+    /// `data` points into `space`, which is not a wgpu device's. For `'a`, and on a GPU until the work queued meanwhile is done,
     /// the elements that the layout reaches are initialised and not written.
     /// The gaps between them are never touched.
     #[inline]

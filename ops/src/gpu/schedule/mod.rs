@@ -1,5 +1,8 @@
 //! The host's side of the loop shapes: which to use, with what parameters, and in how many launches.
 
+mod bound;
+
+pub use bound::{BoundDispatch, BoundSchedule, Limits};
 use bytemuck::Zeroable;
 use skudo_sku::{
     Axis, KernelSku, LoopNest, MAX_RANK, OUT, Result,
@@ -18,6 +21,9 @@ const LAUNCH_LIMIT: usize = 1 << 30;
 /// With fewer elements along an axis, most of a tile would be idle.
 const LEAST_FOR_TILES: usize = 16;
 
+/// The extents of one launch, innermost first.
+type Piece = [usize; MAX_RANK];
+
 /// How one plan is launched.
 #[derive(Debug)]
 pub struct Schedule {
@@ -29,7 +35,7 @@ pub struct Schedule {
     rank: usize,
     axes: [Axis; MAX_RANK],
     /// The extents of one launch. They are those of `axes` unless the work is very large.
-    piece: [usize; MAX_RANK],
+    piece: Piece,
     /// The parameters of the only launch, if there is one.
     whole: Option<Params>,
 }
@@ -59,9 +65,14 @@ impl Schedule {
             scalar_repeater: u64::MAX / sku.scalar.truncate(u64::MAX),
             rank,
             axes,
-            piece: if shape == Shape::Flat { flat_extents(LAUNCH_LIMIT) } else { largest_piece(axes) },
+            piece: if shape == Shape::Flat {
+                flat_extents(LAUNCH_LIMIT)
+            } else {
+                axes.map(|axis| axis.extent)
+            },
             whole: None,
         };
+        schedule.shrink_piece([LAUNCH_LIMIT; 3]);
         if shape == Shape::Flat || schedule.piece == axes.map(|axis| axis.extent) {
             schedule.whole = Some(schedule.params(&schedule.piece));
         }
@@ -81,29 +92,25 @@ impl Schedule {
         bytes: impl Fn(Address) -> usize,
         mut submit: impl FnMut(&Dispatch) -> Result<()>,
     ) -> Result<()> {
-        let start = |input| if let Input::Memory(address) = input { bytes(address) } else { 0 };
-        let starts = [start(launch.inputs[0]), start(launch.inputs[1]), bytes(launch.output)];
+        let starts = starts(launch, bytes);
         match self.whole {
             Some(params) if launch.len <= LAUNCH_LIMIT => {
                 let units = if self.shape == Shape::Flat { launch.len as i32 } else { params.units };
                 submit(&self.bind(Params { units, ..params }, starts, launch))
             }
-            _ => self.dispatch_pieces(launch, starts, &mut submit),
+            _ => self.dispatch_pieces(launch, starts, &mut |dispatch, _| submit(dispatch)),
         }
     }
 
+    /// `submit` also gets each launch's extents.
     #[cold]
     fn dispatch_pieces(
         &self,
         launch: &Launch,
         starts: [usize; 3],
-        submit: &mut dyn FnMut(&Dispatch) -> Result<()>,
+        submit: &mut dyn FnMut(&Dispatch, &Piece) -> Result<()>,
     ) -> Result<()> {
-        let extents = if self.shape == Shape::Flat {
-            flat_extents(launch.len)
-        } else {
-            self.axes.map(|axis| axis.extent)
-        };
+        let extents = self.extents(launch);
         let pieces: [usize; MAX_RANK] = std::array::from_fn(|axis| extents[axis].div_ceil(self.piece[axis]));
         for mut number in 0..pieces.iter().product() {
             let (mut starts, mut piece) = (starts, self.piece);
@@ -117,9 +124,14 @@ impl Schedule {
                     *start = start.wrapping_add_signed(distance);
                 }
             }
-            submit(&self.bind(self.params(&piece), starts, launch))?;
+            submit(&self.bind(self.params(&piece), starts, launch), &piece)?;
         }
         Ok(())
+    }
+
+    /// The extents of a whole run.
+    fn extents(&self, launch: &Launch) -> Piece {
+        if self.shape == Shape::Flat { flat_extents(launch.len) } else { self.axes.map(|axis| axis.extent) }
     }
 
     /// Adds what is known only at run time.
@@ -135,21 +147,48 @@ impl Schedule {
         params.starts = [0, 1, OUT]
             .map(|operand| ((starts[operand] % CHUNK_BYTES) >> self.sizes[operand].ilog2()) as i32);
 
-        let (size, units) = (self.sizes[0], params.units as usize);
-        let blocks = match self.shape {
-            Shape::Tiles => units,
-            Shape::Rows | Shape::Strided => units.div_ceil(BLOCK_THREADS),
-            Shape::Flat | Shape::ShortRows => {
-                let before_first = params.starts[OUT] as usize & ((CHUNK_BYTES >> size.ilog2()) - 1);
-                ((before_first + units) * size)
-                    .div_ceil(CHUNK_BYTES * BLOCK_THREADS * chunks_a_thread(self.shape, size))
-            }
-        };
+        let blocks = self.blocks(params.units as usize, params.starts[OUT] as usize);
         Dispatch { buffers: starts.map(|start| start - start % CHUNK_BYTES), params, blocks: blocks as u32 }
     }
 
+    /// The blocks that cover `units`, when the output starts at this index.
+    #[inline]
+    fn blocks(&self, units: usize, output_start: usize) -> usize {
+        let size = self.sizes[0];
+        match self.shape {
+            Shape::Tiles => units,
+            Shape::Rows | Shape::Strided => units.div_ceil(BLOCK_THREADS),
+            Shape::Flat | Shape::ShortRows => {
+                let before_first = output_start & ((CHUNK_BYTES >> size.ilog2()) - 1);
+                ((before_first + units) * size)
+                    .div_ceil(CHUNK_BYTES * BLOCK_THREADS * chunks_a_thread(self.shape, size))
+            }
+        }
+    }
+
+    /// Halves axes until no two elements of an operand's piece lie as far apart as its limit.
+    fn shrink_piece(&mut self, limits: [usize; 3]) {
+        // The output never overlaps itself, so its span bounds the count of elements too.
+        while let Some(operand) = (0..3).find(|&operand| {
+            (0..self.rank).map(|axis| self.span(axis, operand)).sum::<usize>() >= limits[operand]
+        }) {
+            self.halve_piece(operand);
+        }
+    }
+
+    /// Halves the axis along which an operand spans most.
+    fn halve_piece(&mut self, operand: usize) {
+        let widest = (0..self.rank).max_by_key(|&axis| self.span(axis, operand)).unwrap_or(0);
+        // Powers of two keep later pieces as aligned as the first.
+        self.piece[widest] = self.piece[widest].next_power_of_two() / 2;
+    }
+
+    fn span(&self, axis: usize, operand: usize) -> usize {
+        self.axes[axis].strides[operand].unsigned_abs() * self.piece[axis].saturating_sub(1)
+    }
+
     /// The parameters for one piece. A stride that does not fit is on an axis of one step, so it may wrap.
-    fn params(&self, piece: &[usize; MAX_RANK]) -> Params {
+    fn params(&self, piece: &Piece) -> Params {
         let mut unit = [1; MAX_RANK];
         match self.shape {
             Shape::Rows => unit[0] = self.shape.lanes(self.sizes[0]),
@@ -220,22 +259,13 @@ fn is_transposed(inner: &Axis, outer: &Axis, operand: usize) -> bool {
     inner.strides[operand].abs() > 1 && outer.strides[operand] == 1
 }
 
-fn flat_extents(len: usize) -> [usize; MAX_RANK] {
+fn flat_extents(len: usize) -> Piece {
     std::array::from_fn(|axis| if axis == 0 { len } else { 1 })
 }
 
-/// Halves axes until one launch can count the elements, and the distances between them.
-fn largest_piece(axes: [Axis; MAX_RANK]) -> [usize; MAX_RANK] {
-    let mut piece = axes.map(|axis| axis.extent);
-    loop {
-        let span =
-            |axis: usize, operand: usize| axes[axis].strides[operand].unsigned_abs() * (piece[axis] - 1);
-        // The output never overlaps itself, so its span bounds the count of elements too.
-        let too_wide =
-            |&operand: &usize| (0..MAX_RANK).map(|axis| span(axis, operand)).sum::<usize>() >= LAUNCH_LIMIT;
-        let Some(operand) = (0..3).find(too_wide) else { return piece };
-        let widest = (0..MAX_RANK).max_by_key(|&axis| span(axis, operand)).unwrap_or(0);
-        // Powers of two keep later pieces as aligned as the first.
-        piece[widest] = piece[widest].next_power_of_two() / 2;
-    }
+/// Where each operand's loops start, in bytes.
+#[inline]
+fn starts(launch: &Launch, bytes: impl Fn(Address) -> usize) -> [usize; 3] {
+    let start = |input| if let Input::Memory(address) = input { bytes(address) } else { 0 };
+    [start(launch.inputs[0]), start(launch.inputs[1]), bytes(launch.output)]
 }
