@@ -13,7 +13,7 @@ use std::cmp::Ordering::{self, Equal, Greater, Less};
 pub use samples::{everyday, pairs};
 use skudo_ops::{BinaryCmpKind, OpKind};
 use skudo_sku::{DType, Scalar};
-pub use verdict::{Checker, Mismatch, steps_apart};
+pub use verdict::{Checker, Mismatch, is_subnormal, steps_apart};
 
 /// The bits of the correctly rounded result, or `None` if the reference lacks the op on this dtype.
 pub fn expected(op: OpKind, dtype: DType, a: Scalar, b: Scalar, weight: f64) -> Option<u64> {
