@@ -35,10 +35,23 @@ impl Device {
         Self(Arc::new(backend))
     }
 
-    /// The first NVIDIA or AMD GPU if one can be used, and otherwise the CPU.
+    /// The first NVIDIA or AMD GPU if one can be used, then a GPU through wgpu, and otherwise the CPU. Never a
+    /// software adapter.
     pub fn best() -> Result<Self> {
         let first = |kind| Self::open(DeviceId { kind, ordinal: 0 });
-        first(DeviceKind::Cuda).or_else(|_| first(DeviceKind::Hip)).or_else(|_| first(DeviceKind::Cpu))
+        first(DeviceKind::Cuda)
+            .or_else(|_| first(DeviceKind::Hip))
+            .or_else(|_| Self::best_without_a_vendor_driver())
+    }
+
+    fn best_without_a_vendor_driver() -> Result<Self> {
+        #[cfg(feature = "wgpu")]
+        for ordinal in (0..).take_while(|&ordinal| crate::wgpu::is_hardware(ordinal)) {
+            if let Ok(device) = Self::open(DeviceId { kind: DeviceKind::Wgpu, ordinal }) {
+                return Ok(device);
+            }
+        }
+        Self::open(DeviceId::CPU)
     }
 
     /// The CPU, under `SKUDO_THREADS` and `SKUDO_ISA`. If either makes no sense, this logs a warning and
@@ -65,6 +78,10 @@ impl Device {
             DeviceKind::Cuda => crate::cuda::open(device.ordinal),
             #[cfg(feature = "hip")]
             DeviceKind::Hip => crate::hip::open(device.ordinal),
+            #[cfg(feature = "wgpu")]
+            DeviceKind::Wgpu => {
+                crate::wgpu::Context::open(device.ordinal).map(|context| context.device().clone())
+            }
             kind => absent(&format!("this build of skudo has no {kind} backend")),
         };
         opened.inspect_err(|error| tracing::debug!(%error, "found no device"))
@@ -77,6 +94,8 @@ impl Device {
             DeviceKind::Cuda => crate::cuda::count().max(1),
             #[cfg(feature = "hip")]
             DeviceKind::Hip => crate::hip::count().max(1),
+            #[cfg(feature = "wgpu")]
+            DeviceKind::Wgpu => crate::wgpu::adapter_count().max(1),
             _ => 1,
         };
         let (mut devices, mut first_error) = (Vec::new(), None);

@@ -31,6 +31,8 @@ pub mod cuda;
 mod device;
 #[cfg(feature = "hip")]
 pub mod hip;
+#[cfg(feature = "wgpu")]
+pub mod wgpu;
 
 pub use device::Device;
 pub use half::{bf16, f16};

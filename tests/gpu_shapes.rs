@@ -1,8 +1,8 @@
-//! Each GPU loop shape gives the CPU's bits, aligned or not, and leaves the bytes around its output alone.
+//! Each GPU loop shape gives the bits of a contiguous run, aligned or not, and leaves the bytes around its output alone.
 
 mod common;
 
-use common::{gpus, op_of, same_bits};
+use common::{Given, gpus, is_relaxed, op_of, run, same_bits};
 use skudo::{DType, Device, DynLayout, DynPlan, DynTensor, KernelSku, Result};
 use skudo_reference::pairs;
 
@@ -29,32 +29,48 @@ const CASES: [Case; 10] = [
 /// Elements in each buffer. Views start far enough in to walk backwards.
 const BUFFER: usize = 6800;
 const START: usize = 2048;
+const GUARD: u64 = 0x25;
+
+fn is_sampled(sku: &KernelSku) -> bool {
+    ["sub", "lt"].contains(&sku.name)
+        && [DType::I8, DType::F16, DType::BF16, DType::F32, DType::F64].contains(&sku.dtype.input)
+}
 
 #[test]
 fn each_shape_is_right_for_each_element_size() -> Result<()> {
-    let sample = |sku: &KernelSku| {
-        ["sub", "lt"].contains(&sku.name)
-            && [DType::I8, DType::F16, DType::BF16, DType::F32, DType::F64].contains(&sku.dtype.input)
-    };
-    check_all(sample)
+    check_all(gpus(), is_sampled)
+}
+
+/// The binding limit is not a multiple of 256, nor even of a chunk.
+#[test]
+#[cfg(feature = "wgpu")]
+fn each_shape_is_right_when_limits_cut_it_into_pieces() -> Result<()> {
+    use skudo::wgpu::wgpu::Limits;
+
+    let short_bindings = Limits { max_storage_buffer_binding_size: 2500, ..Limits::default() };
+    let few_workgroups = Limits { max_compute_workgroups_per_dimension: 1, ..Limits::default() };
+    let hosts = [short_bindings, few_workgroups].into_iter().filter_map(common::wgpu::host);
+    check_all(hosts.map(|host| host.device().clone()).collect(), |sku| is_sampled(sku) && sku.name == "sub")
 }
 
 #[test]
 #[ignore = "loads every kernel; run it with --ignored"]
 fn each_shape_is_right_for_every_sku() -> Result<()> {
-    check_all(|_| true)
+    check_all(gpus(), |_| true)
 }
 
-fn check_all(wanted: impl Fn(&KernelSku) -> bool) -> Result<()> {
-    for device in gpus() {
+fn check_all(devices: Vec<Device>, wanted: impl Fn(&KernelSku) -> bool) -> Result<()> {
+    for device in devices {
         for sku in device.skus().iter().filter(|sku| wanted(sku)) {
             let inputs =
                 pairs(sku.dtype.input, BUFFER / 4, 7).map(|bits| bits[bits.len() - BUFFER..].to_vec());
+            // A relaxed SKU need not match the CPU, but its layouts must match each other.
+            let yardstick = if is_relaxed(sku) { device.clone() } else { Device::cpu() };
             for (case, offsets) in
                 CASES.iter().flat_map(|case| [[0; 3], [1; 3], [0, 3, 2]].map(|offsets| (case, offsets)))
             {
                 let (shape, got) = results(&device, sku, &inputs, case, offsets)?;
-                let (_, want) = results(&Device::cpu(), sku, &inputs, case, offsets)?;
+                let want = expected(&yardstick, sku, &inputs, case, offsets);
                 assert!(shape.starts_with(&format!("{};", case.0)), "{sku}: {case:?} got {shape}");
                 let wrong =
                     got.iter().zip(want).position(|(&got, want)| !same_bits(got, want, sku.dtype.output));
@@ -63,6 +79,36 @@ fn check_all(wanted: impl Fn(&KernelSku) -> bool) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// The output's whole buffer, from one contiguous run on gathered operands.
+fn expected(
+    device: &Device,
+    sku: &KernelSku,
+    inputs: &[Vec<u64>; 2],
+    (_, shape, strides): &Case,
+    offsets: [usize; 3],
+) -> Vec<u64> {
+    let places = |operand: usize| {
+        shape.iter().zip(strides[operand]).fold(
+            vec![START + offsets[operand]],
+            |places, (&extent, stride)| {
+                let along = |place: usize| {
+                    (0..extent as isize).map(move |step| place.wrapping_add_signed(step * stride))
+                };
+                places.into_iter().flat_map(along).collect()
+            },
+        )
+    };
+    let [a, b] =
+        [0, 1].map(|side| places(side).into_iter().map(|place| inputs[side][place]).collect::<Vec<_>>());
+    let mut buffer = vec![GUARD; BUFFER];
+    for (place, result) in
+        places(2).into_iter().zip(run(device, sku, [Given::Bits(&a), Given::Bits(&b)], 0.3))
+    {
+        buffer[place] = result;
+    }
+    buffer
 }
 
 /// The loop shape, and the output's whole buffer.
@@ -77,7 +123,7 @@ fn results(
         DynTensor::from_bytes(device, dtype, &[BUFFER], &dtype.pack(bits.iter().copied()))
     };
     let (a, b) = (upload(sku.dtype.input, &inputs[0])?, upload(sku.dtype.input, &inputs[1])?);
-    let mut out = upload(sku.dtype.output, &[0x25; BUFFER])?;
+    let mut out = upload(sku.dtype.output, &[GUARD; BUFFER])?;
     let layouts = case.2.map(|strides| DynLayout::new(case.1, strides).unwrap());
     let plan = DynPlan::select(device, op_of(sku), sku.dtype.input, layouts)?;
     let (a, b) = (a.strided(layouts[0], START + offsets[0])?, b.strided(layouts[1], START + offsets[1])?);

@@ -2,7 +2,7 @@
 
 mod common;
 
-use common::devices;
+use common::devices_with;
 use proptest::{
     prelude::*,
     test_runner::{Config, RngSeed},
@@ -96,7 +96,7 @@ proptest! {
     ) {
         let in_place = matches!(form, Form::InPlace(_));
         let op = if compare && !in_place { BinaryCmpKind::Lt.into() } else { BinaryKind::Sub.into() };
-        check(&devices(), op, dtype, &shape, &placements, form)?;
+        check(&devices_with(dtype), op, dtype, &shape, &placements, form)?;
     }
 }
 

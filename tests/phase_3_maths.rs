@@ -2,7 +2,7 @@
 
 mod common;
 
-use common::{Given, assert_gives, assert_result, devices, phases, run};
+use common::{Given, assert_gives, assert_result, devices_with, phases, run};
 use skudo::{BinaryKind::*, DType::*, Scalar};
 
 #[test]
@@ -26,7 +26,7 @@ fn whole_powers_that_a_float_can_hold_are_exact() {
             powers.filter(|&(base, n)| base.checked_pow(n).is_some_and(|power| power <= limit)).collect();
         let bits = |number: u64| Scalar::from(number).to_bits(dtype).unwrap();
         let (a, b): (Vec<_>, Vec<_>) = cases.iter().map(|&(base, n)| (bits(base), bits(n.into()))).unzip();
-        for device in devices() {
+        for device in devices_with(dtype) {
             let sku = device.sku(Pow, dtype).unwrap();
             for (&(base, n), got) in
                 cases.iter().zip(run(&device, sku, [Given::Bits(&a), Given::Bits(&b)], 0.0))

@@ -5,11 +5,15 @@ mod common;
 use std::collections::BTreeSet;
 
 use common::{devices, phases};
-use skudo::{BinaryCmpKind, BinaryKind, DType, Device, OpCategory};
+use skudo::{BinaryCmpKind, BinaryKind, DType, Device, DeviceKind, Error, OpCategory};
 
 const KINDS: &str = "add sub mul div floor_divide mod remainder pow atan2 hypot copysign nextafter ldexp minimum \
     maximum fmin fmax eq ne gt ge lt le logical_and logical_or logical_xor bitwise_and bitwise_or bitwise_xor \
     bitwise_left_shift bitwise_right_shift lerp";
+
+/// The float ops that run on WGSL's own arithmetic, and their bounds there.
+const RELAXED: [(&str, u8); 8] =
+    [("add", 1), ("sub", 1), ("mul", 1), ("div", 3), ("pow", 16), ("atan2", 8), ("hypot", 4), ("lerp", 4)];
 
 /// The numbers of the `BinaryKind`s that a dtype takes.
 fn promised(dtype: DType) -> Vec<u16> {
@@ -41,7 +45,11 @@ fn every_promised_sku_is_listed() {
     for device in devices() {
         let binary = device.skus().iter().filter(|sku| sku.category == OpCategory::BinaryElementwise);
         let listed: BTreeSet<_> = binary.map(|sku| (sku.op, sku.dtype.input, sku.dtype.output)).collect();
-        assert_eq!(wanted.difference(&listed).collect::<Vec<_>>(), [&(0, DType::F32, DType::F32); 0]);
+        // Some wgpu adapters have no 64-bit types.
+        let optional =
+            |dtype| matches!(device.sku(BinaryKind::Add, dtype), Err(Error::MissingFeature { .. }));
+        let missing: Vec<_> = wanted.difference(&listed).filter(|(_, dtype, _)| !optional(*dtype)).collect();
+        assert!(missing.is_empty(), "{device:?} lacks {missing:?}");
     }
 }
 
@@ -60,11 +68,15 @@ fn skus_state_the_documented_bound_and_scalar_type() {
         devices().iter().flat_map(|device| device.skus().iter().map(|sku| (device.id(), sku)))
     {
         let dtype = sku.dtype.input;
-        let bound = match sku.name {
+        let relaxed = RELAXED.iter().find(|(name, _)| *name == sku.name);
+        let relaxed =
+            relaxed.filter(|_| dtype.is_float() && device.kind == DeviceKind::Wgpu).map(|&(_, bound)| bound);
+        assert_eq!(sku.may_flush, relaxed.is_some() && dtype != DType::F16, "{sku}");
+        let bound = relaxed.unwrap_or(match sku.name {
             "pow" | "hypot" if dtype.is_float() => 1,
             "atan2" | "floor_divide" if dtype.is_float() => 2,
             _ => 0,
-        };
+        });
         let rounds_scalars = sku.name == "nextafter" || sku.dtype.output == DType::Bool;
         let scalar = if rounds_scalars { dtype } else { dtype.compute() };
         assert_eq!((sku.max_ulp, sku.scalar, sku.device), (bound, scalar, device), "{sku}");

@@ -3,7 +3,7 @@
 mod common;
 
 use bytemuck::{cast_slice, cast_slice_mut};
-use common::{Given, cpus, devices, op_of, run, same_bits, weights};
+use common::{Given, cpus, devices, is_relaxed, op_of, run, same_bits, weights};
 use skudo::{CpuOptions, DType, Device, DynLayout, DynPlan, DynTensorMut, DynTensorRef, KernelSku, Scalar};
 use skudo_ops::record::record;
 use skudo_reference::pairs;
@@ -17,6 +17,7 @@ fn assert_same(sku: &KernelSku, got: &[u64], want: &[u64], context: &str) {
 
 #[test]
 fn every_device_gives_the_bits_of_the_recorded_formula() {
+    let devices = devices();
     for sku in Device::cpu().skus() {
         let program = record(op_of(sku), sku.dtype.input).expect("every SKU can be recorded");
         let [a, b] = pairs(sku.dtype.input, 300, 3);
@@ -24,8 +25,11 @@ fn every_device_gives_the_bits_of_the_recorded_formula() {
             let held = Scalar::from(weight).to_bits(sku.scalar).unwrap();
             let want: Vec<_> =
                 a.iter().zip(&b).map(|(&a, &b)| program.evaluate([a, b, held]).unwrap()).collect();
-            for device in devices() {
-                let got = run(&device, sku, [Given::Bits(&a), Given::Bits(&b)], weight);
+            for device in devices
+                .iter()
+                .filter(|device| device.sku(op_of(sku), sku.dtype.input).is_ok_and(|own| !is_relaxed(own)))
+            {
+                let got = run(device, sku, [Given::Bits(&a), Given::Bits(&b)], weight);
                 assert_same(sku, &got, &want, &format!("recording, on {device:?}"));
             }
         }
@@ -35,17 +39,20 @@ fn every_device_gives_the_bits_of_the_recorded_formula() {
 #[test]
 fn neighbours_and_threads_change_nothing() {
     let serial = Device::cpu_with(CpuOptions { threads: 1, ..CpuOptions::default() });
+    let devices = devices();
     for sku in serial.skus().iter().filter(|sku| sku.max_ulp > 0) {
         let [a, b] = pairs(sku.dtype.input, 3001, 4);
-        let in_order = run(&serial, sku, [Given::Bits(&a), Given::Bits(&b)], 0.0);
+        let in_order = |device| run(device, sku, [Given::Bits(&a), Given::Bits(&b)], 0.0);
         let mut order: Vec<_> = (0..a.len()).collect();
         fastrand::Rng::with_seed(4).shuffle(&mut order);
-        let [a, b, want] =
-            [a, b, in_order].map(|bits| order.iter().map(|&index| bits[index]).collect::<Vec<_>>());
-        for device in devices() {
+        let shuffle = |bits: &[u64]| order.iter().map(|&index| bits[index]).collect::<Vec<_>>();
+        let (on_cpu, a, b) = (in_order(&serial), shuffle(&a), shuffle(&b));
+        for device in &devices {
+            let Ok(sku) = device.sku(op_of(sku), sku.dtype.input) else { continue };
+            let want = if is_relaxed(sku) { shuffle(&in_order(device)) } else { shuffle(&on_cpu) };
             assert_same(
                 sku,
-                &run(&device, sku, [Given::Bits(&a), Given::Bits(&b)], 0.0),
+                &run(device, sku, [Given::Bits(&a), Given::Bits(&b)], 0.0),
                 &want,
                 "its neighbours",
             );

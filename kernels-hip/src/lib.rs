@@ -9,9 +9,11 @@ use std::{env, io, path::Path, process::Command};
 #[cfg(feature = "driver")]
 pub use runtime::{Hip, compile};
 use skudo_kernels_gpu::{Toolchain, run_tool};
+use skudo_ops::gpu::Dialect;
 
 /// HIP C++, and code objects from the clang that [`CLANG_VARIABLE`] names, or else from `amdclang++`.
-pub const TOOLCHAIN: Toolchain = Toolchain { extension: "hip", print: source::print, compile: run_clang };
+pub const TOOLCHAIN: Toolchain =
+    Toolchain { extension: "hip", dialect: Dialect::Native, print: source::print, compile: run_clang };
 
 /// The environment variable that names a compiler.
 pub const CLANG_VARIABLE: &str = "SKUDO_HIP_CLANG";

@@ -4,6 +4,8 @@
 #[cfg(all(feature = "cuda", feature = "hip"))]
 pub mod host;
 pub mod phases;
+#[cfg(feature = "wgpu")]
+pub mod wgpu;
 
 use std::{
     env,
@@ -14,9 +16,10 @@ use std::{
 
 use bytemuck::{cast_slice, pod_collect_to_vec};
 use skudo::{
-    BinaryCmpPlan, BinaryKind, BinaryPlan, Bool, CpuOptions, DType, Device, Element, Isa, KernelSku, Layout,
-    OpKind, Operand, Result, Scalar, Tensor, bf16, f16,
+    BinaryCmpPlan, BinaryKind, BinaryPlan, Bool, CpuOptions, DType, Device, Element, Error, Isa, KernelSku,
+    Layout, OpKind, Operand, Result, Scalar, Tensor, bf16, f16,
 };
+use skudo_reference::{Checker, is_subnormal, steps_apart};
 
 /// The CPU, once for each instruction set that it has.
 pub fn cpus() -> Vec<Device> {
@@ -29,9 +32,17 @@ pub fn devices() -> Vec<Device> {
     cpus().into_iter().chain(gpus()).collect()
 }
 
+/// As [`devices`], without any wgpu adapter that lacks a 64-bit dtype.
+pub fn devices_with(dtype: DType) -> Vec<Device> {
+    let lacks =
+        |device: &Device| matches!(device.sku(BinaryKind::Add, dtype), Err(Error::MissingFeature { .. }));
+    devices().into_iter().filter(|device| !lacks(device)).collect()
+}
+
 /// The first device of each GPU backend that has one.
 pub fn gpus() -> Vec<Device> {
-    let built = [("cuda", cfg!(feature = "cuda")), ("hip", cfg!(feature = "hip"))];
+    let built =
+        [("cuda", cfg!(feature = "cuda")), ("hip", cfg!(feature = "hip")), ("wgpu", cfg!(feature = "wgpu"))];
     built
         .into_iter()
         .filter(|&(_, built)| built)
@@ -56,6 +67,11 @@ pub fn present<T>(what: &str, found: Result<T, impl Display>) -> Option<T> {
 
 pub fn op_of(sku: &KernelSku) -> OpKind {
     OpKind::of(sku).expect("every SKU has an op")
+}
+
+/// Whether a SKU runs on WGSL's own arithmetic, and so promises a bound where the others promise the CPU's bits.
+pub fn is_relaxed(sku: &KernelSku) -> bool {
+    sku.max_ulp != Device::cpu().sku(op_of(sku), sku.dtype.input).unwrap().max_ulp
 }
 
 /// The weights to try. Lerp has a formula for each side of one half.
@@ -132,7 +148,7 @@ fn run_typed<T: Element>(
     }
 }
 
-/// Asserts that one pair gives exactly `want` on every device. A NaN matches any NaN.
+/// Asserts that one pair gives exactly `want` on every device, or on wgpu what its SKU allows. A NaN matches any NaN.
 #[track_caller]
 pub fn assert_gives(
     op: impl Into<OpKind>,
@@ -142,21 +158,28 @@ pub fn assert_gives(
 ) {
     let (op, a, b, want) = (op.into(), a.into(), b.into(), want.into());
     let [a_bits, b_bits] = [a, b].map(|number| [number.to_bits(dtype).unwrap()]);
-    for device in devices() {
+    for device in devices_with(dtype) {
         let sku = device.sku(op, dtype).unwrap();
         let got = run(&device, sku, [Given::Bits(&a_bits), Given::Bits(&b_bits)], 0.0)[0];
-        assert_result(sku, got, want, &format!("({a}, {b}) on {device:?}"));
+        if sku.may_flush && [a, b, want].iter().any(|&number| is_subnormal(number, dtype)) {
+            let verdict = Checker::new(sku, 0.0).check_bits(a_bits[0], b_bits[0], got);
+            verdict.unwrap_or_else(|mismatch| panic!("{sku}: {mismatch}"));
+        } else {
+            assert_result(sku, got, want, &format!("({a}, {b}) on {device:?}"));
+        }
     }
 }
 
 #[track_caller]
 pub fn assert_result(sku: &KernelSku, got: u64, want: Scalar, context: &str) {
     let dtype = sku.dtype.output;
-    let same = same_bits(got, want.to_bits(dtype).unwrap(), dtype);
+    // A GPU may divide or take a root a few steps off, but it rounds a sum or a product correctly.
+    let allowed = if is_relaxed(sku) && sku.max_ulp > 1 { sku.max_ulp.into() } else { 0 };
+    let same = steps_apart(got, want.to_bits(dtype).unwrap(), dtype).is_some_and(|steps| steps <= allowed);
     assert!(same, "{sku}: {context} gave {}, not {want}", Scalar::from_bits(got, dtype));
 }
 
 /// Equal bits, except that a NaN's sign and payload are not promised.
 pub fn same_bits(got: u64, want: u64, dtype: DType) -> bool {
-    got == want || skudo_reference::steps_apart(got, want, dtype) == Some(0)
+    got == want || steps_apart(got, want, dtype) == Some(0)
 }

@@ -31,13 +31,15 @@ pub fn assert_matches_the_reference(phase: Phase) {
     for device in devices() {
         let skus: Vec<_> = device.skus().iter().filter(|sku| phase.contains(&sku.name)).collect();
         assert!(!skus.is_empty(), "{device:?} lists none of {phase:?}");
-        for sku in skus {
-            for &weight in weights(sku) {
-                check_tensors(&device, sku, weight);
-            }
-            check_scalars(&device, sku, weights(sku)[0]);
-        }
+        skus.into_iter().for_each(|sku| assert_sku_matches_the_reference(&device, sku));
     }
+}
+
+pub fn assert_sku_matches_the_reference(device: &Device, sku: &KernelSku) {
+    for &weight in weights(sku) {
+        check_tensors(device, sku, weight);
+    }
+    check_scalars(device, sku, weights(sku)[0]);
 }
 
 fn check_tensors(device: &Device, sku: &KernelSku, weight: f64) {

@@ -1,0 +1,88 @@
+use std::sync::Arc;
+
+use skudo_kernels_gpu::Archive;
+use skudo_ops::record::Recipe;
+use skudo_sku::{
+    DType, LoopNest, MemorySpace, Registry, Result, SkuIndex,
+    backend::{Backend, Buffer, Kernel},
+};
+use wgpu::Features;
+
+use super::{Gpu, kernel::WgpuKernel, memory::Owned, recording};
+
+/// The SKUs that one device's features allow.
+#[derive(Debug)]
+pub struct WgpuBackend {
+    gpu: Arc<Gpu>,
+    archive: Archive,
+    registry: Registry,
+    /// Each registered SKU's place in the op table, and so in the archive.
+    rows: Vec<SkuIndex>,
+}
+
+impl WgpuBackend {
+    /// This compiles nothing and submits nothing.
+    pub fn new(gpu: Arc<Gpu>, archive: Archive) -> Result<Self> {
+        let (features, mut registry, mut rows) = (gpu.device.features(), Registry::default(), Vec::new());
+        for (row, Recipe { variant, .. }) in Recipe::all().iter().enumerate() {
+            if features.contains(needs(variant.dtype)) {
+                registry.register(variant.sku(gpu.space().device))?;
+                rows.push(row);
+            }
+        }
+        Ok(Self { gpu, archive, registry, rows })
+    }
+}
+
+/// An f64 is held as its bits, so it needs 64-bit integers too.
+fn needs(dtype: DType) -> Features {
+    match dtype {
+        DType::F64 => Features::SHADER_F64 | Features::SHADER_INT64,
+        DType::I64 | DType::U64 => Features::SHADER_INT64,
+        _ => Features::empty(),
+    }
+}
+
+// SAFETY: the loop shapes touch only their nest's elements, and each `Gpu` has a space of its own.
+unsafe impl Backend for WgpuBackend {
+    fn space(&self) -> MemorySpace {
+        self.gpu.space()
+    }
+
+    fn describe(&self) -> String {
+        let wgpu::AdapterInfo { name, device_type, backend, driver, driver_info, .. } =
+            self.gpu.device.adapter_info();
+        let software = if device_type == wgpu::DeviceType::Cpu { ", a software adapter" } else { "" };
+        format!("{name}{software}, through {backend:?} on {driver} {driver_info}").trim_end().to_owned()
+    }
+
+    fn registry(&self) -> &Registry {
+        &self.registry
+    }
+
+    fn missing_feature(&self, dtype: DType) -> Option<String> {
+        let missing = needs(dtype).difference(self.gpu.device.features());
+        let names: Vec<_> = missing.iter_names().map(|(name, _)| name).collect();
+        (!names.is_empty()).then(|| names.join(" and "))
+    }
+
+    fn prepare(&self, sku: SkuIndex, nest: &LoopNest) -> Result<Box<dyn Kernel>> {
+        Ok(Box::new(WgpuKernel::new(
+            &self.gpu,
+            self.archive,
+            self.rows[sku],
+            &self.registry.skus()[sku],
+            nest,
+        )))
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<Box<dyn Buffer>> {
+        Ok(Box::new(Owned::zeroed(&self.gpu, bytes)?))
+    }
+
+    fn synchronize(&self) -> Result<()> {
+        const ACTION: &str = "finish its work";
+        recording::refuse_during(&self.gpu, ACTION)?;
+        self.gpu.wait(ACTION)
+    }
+}

@@ -1,0 +1,113 @@
+
+// IEEE 754 arithmetic in integers, which no GPU flushes or approximates.
+
+// A significand whose top bit is set, and that bit's biased exponent.
+struct Parts { significand: Bits, exponent: i32 }
+
+struct Wide { high: Bits, low: Bits }
+
+fn unpack(x: Bits) -> Parts {
+    let field = i32(magnitude(x) >> FRACTION);
+    let significand = (x & (LEAST_NORMAL - 1)) | select(LEAST_NORMAL, Bits(0), field == 0);
+    let zeros = leading_zeros(significand | 1);
+    return Parts(significand << zeros, max(field, 1) + i32(WIDTH - 1u - FRACTION) - i32(zeros));
+}
+
+// Rounds to nearest even. The significand's last bit stands for any that were dropped before.
+fn pack(x: Parts) -> Bits {
+    const SPARE = WIDTH - 1u - FRACTION;
+    let halfway = Bits(1) << (SPARE - 1u);
+    let shifted = shift_right(Wide(0, x.significand), u32(max(1 - x.exponent, 0))).low;
+    let kept = shifted >> SPARE;
+    let rounded = kept + Bits((shifted & (2 * halfway - 1)) + (kept & 1) > halfway);
+    return select((Bits(max(x.exponent - 1, 0)) << FRACTION) + rounded, INFINITE, x.exponent > 2 * BIAS);
+}
+
+// Sets the last bit if any that it drops is set.
+fn shift_right(x: Wide, count: u32) -> Wide {
+    let far = count >= WIDTH;
+    let high = select(x.high, Bits(0), far);
+    let low = select(x.low, x.high | Bits(x.low != 0), far);
+    let rest = min(select(count, count - WIDTH, far), WIDTH - 1u);
+    let dropped = (low << 1u) << (WIDTH - 1u - rest);
+    return Wide(high >> rest, ((high << 1u) << (WIDTH - 1u - rest)) | (low >> rest) | Bits(dropped != 0));
+}
+
+fn wide_product(x: Bits, y: Bits) -> Wide {
+    const HALF = WIDTH / 2u;
+    let low_half = ~Bits(0) >> HALF;
+    let first = (x >> HALF) * (y & low_half) + (((x & low_half) * (y & low_half)) >> HALF);
+    let second = (x & low_half) * (y >> HALF) + (first & low_half);
+    return Wide((x >> HALF) * (y >> HALF) + (first >> HALF) + (second >> HALF), x * y);
+}
+
+fn negated_if(x: Wide, negate: bool) -> Wide {
+    return Wide(select(x.high, ~x.high + Bits(x.low == 0), negate), select(x.low, 0 - x.low, negate));
+}
+
+// x * y + z, for finite operands and a product that is not zero.
+fn finite_fma(x: Bits, y: Bits, z: Bits) -> Bits {
+    let a = unpack(x);
+    let b = unpack(y);
+    let c = unpack(z);
+    // Both terms have their units four bits from the top, which leaves room for carries and a sign.
+    let product_exponent = a.exponent + b.exponent - BIAS;
+    let exponent = select(max(product_exponent, c.exponent), product_exponent, c.significand == 0);
+    let product = shift_right(wide_product(a.significand, b.significand >> 2u), u32(exponent - product_exponent));
+    let aligned = shift_right(Wide(c.significand >> 3u, 0), u32(max(exponent - c.exponent, 0)));
+    let addend = negated_if(aligned, (x ^ y ^ z) >= SIGN);
+    let low = product.low + addend.low;
+    let high = product.high + addend.high + Bits(low < addend.low);
+    let sum = negated_if(Wide(high, low), high >= SIGN);
+
+    let short = sum.high == 0;
+    let top = select(sum.high, sum.low, short);
+    let below = select(sum.low, Bits(0), short);
+    let zeros = leading_zeros(top | 1);
+    let significand = (top << zeros) | ((below >> 1u) >> (WIDTH - 1u - zeros)) | Bits((below << zeros) != 0);
+    let size = pack(Parts(significand, exponent + 3 - i32(select(zeros, zeros + WIDTH, short))));
+    return select(size | ((x ^ y ^ high) & SIGN), Bits(0), top == 0);
+}
+
+fn float_fma(x: Bits, y: Bits, z: Bits) -> Bits {
+    let sign = (x ^ y) & SIGN;
+    let zero = (magnitude(x) == 0) | (magnitude(y) == 0);
+    let infinite = (magnitude(x) == INFINITE) | (magnitude(y) == INFINITE);
+    let invalid = !ordered(x, y) | !ordered(z, z) | (infinite & (zero | ((z ^ sign) == (SIGN | INFINITE))));
+    var result = select(finite_fma(x, y, z), z, zero | (magnitude(z) == INFINITE));
+    result = select(result, z & sign, zero & (magnitude(z) == 0));
+    return select(select(result, sign | INFINITE, infinite), ~SIGN, invalid);
+}
+
+fn float_add(x: Bits, y: Bits) -> Bits {
+    return float_fma(x, ONE, y);
+}
+
+fn float_sub(x: Bits, y: Bits) -> Bits {
+    return float_fma(y, SIGN | ONE, x);
+}
+
+fn float_mul(x: Bits, y: Bits) -> Bits {
+    return float_fma(x, y, SIGN);
+}
+
+fn float_div(x: Bits, y: Bits) -> Bits {
+    let a = unpack(x);
+    let b = unpack(y);
+    let under_one = a.significand < b.significand;
+    let divisor = b.significand >> 2u;
+    var rest = a.significand >> select(2u, 1u, under_one);
+    var quotient = Bits(0);
+    for (var bit = 0u; bit < FRACTION + 2u; bit++) {
+        let fits = rest >= divisor;
+        quotient = (quotient << 1u) | Bits(fits);
+        rest = select(rest, rest - divisor, fits) << 1u;
+    }
+    let significand = (quotient << (WIDTH - FRACTION - 2u)) | Bits(rest != 0);
+    let size = pack(Parts(significand, a.exponent - b.exponent + BIAS - i32(under_one)));
+
+    let zero = (magnitude(x) == 0) | (magnitude(y) == INFINITE);
+    let infinite = (magnitude(x) == INFINITE) | (magnitude(y) == 0);
+    let result = select(select(size, Bits(0), zero), INFINITE, infinite) | ((x ^ y) & SIGN);
+    return select(result, ~SIGN, !ordered(x, y) | (zero & infinite));
+}

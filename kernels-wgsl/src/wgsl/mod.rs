@@ -1,0 +1,125 @@
+//! Prints a recorded kernel as WGSL.
+//!
+//! Every number is held as its bits, in a `u32` or a `u64`, with a narrow one extended by zeros. So no optional
+//! feature is needed below 64 bits, and a float meets WGSL's loose rules only inside an arithmetic primitive.
+
+/// Appends one line.
+macro_rules! emit {
+    ($printer:expr, $($format:tt)*) => {{
+        let line = format!($($format)*);
+        $printer.text.push_str(&line);
+        $printer.text.push('\n');
+    }};
+}
+
+mod expressions;
+mod library;
+pub mod memory;
+
+use std::collections::BTreeSet;
+
+use skudo_ops::{
+    gpu::{BLOCK_THREADS, Kernel},
+    record::{Expr, Program, Statement, Type, Value},
+};
+use skudo_sku::DType;
+
+use self::library::Part;
+
+/// A module with one entry point. That is always `main`, so that the archive holds equal kernels once.
+pub fn print(kernel: &Kernel, _name: &str) -> String {
+    let program = &kernel.program;
+    let mut printer = Printer {
+        program,
+        relaxed: kernel.relaxed,
+        values: (0..program.types.len()).map(|number| format!("v{number}")).collect(),
+        parts: BTreeSet::new(),
+        shares_words: false,
+        text: String::new(),
+    };
+    printer.shares_words = printer.stores_part_of_a_word(&program.body);
+    printer.block(&program.body);
+
+    let declarations = memory::declarations(printer.shares_words, kernel.shared_bytes);
+    let library: String = printer.parts.iter().flat_map(|part| part.code()).collect();
+    let extensions = if printer.parts.contains(&Part::Double) { "enable wgpu_f64;\n" } else { "" };
+    // Launches are one block high, which no compiler can know.
+    let zero = if printer.parts.contains(&Part::Relaxed) { "opaque_zero = block.y;\n" } else { "" };
+    format!(
+        "{extensions}{declarations}\n{library}\n@compute @workgroup_size({BLOCK_THREADS})\n\
+         fn main(@builtin(workgroup_id) block: vec3<u32>, @builtin(local_invocation_id) thread: vec3<u32>) {{\n\
+         {zero}{}}}\n",
+        printer.text
+    )
+}
+
+struct Printer<'a> {
+    program: &'a Program,
+    relaxed: bool,
+    /// The name or the literal that stands for each value.
+    values: Vec<String>,
+    /// The parts of the library that have been called.
+    parts: BTreeSet<Part>,
+    /// Whether threads may write different bytes of one word of the output.
+    shares_words: bool,
+    text: String,
+}
+
+impl Printer<'_> {
+    fn block(&mut self, block: &[Statement]) {
+        for statement in block {
+            match statement {
+                Statement::Let(value, expr) => {
+                    let text = self.expression(*expr, self.dtype(*value));
+                    if self.needs_no_name(*expr, &text) {
+                        self.values[value.0] = text;
+                    } else {
+                        emit!(self, "let {} = {text};", self.values[value.0]);
+                    }
+                }
+                Statement::Declare(variable, value) => {
+                    emit!(self, "var r{} = {};", variable.0, self.values[value.0])
+                }
+                Statement::Assign(variable, value) => {
+                    emit!(self, "r{} = {};", variable.0, self.values[value.0])
+                }
+                Statement::If(mask, body) => {
+                    emit!(self, "if {} {{", self.values[mask.0]);
+                    self.block(body);
+                    emit!(self, "}}");
+                }
+                Statement::Loop(cap, body) => {
+                    emit!(self, "for (var turn = 0u; turn < {cap}u; turn++) {{");
+                    self.block(body);
+                    emit!(self, "}}");
+                }
+                Statement::BreakUnless(mask) => emit!(self, "if !{} {{ break; }}", self.values[mask.0]),
+                Statement::Load(location, values) => self.load(*location, values),
+                Statement::Store(location, values) => self.store(*location, values),
+                Statement::Barrier => emit!(self, "workgroupBarrier();"),
+            }
+        }
+    }
+
+    /// Whether `expr` is as short to repeat as to name, or changes only the type of its operand.
+    fn needs_no_name(&self, expr: Expr, text: &str) -> bool {
+        match expr {
+            Expr::Constant(_) => true,
+            Expr::Param(_) => !text.contains(' '),
+            Expr::Unary(_, operand) => self.values[operand.0] == text,
+            _ => false,
+        }
+    }
+
+    /// A value's dtype, or `None` for a truth value.
+    fn dtype(&self, value: Value) -> Option<DType> {
+        match self.program.type_of(value) {
+            Type::Mask => None,
+            Type::Number(dtype) => Some(dtype),
+        }
+    }
+
+    fn number_type(&self, value: Value) -> DType {
+        self.dtype(value).expect("truth values are only combined and tested")
+    }
+}

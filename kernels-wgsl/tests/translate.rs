@@ -1,0 +1,57 @@
+//! Every shader is valid, needs only the features of its dtype, and translates for Vulkan, Metal and DirectX 12.
+
+use std::{error::Error, thread};
+
+use naga::{
+    back::{hlsl, msl, pipeline_constants::process_overrides, spv},
+    valid::{Capabilities, ValidationFlags, Validator},
+};
+use skudo_kernels_wgsl::TOOLCHAIN;
+use skudo_ops::{
+    gpu::{Kernel, Shape},
+    record::Recipe,
+};
+use skudo_sku::DType;
+
+#[test]
+fn every_shader_validates_and_translates() {
+    let share = Recipe::all().len().div_ceil(thread::available_parallelism().map_or(1, usize::from));
+    thread::scope(|scope| {
+        for recipes in Recipe::all().chunks(share) {
+            scope.spawn(move || recipes.iter().for_each(check_each_shape));
+        }
+    });
+}
+
+fn check_each_shape(recipe: &Recipe) {
+    for shape in Shape::ALL {
+        let kernel = Kernel::record(recipe, shape, TOOLCHAIN.dialect);
+        assert!(kernel.shared_bytes <= skudo_kernels_wgsl::SHARED_BYTES as usize);
+        let (op, dtype) = (recipe.variant.op, recipe.variant.dtype);
+        if let Err(error) = translate(&(TOOLCHAIN.print)(&kernel, "entry"), dtype) {
+            panic!("{op} {dtype}, {shape}: {error}");
+        }
+    }
+}
+
+fn translate(source: &str, dtype: DType) -> Result<(), Box<dyn Error>> {
+    let capabilities = match dtype {
+        DType::F64 => Capabilities::FLOAT64 | Capabilities::SHADER_INT64,
+        DType::I64 | DType::U64 => Capabilities::SHADER_INT64,
+        _ => Capabilities::empty(),
+    };
+    let module = naga::front::wgsl::parse_str(source).map_err(|error| error.emit_to_string(source))?;
+    let validated = Validator::new(ValidationFlags::all(), capabilities).validate(&module);
+    let info = validated.map_err(|error| error.emit_to_string(source))?;
+    let (module, info) = process_overrides(&module, &info, None, &Default::default())?;
+
+    spv::write_vec(&module, &info, &spv::Options::default(), None)?;
+    // wgpu offers f64 only on Vulkan.
+    if dtype != DType::F64 {
+        let options = hlsl::Options { shader_model: hlsl::ShaderModel::V6_0, ..Default::default() };
+        hlsl::Writer::new(&mut String::new(), &options, &Default::default()).write(&module, &info, None)?;
+        let options = msl::Options { lang_version: (2, 3), ..Default::default() };
+        msl::write_string(&module, &info, &options, &Default::default())?;
+    }
+    Ok(())
+}
