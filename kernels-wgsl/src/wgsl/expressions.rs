@@ -59,7 +59,10 @@ impl Printer<'_> {
             }
             Unary::Abs | Unary::Bitcast => x.to_owned(),
             Unary::Not => low_bits(&format!("~{x}"), to),
-            Unary::Sqrt => self.arithmetic(to, "float_sqrt", &[x]),
+            Unary::Sqrt if self.relaxed => self.arithmetic(to, "float_sqrt", &[x]),
+            Unary::Sqrt => {
+                panic!("WGSL has no exact square root, so this formula's row needs a `relaxed_ulp`")
+            }
             Unary::Floor => self.on_bits(to, "float_floor", &[x]),
             Unary::Convert if to.is_float() => self.call(Part::Halves, &format!("{to}_from_{from}"), &[x]),
             Unary::Convert if !from.is_signed_int() && from.size() <= to.size() && to.size() < 8 => {
