@@ -2,7 +2,11 @@
 
 mod common;
 
-use std::{env, fmt::Debug, process::Command};
+use std::{
+    env,
+    fmt::Debug,
+    process::{Command, Stdio},
+};
 
 use common::{
     present,
@@ -35,15 +39,15 @@ fn in_a_process_after(setup: &str, test: &str) -> bool {
         return true;
     }
     let script = format!("{setup} && exec \"$0\" --exact {test}");
-    let run =
-        Command::new("sh").args(["-c", &script]).arg(env::current_exe().unwrap()).env(MARK, "1").output();
+    let run = Command::new("sh")
+        .args(["-c", &script])
+        .arg(env::current_exe().unwrap())
+        .env(MARK, "1")
+        .stderr(Stdio::inherit())
+        .output();
     let Some(run) = present("sh", run) else { return false };
     let printed = String::from_utf8_lossy(&run.stdout);
-    assert!(
-        run.status.success() && printed.contains("1 passed"),
-        "{printed}{}",
-        String::from_utf8_lossy(&run.stderr)
-    );
+    assert!(run.status.success() && printed.contains("1 passed"), "{printed}");
     false
 }
 
@@ -132,7 +136,12 @@ fn out_of_memory() {
     }
     if in_a_process_after("ulimit -v 16000000", "out_of_memory") {
         let tensors: Result<Vec<_>> = (0..32).map(|_| Tensor::<u8, 1>::zeros(&device, [1 << 30])).collect();
-        assert!(matches!(tensors, Err(Error::OutOfMemory { bytes: 0x4000_0000, .. })), "{tensors:?}");
+        // Newer versions of lavapipe accept them all.
+        let Some(error) = present("a driver that runs out of memory", tensors.err().ok_or("32 GiB fitted"))
+        else {
+            return;
+        };
+        assert!(matches!(error, Error::OutOfMemory { bytes: 0x4000_0000, .. }), "{error}");
         assert_eq!(Tensor::<u8, 1>::from_slice(&device, [1], &[7]).unwrap().to_vec().unwrap(), [7]);
     }
 }

@@ -55,6 +55,21 @@ fn sums_are_right_past_the_workgroup_and_binding_limits() -> Result<()> {
     Ok(())
 }
 
+/// A strided run has a thread for each element, so this needs 65,536 workgroups.
+#[test]
+fn a_strided_run_is_right_past_the_workgroup_limit() -> Result<()> {
+    let Some(host) = host(Limits::default()) else { return Ok(()) };
+    let len = 65535 * 256 + 1;
+    let (numbers, reversed) = (counting(len), Layout::new([len], [-1]));
+    let x = Tensor::from_slice(host.device(), [len], &numbers)?;
+    let mut sum = Tensor::<f32, 1>::zeros(host.device(), [len])?;
+    let plan = add(&host, [reversed, Layout::scalar(), x.layout()])?;
+    assert!(plan.untyped().loop_shape().starts_with("strided"));
+    plan.run(x.strided(reversed, len - 1)?, 1.0, &mut sum)?;
+    assert!(sum.to_vec()?.into_iter().eq(numbers.iter().rev().map(|x| x + 1.0)));
+    Ok(())
+}
+
 #[test]
 fn views_of_one_buffer_may_overlap_each_other_and_the_output() -> Result<()> {
     let Some(host) = host(Limits::default()) else { return Ok(()) };
