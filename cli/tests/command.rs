@@ -171,7 +171,7 @@ fn list_filters_and_describes_skus() {
     let shell = Shell::new();
     let eq = json!({
         "category": "BinaryElementwise", "op": "eq", "opcode": 0, "dtype": "f32", "output": "bool",
-        "device": "cpu", "max_ulp": 0,
+        "device": "cpu", "max_ulp": 0, "may_flush": false,
     });
     assert_eq!(shell.json("list --op eq --dtype f32 --json"), json!([eq]));
     assert_eq!(shell.json("list --json").as_array().unwrap().len(), skudo::Device::cpu().skus().len());

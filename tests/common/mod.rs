@@ -39,13 +39,13 @@ pub fn devices_with(dtype: DType) -> Vec<Device> {
     devices().into_iter().filter(|device| !lacks(device)).collect()
 }
 
-/// The first device of each GPU backend that has one.
+/// The first device of each GPU backend that has one, or only of the backend in `SKUDO_TEST_BACKEND`.
 pub fn gpus() -> Vec<Device> {
     let built =
         [("cuda", cfg!(feature = "cuda")), ("hip", cfg!(feature = "hip")), ("wgpu", cfg!(feature = "wgpu"))];
     built
         .into_iter()
-        .filter(|&(_, built)| built)
+        .filter(|&(name, built)| built && env::var("SKUDO_TEST_BACKEND").ok().is_none_or(|only| only == name))
         .filter_map(|(name, _)| present(name, name.parse()))
         .collect()
 }

@@ -37,6 +37,7 @@ fn object(sku: &KernelSku) -> Value {
         "output": sku.dtype.output.name(),
         "device": sku.device.to_string(),
         "max_ulp": sku.max_ulp,
+    "may_flush": sku.may_flush,
     })
 }
 
