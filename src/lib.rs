@@ -20,6 +20,10 @@
 //! |---|---|
 //! | List kernels and their precision | [`Device::skus`], [`KernelSku`] |
 //! | Run an op, or a comparison | [`BinaryPlan`], [`BinaryCmpPlan`] |
+//! | Cast, or run an op on one operand | [`CastPlan`], [`UnaryPlan`] |
+//! | Fuse many ops into one pass | [`RegionBuilder`], [`RegionPlan`] |
+//! | Run over many small tensors at once | [`BatchPlan`] |
+//! | Get an op's gradients | [`GradientPlan`] |
 //! | Run one whose dtype and rank are known only at run time | [`DynPlan`] |
 //! | Work on your own slices, in any layout | [`TensorRef`], [`TensorMut`], [`Layout`] |
 //! | Pass a number, overwrite an operand, or fill uninitialised memory | [`Operand`], [`InPlace`], [`Output`] |
@@ -37,14 +41,14 @@ pub mod wgpu;
 pub use device::Device;
 pub use half::{bf16, f16};
 pub use skudo_kernels_cpu::{CpuOptions, Isa};
-pub use skudo_ops::{BinaryCmpKind, BinaryKind, OpKind};
-pub use skudo_plans::{
-    BinaryCmpPlan, BinaryPlan, DynOperand, DynOutput, DynPlan, DynTensor, DynTensorMut, DynTensorRef,
-    InPlace, Operand, Output, Tensor, TensorMut, TensorRef,
+pub use skudo_ops::{
+    BinaryCmpKind, BinaryKind, BinaryOp, FloatBitKind, GradientKind, OpKind, UnaryKind,
+    region::{ElementwiseRegion, IntoValue, Parameter, RegionBuilder, Value},
 };
+pub use skudo_plans::*;
 pub use skudo_sku::{
     Bool, DType, DeviceId, DeviceKind, DynLayout, Element, Error, KernelSku, Layout, MAX_RANK, MemorySpace,
-    OpCategory, Result, Scalar, Signature, SkuKey, broadcast_shapes,
+    OpCategory, OperandName, Result, Scalar, Signature, SkuKey, broadcast_shapes,
 };
 
 /// Runs the code in the README and the guide.

@@ -5,8 +5,12 @@
 
 mod formulas;
 pub mod gpu;
+pub mod gradient;
 pub mod primitives;
 pub mod record;
+pub mod region;
 pub mod table;
 
-pub use table::{BinaryCmpKind, BinaryKind, OpKind};
+pub use gradient::GradientKind;
+pub use record::convert::BITS_BELOW_HALVES;
+pub use table::{BinaryCmpKind, BinaryKind, BinaryOp, FloatBitKind, OpKind, UnaryKind};

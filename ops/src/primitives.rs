@@ -161,4 +161,10 @@ pub trait Float: Lanes + Div<Output = Self> + Neg<Output = Self> {
 
     /// The greatest whole number that is no greater.
     fn floor(self) -> Self;
+
+    /// As Rust's `as`: truncates, saturates, and gives 0 for a NaN.
+    fn to_int(self) -> Self::Bits;
+
+    /// The nearest float.
+    fn from_int(whole: Self::Bits) -> Self;
 }

@@ -4,9 +4,11 @@
 //! selected. So a run only has to see that its views have the planned layouts.
 
 mod operand;
+mod operand_lists;
 mod plan;
 mod tensor;
 
-pub use operand::{DynOperand, DynOutput, InPlace, Operand, Output};
-pub use plan::{BinaryCmpPlan, BinaryPlan, DynPlan};
+pub use operand::{AnyOperand, DynOperand, DynOutput, InPlace, InPlaceOf, Operand, Output};
+pub use operand_lists::{Inputs, Outputs};
+pub use plan::*;
 pub use tensor::{DynTensor, DynTensorMut, DynTensorRef, Tensor, TensorMut, TensorRef};

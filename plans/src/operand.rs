@@ -11,13 +11,28 @@ use crate::{DynTensor, DynTensorMut, DynTensorRef, Tensor, TensorMut, TensorRef,
 #[derive(Clone, Copy, Debug)]
 pub struct InPlace;
 
+/// An input of a region that is the elements of one of its outputs, counted from 0. [`InPlace`] means the first.
+#[derive(Clone, Copy, Debug)]
+pub struct InPlaceOf(pub usize);
+
+/// Any [`DynOperand`] as one type, for lists that are made at run time.
+#[derive(Clone, Copy, Debug)]
+pub enum AnyOperand<'a> {
+    /// A view.
+    Tensor(DynTensorRef<'a>),
+    /// A number.
+    Number(Scalar),
+    /// As [`InPlaceOf`].
+    InPlaceOf(usize),
+}
+
 #[derive(Clone, Copy, Debug)]
 // A tag of its own lets the compiler keep a view in registers, where one hidden in the view would not.
 #[repr(u64)]
 pub enum Source<View> {
     Tensor(View),
     Scalar(Scalar),
-    InPlace,
+    InPlace(usize),
 }
 
 impl<View> Source<View> {
@@ -26,7 +41,7 @@ impl<View> Source<View> {
         match self {
             Self::Tensor(view) => Source::Tensor(convert(view)),
             Self::Scalar(scalar) => Source::Scalar(*scalar),
-            Self::InPlace => Source::InPlace,
+            Self::InPlace(output) => Source::InPlace(*output),
         }
     }
 }
@@ -35,12 +50,12 @@ impl<View> Source<View> {
 #[derive(Clone, Copy, Debug)]
 pub struct Operand<'a, T, const N: usize>(pub(crate) Source<TensorRef<'a, T, N>>);
 
-/// An input of an untyped plan: a [`DynTensorRef`], a [`DynTensor`], a number or [`InPlace`], or a reference to one.
+/// An input of an untyped plan: a tensor or a view of either kind, a number, [`InPlace`], or a reference to one.
 pub trait DynOperand: sealed::Readable {}
 
 impl<T: sealed::Readable + ?Sized> DynOperand for T {}
 
-/// Where an untyped plan writes: a [`DynTensorMut`], or a mutable reference to one or to a [`DynTensor`].
+/// Where an untyped plan writes: a mutable view of either kind, or a mutable reference to one or to a tensor.
 pub trait DynOutput: sealed::Writable {}
 
 impl<T: sealed::Writable> DynOutput for T {}
@@ -53,8 +68,9 @@ pub(crate) mod sealed {
         fn source(&self) -> Source<Access<'_>>;
     }
 
+    /// Only types that borrow their elements mutably have this.
     pub trait Writable {
-        fn target(&mut self) -> Access<'_>;
+        fn target(&self) -> Access<'_>;
     }
 
     impl<T: Readable + ?Sized> Readable for &T {
@@ -65,8 +81,8 @@ pub(crate) mod sealed {
     }
 
     macro_rules! readable {
-        ($($operand:ty: |$value:ident| $source:expr;)*) => {$(
-            impl Readable for $operand {
+        ($([$($generics:tt)*] $operand:ty: |$value:ident| $source:expr;)*) => {$(
+            impl<$($generics)*> Readable for $operand {
                 #[inline]
                 fn source(&self) -> Source<Access<'_>> {
                     let $value = self;
@@ -77,23 +93,38 @@ pub(crate) mod sealed {
     }
 
     readable! {
-        DynTensorRef<'_>: |view| Source::Tensor(view.access());
-        DynTensor: |tensor| Source::Tensor(tensor.access());
-        InPlace: |_marker| Source::InPlace;
+        [] DynTensorRef<'_>: |view| Source::Tensor(view.access());
+        [] DynTensor: |tensor| Source::Tensor(tensor.access());
+        [T: Element, const N: usize] TensorRef<'_, T, N>: |view| Source::Tensor(view.access());
+        [T: Element, const N: usize] Tensor<T, N>: |tensor| Source::Tensor(tensor.access());
+        [] InPlace: |_marker| Source::InPlace(0);
+        [] InPlaceOf: |marker| Source::InPlace(marker.0);
+        [] AnyOperand<'_>: |any| match any {
+            AnyOperand::Tensor(view) => view.source(),
+            AnyOperand::Number(number) => Source::Scalar(*number),
+            AnyOperand::InPlaceOf(output) => Source::InPlace(*output),
+        };
     }
 
     macro_rules! writable {
-        ($($output:ty),*) => {$(
-            impl Writable for $output {
+        ($([$($generics:tt)*] $output:ty;)*) => {$(
+            impl<$($generics)*> Writable for $output {
                 #[inline]
-                fn target(&mut self) -> Access<'_> {
+                fn target(&self) -> Access<'_> {
                     self.access()
                 }
             }
         )*};
     }
 
-    writable!(DynTensorMut<'_>, &mut DynTensorMut<'_>, &mut DynTensor);
+    writable! {
+        [] DynTensorMut<'_>;
+        [] &mut DynTensorMut<'_>;
+        [] &mut DynTensor;
+        [T: Element, const N: usize] TensorMut<'_, T, N>;
+        [T: Element, const N: usize] &mut TensorMut<'_, T, N>;
+        [T: Element, const N: usize] &mut Tensor<T, N>;
+    }
 }
 
 /// Where a typed plan writes: a [`TensorMut`], a `&mut `[`Tensor`], or at rank 1 a mutable slice, which may
@@ -130,12 +161,10 @@ macro_rules! conversions {
 conversions! {
     [T: Element, const N: usize] view: TensorRef<'a, T, N> => Operand<'a, T, N> = Self(Source::Tensor(view));
     [T: Element, const N: usize] tensor: &'a Tensor<T, N> => Operand<'a, T, N> = tensor.view().into();
-    [T: Element, const N: usize] _marker: InPlace => Operand<'a, T, N> = Self(Source::InPlace);
+    [T: Element, const N: usize] _marker: InPlace => Operand<'a, T, N> = Self(Source::InPlace(0));
     [T: Element] data: &'a [T] => Operand<'a, T, 1> = TensorRef::from(data).into();
     [T: Element] data: &'a Vec<T> => Operand<'a, T, 1> = data.as_slice().into();
     [T: Element, const LEN: usize] data: &'a [T; LEN] => Operand<'a, T, 1> = data.as_slice().into();
-
-
 
     [T: Element, const N: usize] view: TensorMut<'a, T, N> => Output<'a, T, N> = Self { view, initialised: true };
     [T: Element, const N: usize] tensor: &'a mut Tensor<T, N> => Output<'a, T, N> = tensor.view_mut().into();

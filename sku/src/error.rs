@@ -1,4 +1,4 @@
-use std::fmt::Display;
+use std::fmt::{self, Display};
 
 use crate::{DType, DeviceId, KernelSku, MAX_RANK, Scalar};
 
@@ -30,7 +30,7 @@ pub enum Error {
     #[error(
         "{op} was planned on one stream of {device}, but {operand} belongs to another; make both from one device"
     )]
-    StreamMismatch { op: &'static str, operand: &'static str, device: DeviceId },
+    StreamMismatch { op: &'static str, operand: OperandName, device: DeviceId },
 
     #[error("{device} could not allocate {bytes} bytes")]
     OutOfMemory { device: DeviceId, bytes: usize },
@@ -38,8 +38,8 @@ pub enum Error {
     #[error("cannot register `{new}`: `{existing}` has the same key")]
     DuplicateSku { new: KernelSku, existing: KernelSku },
 
-    #[error("{op} does not take {dtype} on {device}; it takes {}", list(.supported))]
-    UnsupportedDType { op: &'static str, dtype: DType, device: DeviceId, supported: Vec<DType> },
+    #[error("{op} does not take {dtype}; it takes {}", list(.supported))]
+    UnsupportedDType { op: &'static str, dtype: DType, supported: Vec<DType> },
 
     #[error(
         "{device} has no {dtype} kernels, since it lacks {feature}; use a narrower dtype or another device"
@@ -54,21 +54,21 @@ pub enum Error {
     #[error(
         "{op} was planned with {planned} for {operand}, but got {given}; nothing is promoted, so convert it first"
     )]
-    DTypeMismatch { op: &'static str, operand: &'static str, planned: DType, given: DType },
+    DTypeMismatch { op: &'static str, operand: OperandName, planned: DType, given: DType },
 
     #[error("{op} was planned on {planned}, but {operand} is on {given}; copy it to {planned} first")]
-    DeviceMismatch { op: &'static str, operand: &'static str, planned: DeviceId, given: DeviceId },
+    DeviceMismatch { op: &'static str, operand: OperandName, planned: DeviceId, given: DeviceId },
 
     #[error(
         "{op} was planned with {planned} for {operand}, but got {given}; select a plan for the new layouts"
     )]
-    LayoutMismatch { op: &'static str, operand: &'static str, planned: String, given: String },
+    LayoutMismatch { op: &'static str, operand: OperandName, planned: String, given: String },
 
     #[error("{op} was planned with {planned} for {operand}, but got a number; plan it with Layout::scalar()")]
-    UnplannedScalar { op: &'static str, operand: &'static str, planned: String },
+    UnplannedScalar { op: &'static str, operand: OperandName, planned: String },
 
     #[error("{op} cannot read {operand} in place from an uninitialised output; pass an initialised one")]
-    UninitialisedInPlace { op: &'static str, operand: &'static str },
+    UninitialisedInPlace { op: &'static str, operand: OperandName },
 
     #[error("{op} needs a weight; call run_weighted")]
     MissingWeight { op: &'static str },
@@ -117,6 +117,68 @@ pub enum Error {
 
     #[error("indices {start}..{end} do not lie within axis {axis}, whose indices are 0..{extent}")]
     IndexRange { axis: usize, start: usize, end: usize, extent: usize },
+
+    #[error("{op} is not elementwise; use {instead}")]
+    WrongPlan { op: &'static str, instead: &'static str },
+
+    #[error("{op} takes {expected} {what}, but got {given}")]
+    Count { op: &'static str, what: &'static str, expected: usize, given: usize },
+
+    #[error("{op} was planned with {planned} for {operand}, but got {given}")]
+    OperandKind { op: &'static str, operand: OperandName, planned: &'static str, given: &'static str },
+
+    #[error("step {step} of the region, {op}: {cause}")]
+    Step { step: usize, op: &'static str, cause: Box<Error> },
+
+    #[error("member {member} of the batch: {cause}")]
+    Member { member: usize, cause: Box<Error> },
+
+    #[error("its operands are {a} and {b}; nothing is promoted, so cast one first")]
+    MixedDTypes { a: DType, b: DType },
+
+    #[error("{reason}")]
+    Region { reason: &'static str },
+
+    #[error("a region has at most {limit} {what}; split it in two")]
+    RegionLimit { what: &'static str, limit: usize },
+
+    #[error("this takes {needed} buffers, but {device} binds at most {limit}; use fewer tensors at once")]
+    TooManyBuffers { device: DeviceId, needed: usize, limit: usize },
+
+    #[error("{op} needs {operand} to have shape {expected:?}, but it has {given:?}")]
+    OperandShape { op: &'static str, operand: OperandName, expected: Vec<usize>, given: Vec<usize> },
+
+    #[error(
+        "an output may overlap another operand of the same launch; give each its own range of the buffer"
+    )]
+    OverlappingOutputs,
+
+    #[error("{op} has no gradient; only the ops that take floats and give floats do")]
+    NoGradient { op: &'static str },
+
+    #[error("{op} needs a dense workspace of {needed} bytes, but got {given}; size it with workspace_size")]
+    Workspace { op: &'static str, needed: usize, given: usize },
+}
+
+/// What a message calls an operand.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OperandName {
+    /// A word, such as `dy`.
+    Word(&'static str),
+    /// A region's input, counted from 0.
+    Input(usize),
+    /// A region's output, counted from 0.
+    Output(usize),
+}
+
+impl Display for OperandName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Word(word) => f.write_str(word),
+            Self::Input(index) => write!(f, "input {index}"),
+            Self::Output(index) => write!(f, "output {index}"),
+        }
+    }
 }
 
 impl Error {

@@ -1,4 +1,4 @@
-//! Turns three layouts into the fewest loops that visit the same elements.
+//! Turns layouts into the fewest loops that visit the same elements.
 //!
 //! Operands are broadcast to the output, axes of one element dropped, axes that the output walks
 //! backwards reversed, the rest sorted by the output's stride, and neighbours that every operand
@@ -8,21 +8,30 @@ use std::fmt;
 
 use crate::{Axes, Error, MAX_RANK, Result};
 
-/// The output's place in the arrays that hold something for `a`, `b` and the output.
+/// The output's place among the operands of one op: `a`, `b` and the output.
 pub const OUT: usize = 2;
+
+/// The most tensors that a fused region reads and writes, together.
+pub const MAX_TENSORS: usize = 16;
+
+/// A nest with room for a region's tensors.
+pub type WideNest = LoopNest<MAX_TENSORS>;
+
+/// One loop of a [`WideNest`].
+pub type WideAxis = Axis<MAX_TENSORS>;
 
 /// One loop of a [`LoopNest`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Axis {
+pub struct Axis<const N: usize = 3> {
     /// How many steps it takes.
     pub extent: usize,
-    /// How many elements `a`, `b` and the output move at each step. The output's is positive.
-    pub strides: [isize; 3],
+    /// How many elements each operand moves at a step.
+    pub strides: [isize; N],
 }
 
-impl Axis {
+impl<const N: usize> Axis<N> {
     /// A loop of one step, which changes nothing.
-    pub const UNIT: Self = Self { extent: 1, strides: [0, 0, 1] };
+    pub const UNIT: Self = Self { extent: 1, strides: [0; N] };
 
     /// Whether one step of `outer` lands, for this operand, where this axis would go next.
     pub fn continues_into(&self, outer: &Self, operand: usize) -> bool {
@@ -30,61 +39,96 @@ impl Axis {
     }
 }
 
-/// Nested loops over two operands and an output: all that a backend needs to know of their layouts.
+/// Nested loops over at most `N` operands, inputs first: all that a backend needs to know of their layouts.
+/// The first output leads: the loops follow its memory, forwards.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct LoopNest {
+pub struct LoopNest<const N: usize = 3> {
+    inputs: usize,
+    operands: usize,
     rank: usize,
-    axes: [Axis; MAX_RANK],
-    starts: [isize; 3],
+    axes: [Axis<N>; MAX_RANK],
+    starts: [isize; N],
 }
 
-impl LoopNest {
-    /// A single loop.
-    pub fn single(axis: Axis) -> Self {
+impl<const N: usize> LoopNest<N> {
+    /// These loops as they are, innermost first. There are from 1 to [`MAX_RANK`].
+    #[inline]
+    pub fn of(loops: &[Axis<N>], inputs: usize, operands: usize) -> Self {
         let mut axes = [Axis::UNIT; MAX_RANK];
-        axes[0] = axis;
-        Self { rank: 1, axes, starts: [0; 3] }
+        axes[..loops.len()].copy_from_slice(loops);
+        Self { inputs, operands, rank: loops.len(), axes, starts: [0; N] }
     }
 
-    /// The loops for `a`, `b` and the output, or `None` if an operand does not broadcast to the output.
-    /// Each layout must have passed [`Axes::checked_len`].
-    pub fn new(layouts: [Axes<'_>; 3]) -> Option<Self> {
-        let out = layouts[OUT];
-        if layouts.iter().any(|layout| layout.shape.len() > out.shape.len()) {
+    /// The loops for these layouts, or `None` if one does not broadcast to the first output's.
+    /// Each must have passed [`Axes::checked_len`].
+    #[inline]
+    pub fn new(layouts: &[Axes<'_>], inputs: usize) -> Option<Self> {
+        let lead = layouts[inputs];
+        if layouts.iter().any(|layout| layout.shape.len() > lead.shape.len()) {
             return None;
         }
-        let mut nest = Self { rank: 0, ..Self::single(Axis::UNIT) };
-        let empty = out.shape.contains(&0);
-        for (depth, &extent) in out.shape.iter().rev().enumerate() {
-            let stride = |operand: usize| broadcast_stride(layouts[operand], depth, extent);
-            let axis = Axis { extent, strides: [stride(0)?, stride(1)?, stride(OUT)?] };
+        let mut nest = Self::of(&[], inputs, layouts.len());
+        let empty = lead.shape.contains(&0);
+        for (depth, &extent) in lead.shape.iter().rev().enumerate() {
+            let mut axis = Axis { extent, ..Axis::UNIT };
+            for (stride, &layout) in axis.strides.iter_mut().zip(layouts) {
+                *stride = broadcast_stride(layout, depth, extent)?;
+            }
             if extent > 1 && !empty {
                 nest.insert(axis);
             }
         }
+        if nest.rank == 0 {
+            nest.axes[0].extent = usize::from(!empty);
+            nest.axes[0].strides[inputs..layouts.len()].fill(1);
+        }
         nest.merge();
-        nest.axes[0].extent *= usize::from(!empty);
         Some(nest)
+    }
+
+    /// The same loops over some of the operands, of which the first `inputs` are inputs. `None` does not move.
+    pub fn project<const M: usize>(&self, operands: &[Option<usize>], inputs: usize) -> LoopNest<M> {
+        let pick = |values: [isize; N]| {
+            std::array::from_fn(|place| operands.get(place).copied().flatten().map_or(0, |old| values[old]))
+        };
+        let axes = self.axes.map(|axis| Axis { extent: axis.extent, strides: pick(axis.strides) });
+        let mut nest =
+            LoopNest { inputs, operands: operands.len(), rank: self.rank, axes, starts: pick(self.starts) };
+        nest.merge();
+        nest
+    }
+
+    /// How many operands are inputs, which is also the place of the first output.
+    #[inline]
+    pub fn inputs(&self) -> usize {
+        self.inputs
+    }
+
+    /// How many inputs and outputs there are.
+    #[inline]
+    pub fn operands(&self) -> usize {
+        self.operands.min(N)
     }
 
     /// The loops, innermost first. There is at least one.
     #[inline]
-    pub fn axes(&self) -> &[Axis] {
+    pub fn axes(&self) -> &[Axis<N>] {
         &self.axes[..self.rank]
     }
 
     /// How many elements from its index 0 each operand starts. Only reversed axes move it.
     #[inline]
-    pub fn starts(&self) -> [isize; 3] {
+    pub fn starts(&self) -> [isize; N] {
         self.starts
     }
 
-    /// The operands' strides, if this is one loop with a dense output and operands that are dense or do not move.
-    pub fn flat_strides(&self) -> Option<[isize; 2]> {
-        match self.axes() {
-            &[Axis { strides: [a @ (0 | 1), b @ (0 | 1), 1], .. }] => Some([a, b]),
-            _ => None,
-        }
+    /// The strides, if this is one loop with dense outputs, and inputs that are dense or do not move.
+    #[inline]
+    pub fn flat_strides(&self) -> Option<[isize; N]> {
+        let strides = self.axes[0].strides;
+        let suits =
+            |operand: usize| strides[operand] == 1 || (strides[operand] == 0 && operand < self.inputs);
+        (self.rank == 1 && (0..self.operands()).all(suits)).then_some(strides)
     }
 
     /// How many results the loops produce.
@@ -92,15 +136,26 @@ impl LoopNest {
         self.axes().iter().map(|axis| axis.extent).product()
     }
 
-    fn insert(&mut self, mut axis: Axis) {
-        if axis.strides[OUT] < 0 {
+    /// What messages call an operand.
+    pub fn name(&self, operand: usize) -> String {
+        match operand.checked_sub(self.inputs) {
+            None => char::from(b'a' + operand as u8).to_string(),
+            Some(0) => "out".to_owned(),
+            Some(output) => format!("out{output}"),
+        }
+    }
+
+    #[inline]
+    fn insert(&mut self, mut axis: Axis<N>) {
+        let lead = self.inputs;
+        if axis.strides[lead] < 0 {
             for (start, stride) in self.starts.iter_mut().zip(&mut axis.strides) {
                 *start += *stride * (axis.extent - 1) as isize;
                 *stride = -*stride;
             }
         }
         let mut place = self.rank;
-        while place > 0 && self.axes[place - 1].strides[OUT] > axis.strides[OUT] {
+        while place > 0 && self.axes[place - 1].strides[lead] > axis.strides[lead] {
             self.axes[place] = self.axes[place - 1];
             place -= 1;
         }
@@ -108,11 +163,12 @@ impl LoopNest {
         self.rank += 1;
     }
 
+    #[inline]
     fn merge(&mut self) {
         let mut last = 0;
         for next in 1..self.rank {
             let outer = std::mem::replace(&mut self.axes[next], Axis::UNIT);
-            if (0..3).all(|operand| self.axes[last].continues_into(&outer, operand)) {
+            if (0..self.operands()).all(|operand| self.axes[last].continues_into(&outer, operand)) {
                 self.axes[last].extent *= outer.extent;
             } else {
                 last += 1;
@@ -123,18 +179,28 @@ impl LoopNest {
     }
 }
 
+impl LoopNest {
+    /// The same loops, for code that serves regions too.
+    pub fn widen(&self) -> WideNest {
+        self.project(&[0, 1, OUT].map(Some), OUT)
+    }
+}
+
 /// Shows the loops outermost first, as a shape and each operand's strides.
-impl fmt::Display for LoopNest {
+impl<const N: usize> fmt::Display for LoopNest<N> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let outermost_first = || self.axes().iter().rev();
         let shape: Vec<_> = outermost_first().map(|axis| axis.extent).collect();
-        let [a, b, out] = [0, 1, OUT]
-            .map(|operand| outermost_first().map(|axis| axis.strides[operand]).collect::<Vec<_>>());
-        write!(f, "{shape:?}, with strides a {a:?}, b {b:?}, out {out:?}")
+        let strides = (0..self.operands).map(|operand| {
+            let strides: Vec<_> = outermost_first().map(|axis| axis.strides[operand]).collect();
+            format!("{} {strides:?}", self.name(operand))
+        });
+        write!(f, "{shape:?}, with strides {}", strides.collect::<Vec<_>>().join(", "))
     }
 }
 
 /// An operand's stride along the output's axis that lies `depth` from the last.
+#[inline]
 fn broadcast_stride(operand: Axes<'_>, depth: usize, extent: usize) -> Option<isize> {
     match operand.shape.len().checked_sub(depth + 1).map(|axis| (operand.shape[axis], operand.strides[axis]))
     {
@@ -164,7 +230,7 @@ mod tests {
     use crate::Layout;
 
     fn nest<const N: usize>(layouts: [Layout<N>; 3]) -> LoopNest {
-        LoopNest::new(layouts.each_ref().map(Layout::axes)).unwrap()
+        LoopNest::new(&layouts.each_ref().map(Layout::axes), OUT).unwrap()
     }
 
     #[test]

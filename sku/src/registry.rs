@@ -10,13 +10,13 @@ pub type SkuIndex = usize;
 #[derive(Debug, Default)]
 pub struct Registry {
     skus: Vec<KernelSku>,
-    places: BTreeMap<SkuKey, SkuIndex>,
+    places: BTreeMap<u64, SkuIndex>,
 }
 
 impl Registry {
     /// Adds a SKU, unless its key is taken.
     pub fn register(&mut self, sku: KernelSku) -> Result<SkuIndex> {
-        match self.places.entry(sku.key()) {
+        match self.places.entry(sku.key().packed()) {
             Entry::Occupied(taken) => {
                 Err(Error::DuplicateSku { new: sku, existing: self.skus[*taken.get()] })
             }
@@ -29,7 +29,7 @@ impl Registry {
 
     /// Looks a key up.
     pub fn find(&self, key: SkuKey) -> Option<(SkuIndex, &KernelSku)> {
-        self.places.get(&key).map(|&index| (index, &self.skus[index]))
+        self.places.get(&key.packed()).map(|&index| (index, &self.skus[index]))
     }
 
     /// Every SKU, in the order of registration.

@@ -8,13 +8,23 @@ use crate::{DType, DeviceId};
 pub enum OpCategory {
     /// Two broadcast operands and one result for each pair of elements. Comparisons are among them.
     BinaryElementwise,
+    /// One operand, and one result for each element.
+    UnaryElementwise,
+    /// From one dtype to another. Every cast is op 0, and its signature says which.
+    Cast,
+    /// Bit ops on floats that hold integers.
+    FloatBitwise,
+    /// Integer matrix products.
+    Matmul,
+    /// The gradients of an elementwise op's operands, given that of its result.
+    Gradient,
 }
 
 /// The dtypes that a kernel reads and writes. They tell apart ops that share a number: op 0 is add
 /// from f32 to f32, and eq from f32 to bool.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Signature {
-    /// The dtype of both operands.
+    /// The dtype of every operand.
     pub input: DType,
     /// The dtype of the result.
     pub output: DType,
@@ -30,12 +40,22 @@ pub struct SkuKey {
     pub device: DeviceId,
 }
 
+impl SkuKey {
+    /// The key as one number, which is quicker to compare.
+    #[inline]
+    pub(crate) fn packed(self) -> u64 {
+        let Self { category, op, dtype: Signature { input, output }, device } = self;
+        let bytes = [output as u8, input as u8, category as u8, device.kind as u8];
+        u64::from(u32::from_be_bytes(bytes)) << 32 | u64::from(op) << 16 | u64::from(device.ordinal)
+    }
+}
+
 /// One precompiled kernel: an op, on a dtype, on a device. It is plain data, so listing loads nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct KernelSku {
     /// The op's family.
     pub category: OpCategory,
-    /// The op's number in its own enum, `BinaryKind` or `BinaryCmpKind`.
+    /// The op's number in its own enum, such as `BinaryKind`.
     pub op: u16,
     /// The dtypes read and written.
     pub dtype: Signature,

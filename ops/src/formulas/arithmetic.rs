@@ -1,4 +1,4 @@
-use crate::primitives::{Float, Lanes, Mask};
+use crate::primitives::{Float, Int, Lanes, Mask};
 
 #[inline(always)]
 pub fn add<V: Lanes>(a: V, b: V) -> V {
@@ -18,6 +18,21 @@ pub fn mul<V: Lanes>(a: V, b: V) -> V {
 #[inline(always)]
 pub fn div<F: Float>(a: F, b: F) -> F {
     a / b
+}
+
+#[inline(always)]
+pub fn sqrt<F: Float>(a: F) -> F {
+    a.sqrt()
+}
+
+#[inline(always)]
+pub fn int_neg<I: Int>(a: I) -> I {
+    I::splat(0) - a
+}
+
+#[inline(always)]
+pub fn int_abs<I: Int>(a: I) -> I {
+    a.abs()
 }
 
 /// Starts from the nearer end, so that weights 0 and 1 give `a` and `b` exactly.

@@ -16,6 +16,11 @@ pub fn xor<I: Int>(a: I, b: I) -> I {
 }
 
 #[inline(always)]
+pub fn not<I: Int>(a: I) -> I {
+    !a
+}
+
+#[inline(always)]
 pub fn shift_left<I: Int>(a: I, count: I) -> I {
     keeps_a_bit(count).select(a.shl_each(count), I::splat(0))
 }

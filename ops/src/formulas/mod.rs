@@ -45,16 +45,18 @@ mod atan2;
 mod bitwise;
 mod coefficients;
 mod compare;
+mod exponential;
 mod extremes;
 mod float_division;
 mod float_parts;
 mod hypot;
 mod int_division;
 mod int_pow;
+mod logarithm;
 mod pow;
 mod representation;
 
 pub(crate) use self::{
-    arithmetic::*, atan2::*, bitwise::*, compare::*, extremes::*, float_division::*, hypot::*,
-    int_division::*, int_pow::*, pow::*, representation::*,
+    arithmetic::*, atan2::*, bitwise::*, compare::*, exponential::*, extremes::*, float_division::*,
+    hypot::*, int_division::*, int_pow::*, logarithm::*, pow::*, representation::*,
 };

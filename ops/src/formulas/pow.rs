@@ -3,17 +3,15 @@
 //! `y` magnifies any error in the logarithm by up to the largest exponent, so the logarithm is carried as
 //! the sum of two floats.
 
-use std::f64::consts::{FRAC_1_SQRT_2, LOG2_E};
+use std::f64::consts::LOG2_E;
 
 use super::{
     coefficients,
-    float_parts::{
-        fraction_mask, has_sign, infinity, is_nan, is_whole, nan, normalised_bits, polynomial, rounder,
-        smallest_normal,
-    },
-    representation::scale_in_steps,
+    exponential::PowerOfTwo,
+    float_parts::{has_sign, infinity, is_whole, nan, normalised_bits, polynomial, smallest_normal},
+    logarithm::split_around_one,
 };
-use crate::primitives::{Float, Int, Lanes, Mask};
+use crate::primitives::{Float, Lanes, Mask};
 
 /// Squares and roots are cases of the formula, so a scalar exponent is fast and gives a tensor's bits.
 #[inline(always)]
@@ -35,19 +33,14 @@ fn unsigned_pow<F: Float>(x: F, y: F) -> F {
     let power = y * log.high;
     let power_error = y.fma(log.low, y.fma(log.high, -power));
 
-    let rounded = power + rounder();
-    let whole = rounded - rounder();
-    let significand = exp2_near_zero((power - whole) + power_error);
-    let result = F::from_bits(significand.to_bits() + (rounded.to_bits() << F::FRACTION_BITS));
+    let parts = PowerOfTwo::near(power);
+    let parts = parts.with_rest((power - parts.whole()) + power_error);
 
-    let in_range = power.abs().lt(F::splat((F::MAX_EXPONENT - 2).into()));
-    patch!(result, !(normal & in_range), {
+    patch!(parts.normal_value(), !(normal & PowerOfTwo::is_normal(power)), {
         let (zero, one) = (F::splat(0.0), F::splat(1.0));
         let power = base.eq(zero).select(y * -infinity::<F>(), base.lt(infinity()).select(power, y * base));
-        let saturated = is_nan(power).select(power, power.gt(zero).select(infinity(), zero));
-        let reachable = power.abs().lt(F::splat((2 * F::MAX_EXPONENT).into()));
         let always_one = y.eq(zero) | x.eq(one) | (base.eq(one) & y.abs().eq(infinity()));
-        always_one.select(one, reachable.select(scale_in_steps(significand, whole), saturated))
+        always_one.select(one, parts.any_value(power))
     })
 }
 
@@ -81,25 +74,6 @@ fn log2<F: Float>(bits: F::Bits) -> Twofold<F> {
 
     let Twofold { high, low } = Twofold::exact_fma(s, series.high, exponent);
     Twofold { high, low: left_out.fma(F::splat(LOG2_E), s.fma(series.low, low)) }
-}
-
-/// `e` and `m` such that the number is `2^e * m`, with `m` between the square roots of 1/2 and 2.
-#[inline(always)]
-fn split_around_one<F: Float>(bits: F::Bits) -> (F, F) {
-    let lowest = F::splat(FRAC_1_SQRT_2).to_bits();
-    // The bias keeps even a subnormal's exponent positive, as some CPUs lack a signed 64-bit shift.
-    let bias = F::MAX_EXPONENT + 64;
-    let biased = bits + (F::Bits::splat(i64::from(bias) << F::FRACTION_BITS) - lowest);
-    let exponent = F::Bits::from_unsigned(biased.unsigned() >> F::FRACTION_BITS);
-    let exponent =
-        F::from_bits(exponent | rounder::<F>().to_bits()) - (rounder::<F>() + F::splat(bias.into()));
-    (exponent, F::from_bits((biased & fraction_mask::<F>()) + lowest))
-}
-
-/// `2^x` for `x` within about 1/2 of zero.
-#[inline(always)]
-fn exp2_near_zero<F: Float>(x: F) -> F {
-    x.fma(polynomial(x, coefficients::exp2::<F>()), F::splat(1.0))
 }
 
 /// A number as the sum of two floats, of which `low` corrects the last bits of `high`.

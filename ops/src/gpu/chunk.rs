@@ -1,17 +1,23 @@
 //! Loading, computing and storing one chunk. The loop shapes differ only in where their chunks are.
 
-use skudo_sku::{DType, OUT, Scalar};
+use skudo_sku::{
+    DType,
+    graph::{Action, Graph, Node, Step},
+};
 
 use super::{
-    Dialect,
-    params::{Index, Trait, has, index, number, param},
-    words::{Words, cast},
+    Dialect, Shape,
+    params::{Index, Trait, has, index, location, number, param, scalar},
+    words::Words,
 };
 use crate::{
     primitives::{Int, Lanes},
     record::{
-        Binary, Buffer, Expr, Location, Recipe, Statement, Type, Unary, Value, Variable,
-        lanes::RecordedMask as Truth, tape,
+        Expr, Recipe, Statement, Type, Unary, Value, Variable,
+        convert::{cast, constant},
+        inline,
+        lanes::RecordedMask as Truth,
+        tape, widen,
     },
 };
 
@@ -58,7 +64,7 @@ impl Reach for InRow {
 
     fn index(&self, lane: usize) -> Index {
         let within = || index(lane).min(self.left - index(1));
-        if lane == 0 { self.first } else { self.first + within() * param!(steps[0][self.operand]) }
+        if lane == 0 { self.first } else { self.first + within() * param!(self.operand => steps[0]) }
     }
 
     fn first(&self) -> Index {
@@ -66,48 +72,60 @@ impl Reach for InRow {
     }
 }
 
-/// One recipe, applied a chunk at a time.
+/// An operand's words, in variables. An input that no step reads has none.
+pub type Held = Vec<Variable>;
+
+/// One graph, applied a chunk at a time.
 pub struct Chunks<'a> {
-    recipe: &'a Recipe,
+    graph: &'a Graph,
     pub dialect: Dialect,
-    pub input: Words,
-    output: Words,
+    /// A chunk of the widest operand. All have as many lanes.
+    pub widest: Words,
+    /// The dtype that an input is held in if it is a number. A region's inputs never are.
+    scalar: Option<DType>,
 }
 
 impl<'a> Chunks<'a> {
-    pub fn new(recipe: &'a Recipe, lanes: usize, dialect: Dialect) -> Self {
-        Self {
-            recipe,
-            dialect,
-            input: Words { size: recipe.stored.size(), lanes },
-            output: Words { size: recipe.result_size, lanes },
-        }
+    pub fn new(graph: &'a Graph, shape: Shape, dialect: Dialect, scalar: Option<DType>) -> Self {
+        let size = graph.tensors().map(DType::size).max().unwrap_or(1);
+        Self { graph, dialect, widest: Words { size, lanes: shape.lanes(size) }, scalar }
     }
 
-    pub fn is_relaxed(&self) -> bool {
-        self.dialect == Dialect::Portable && self.recipe.variant.relaxed_ulp.is_some()
+    /// How many operands are inputs, which is also the place of the first output.
+    pub fn inputs(&self) -> usize {
+        self.graph.inputs.len()
     }
 
-    /// Whether the formula is more than a few instructions.
-    fn is_long(&self) -> bool {
-        self.recipe.variant.cost > 1
+    pub fn operands(&self) -> usize {
+        self.inputs() + self.graph.outputs.len()
     }
 
-    /// Starts to load an operand's words. They stay packed, so that nothing waits for one load before the next.
-    pub fn load(&self, operand: usize, reach: &impl Reach) -> Vec<Variable> {
-        let words = self.input;
-        let bits = number(operand, if words.size == 8 { DType::U64 } else { DType::U32 });
-        let held: Vec<_> =
-            (0..words.count()).map(|_| tape::declare(cast(Unary::Convert, bits, words.word()))).collect();
-        let at =
-            |index: Index| Location { buffer: Buffer::Operand(operand), index: index.0, size: words.size };
+    pub fn words(&self, operand: usize) -> Words {
+        Words { size: self.graph.tensors().nth(operand).map_or(1, DType::size), ..self.widest }
+    }
+
+    /// Starts to load every input's words. They stay packed, so that nothing waits for one load before the next.
+    pub fn load<R: Reach>(&self, reach: impl Fn(usize) -> R) -> Vec<Held> {
+        let is_read = |input| self.graph.last_reader(Node::Input(input)).is_some();
+        let load = |input| if is_read(input) { self.load_input(input, &reach(input)) } else { Vec::new() };
+        (0..self.inputs()).map(load).collect()
+    }
+
+    fn load_input(&self, operand: usize, reach: &impl Reach) -> Held {
+        let words = self.words(operand);
+        let (initial, wanted) = match self.scalar {
+            Some(_) => (scalar(operand, words.word()), reach.any_inside() & !has(operand, Trait::Number)),
+            None => (constant(0, words.word()), reach.any_inside()),
+        };
+        let held: Vec<_> = (0..words.count()).map(|_| tape::declare(initial)).collect();
+        let at = |index: Index| location(operand, index, words.size);
         let element = |lane| tape::load(Type::Number(words.element()), at(reach.index(lane)), 1)[0];
 
-        tape::when((reach.any_inside() & !has(operand, Trait::Number)).0, || {
+        tape::when(wanted.0, || {
             if words.lanes == 1 {
                 return assign(&held, vec![element(0)]);
             }
-            let (whole, repeated) = (self.is_whole(operand, reach, words), has(operand, Trait::Repeated));
+            let (whole, repeated) = (self.is_whole(operand, reach), has(operand, Trait::Repeated));
             tape::when(whole.0, || {
                 assign(&held, tape::load(Type::Number(words.word()), at(reach.first()), words.count()))
             });
@@ -122,66 +140,86 @@ impl<'a> Chunks<'a> {
         held
     }
 
-    /// Applies the formula to each lane, and stores the results.
-    pub fn compute_and_store(&self, inputs: &[Vec<Variable>; 2], reach: &impl Reach) {
-        tape::when(reach.any_inside().0, || {
-            let same_words = self.input.size == self.output.size && self.input.count() > 1;
-            let results = if self.dialect == Dialect::Portable && self.is_long() && same_words {
+    /// Applies the graph to each lane, and stores the results.
+    pub fn compute_and_store<R: Reach>(&self, inputs: &[Held], reach: impl Fn(usize) -> R) {
+        tape::when(reach(self.inputs()).any_inside().0, || {
+            let same_words = self.graph.tensors().all(|dtype| dtype.size() == self.widest.size);
+            let loops = self.dialect == Dialect::Portable && same_words && self.widest.count() > 1;
+            let results = if loops && self.is_long() {
                 self.compute_in_a_loop(inputs)
             } else {
-                self.compute_first(self.input.lanes, &inputs.each_ref().map(|held| self.read(held)))
+                self.compute_first(self.widest.lanes, &self.read_all(inputs))
             };
-            self.store(&results, reach);
-        });
-    }
-
-    fn compute_first(&self, lanes: usize, inputs: &[Vec<Value>; 2]) -> Vec<Value> {
-        (0..lanes).map(|lane| self.compute(inputs, lane)).collect()
-    }
-
-    /// Takes a word at a time, so that there is less to compile. Results queue up behind what is left of `a`.
-    fn compute_in_a_loop(&self, held: &[Vec<Variable>; 2]) -> Vec<Value> {
-        let step = tape::block(|| {
-            let words = held.each_ref().map(|held| self.read(held));
-            let result = self.output.pack(&self.compute_first(self.input.lanes_a_word(), &words));
-            assign(&held[0], [&words[0][1..], &result].concat());
-            assign(&held[1], words[1][1..].to_vec());
-        });
-        tape::push(Statement::Loop(self.input.count() as u32, step));
-        let words = self.read(&held[0]);
-        (0..self.output.lanes).map(|lane| self.output.lane(&words, lane)).collect()
-    }
-
-    pub fn read(&self, held: &[Variable]) -> Vec<Value> {
-        held.iter().map(|&word| tape::define(Type::Number(self.input.word()), Expr::Read(word))).collect()
-    }
-
-    fn compute(&self, inputs: &[Vec<Value>; 2], lane: usize) -> Value {
-        let Recipe { variant, stored, computed, widen, apply, .. } = *self.recipe;
-        let [a, b] = [0, 1].map(|operand| {
-            let element = widen(cast(Unary::Bitcast, self.input.lane(&inputs[operand], lane), stored));
-            if variant.scalar == variant.dtype {
-                return element;
+            for (operand, results) in (self.inputs()..).zip(results) {
+                self.store(operand, &results, &reach(operand));
             }
-            let choice = Expr::Select(has(operand, Trait::Number).0, number(operand, computed), element);
-            tape::define(Type::Number(computed), choice)
         });
-        let [a, b] =
-            if self.is_relaxed() && self.is_long() { [a, b].map(|x| times_one(x, computed)) } else { [a, b] };
-        let weight = if variant.op.takes_weight() { number(2, computed) } else { a };
-        cast(Unary::Bitcast, apply([a, b, weight]), self.output.element())
     }
 
-    fn store(&self, results: &[Value], reach: &impl Reach) {
-        let words = self.output;
-        let store = |index: Index, values| {
-            let location = Location { buffer: Buffer::Operand(OUT), index: index.0, size: words.size };
-            tape::push(Statement::Store(location, values));
+    /// Whether the graph is more than a few instructions.
+    fn is_long(&self) -> bool {
+        match self.graph.steps[..] {
+            [Step { action: Action::Apply(row), .. }] => Recipe::all()[row].variant.cost > 1,
+            _ => true,
+        }
+    }
+
+    /// For each output, the elements of this many lanes.
+    fn compute_first(&self, lanes: usize, inputs: &[Vec<Value>]) -> Vec<Vec<Value>> {
+        let by_lane: Vec<_> = (0..lanes).map(|lane| self.compute(inputs, lane)).collect();
+        let elements = |output: usize| {
+            let element = self.words(self.inputs() + output).element();
+            by_lane.iter().map(|results| cast(Unary::Bitcast, results[output], element)).collect()
         };
+        (0..self.graph.outputs.len()).map(elements).collect()
+    }
+
+    /// Takes a word at a time, so that there is less to compile. Inputs and results move along like queues.
+    fn compute_in_a_loop(&self, inputs: &[Held]) -> Vec<Vec<Value>> {
+        let words = self.widest;
+        let queue = |_| (0..words.count()).map(|_| tape::declare(constant(0, words.word()))).collect();
+        let outputs: Vec<Held> = self.graph.outputs.iter().map(queue).collect();
+        let step = tape::block(|| {
+            let loaded = self.read_all(inputs);
+            for (held, results) in outputs.iter().zip(self.compute_first(words.lanes_a_word(), &loaded)) {
+                assign(held, [read(&held[1..], words), words.pack(&results)].concat());
+            }
+            for (held, loaded) in inputs.iter().zip(loaded) {
+                assign(held, loaded.into_iter().skip(1).collect());
+            }
+        });
+        tape::push(Statement::Loop(words.count() as u32, step));
+        let elements = |held: &Held| {
+            let packed = read(held, words);
+            (0..words.lanes).map(|lane| words.lane(&packed, lane)).collect()
+        };
+        outputs.iter().map(elements).collect()
+    }
+
+    fn read_all(&self, inputs: &[Held]) -> Vec<Vec<Value>> {
+        inputs.iter().enumerate().map(|(input, held)| read(held, self.words(input))).collect()
+    }
+
+    fn compute(&self, inputs: &[Vec<Value>], lane: usize) -> Vec<Value> {
+        let input = |input: usize| {
+            let element = self.words(input).lane(&inputs[input], lane);
+            match (self.graph.inputs[input], self.scalar) {
+                (dtype, Some(held)) if held != dtype => widened_or_scalar(element, dtype, input),
+                _ => element,
+            }
+        };
+        let number = |which| number(self.operands(), which, self.graph.numbers[which]);
+        inline::graph(self.graph, self.dialect, input, number)
+    }
+
+    fn store(&self, operand: usize, results: &[Value], reach: &impl Reach) {
+        let words = self.words(operand);
+        let store =
+            |index, values| tape::push(Statement::Store(location(operand, index, words.size), values));
         if words.lanes == 1 {
             return store(reach.index(0), results.to_vec());
         }
-        let whole = self.is_whole(OUT, reach, words);
+        let whole = self.is_whole(operand, reach);
         tape::when(whole.0, || store(reach.first(), words.pack(results)));
         tape::when((!whole).0, || {
             for (lane, &result) in results.iter().enumerate() {
@@ -191,18 +229,21 @@ impl<'a> Chunks<'a> {
     }
 
     /// Whether one access can move the chunk.
-    fn is_whole(&self, operand: usize, reach: &impl Reach, words: Words) -> Truth {
+    fn is_whole(&self, operand: usize, reach: &impl Reach) -> Truth {
         let dense = has(operand, Trait::Dense) & reach.all_inside();
-        let whole = dense & (reach.first() & index(words.lanes - 1)).eq(index(0));
+        let whole = dense & (reach.first() & index(self.widest.lanes - 1)).eq(index(0));
         if self.dialect == Dialect::Portable { whole | has(operand, Trait::Whole) } else { whole }
     }
 }
 
-/// Where arithmetic flushes subnormals, this makes one a zero for the formula's comparisons too.
-fn times_one(value: Value, dtype: DType) -> Value {
-    let one = Scalar::Float(1.0).to_bits(dtype).expect("every dtype holds 1");
-    let define = |expr| tape::define(Type::Number(dtype), expr);
-    define(Expr::Binary(Binary::Mul, value, define(Expr::Constant(one))))
+/// An element as it is computed, or the number that stands in for its operand.
+pub fn widened_or_scalar(element: Value, dtype: DType, operand: usize) -> Value {
+    let (is_number, computed) = (has(operand, Trait::Number), dtype.compute());
+    tape::number(computed, Expr::Select(is_number.0, scalar(operand, computed), widen(element, dtype)))
+}
+
+pub fn read(held: &[Variable], words: Words) -> Vec<Value> {
+    held.iter().map(|&word| tape::number(words.word(), Expr::Read(word))).collect()
 }
 
 pub fn assign(held: &[Variable], words: Vec<Value>) {

@@ -1,8 +1,6 @@
 //! [`Shape::Flat`] and [`Shape::ShortRows`]: results are numbered in order, and cut into chunks wherever
 //! the output is aligned. So the first and last chunks may be partial, and rows do not matter.
 
-use skudo_sku::OUT;
-
 use super::{
     BLOCK_THREADS, Shape,
     chunk::{Chunks, Reach},
@@ -22,22 +20,19 @@ pub fn chunks_a_thread(shape: Shape, size: usize) -> usize {
     if shape == Shape::Flat && size >= 4 { 2 } else { 1 }
 }
 
-pub fn record(chunks: &Chunks<'_>, shape: Shape) {
-    let (lanes, passes) = (chunks.input.lanes, chunks_a_thread(shape, chunks.input.size));
+pub fn record(chunks: &Chunks<'_>, shape: Shape, block: Index) {
+    let (lanes, passes) = (chunks.widest.lanes, chunks_a_thread(shape, chunks.widest.size));
     let rank = if shape == Shape::Flat { 1 } else { SHORT_ROWS_RANK };
-    let chunk = Index::define(Expr::Block) * index(passes * BLOCK_THREADS) + Index::define(Expr::Thread);
-    let start = chunk * index(lanes) - (param!(starts[OUT]) & index(lanes - 1));
-    let reach = |pass: usize, operand| InOrder {
-        operand,
-        lanes,
-        rank,
-        unit: start + index(pass * BLOCK_THREADS * lanes),
+    let chunk = block * index(passes * BLOCK_THREADS) + Index::define(Expr::Thread);
+    let start = chunk * index(lanes) - (param!(chunks.inputs() => start) & index(lanes - 1));
+    let reach = |pass: usize| {
+        let unit = start + index(pass * BLOCK_THREADS * lanes);
+        move |operand| InOrder { operand, lanes, rank, unit }
     };
 
-    let loaded: Vec<_> =
-        (0..passes).map(|pass| [0, 1].map(|operand| chunks.load(operand, &reach(pass, operand)))).collect();
+    let loaded: Vec<_> = (0..passes).map(|pass| chunks.load(reach(pass))).collect();
     for (pass, inputs) in loaded.iter().enumerate() {
-        chunks.compute_and_store(inputs, &reach(pass, OUT));
+        chunks.compute_and_store(inputs, reach(pass));
     }
 }
 
@@ -69,6 +64,6 @@ impl Reach for InOrder {
     }
 
     fn first(&self) -> Index {
-        param!(starts[self.operand]) + self.unit
+        param!(self.operand => start) + self.unit
     }
 }

@@ -3,24 +3,32 @@
 //! A thread works on a *chunk*: 16 bytes of adjacent elements. It moves a chunk in one access where that is
 //! whole and aligned, and element by element where not, so any view is right and most are fast.
 //!
-//! Kernels take shapes as [`Params`], and count in 32 bits. A [`Schedule`] fills those in, and cuts larger
+//! Kernels take shapes as [`params`], and count in 32 bits. A [`Schedule`] fills those in, and cuts larger
 //! work into several launches.
 
+mod batch;
 mod chunk;
 mod linear;
-mod params;
+pub mod params;
 mod rows;
 mod schedule;
+mod sums;
 mod tiles;
 mod walk;
 mod words;
 
 use std::fmt;
 
-pub use params::Params;
-pub use schedule::{BoundDispatch, BoundSchedule, Dispatch, Limits, Schedule};
+pub use batch::Table;
+pub use schedule::{BoundDispatch, BoundSchedule, Dispatch, Limits, Routing, Schedule, Stages};
+use skudo_sku::{DType, graph::Graph};
 
-use crate::record::{Program, Recipe, tape};
+use self::params::Index;
+use crate::{
+    OpKind,
+    record::{Expr, Program, Recipe, tape},
+    table::variants,
+};
 
 /// Threads in every block.
 pub const BLOCK_THREADS: usize = 256;
@@ -41,21 +49,38 @@ pub enum Shape {
     Tiles,
     /// One element a thread, with any strides.
     Strided,
+    /// A gradient's terms, and their sums along stretches of an axis.
+    Sums,
+    /// Sums of such sums.
+    Totals,
+    /// Many flat runs of a region.
+    Batch,
 }
 
 impl Shape {
-    /// Every shape, in the order of their numbers.
-    pub const ALL: [Self; 5] = [Self::Flat, Self::ShortRows, Self::Rows, Self::Tiles, Self::Strided];
+    /// The most shapes that an op has.
+    pub const MOST: usize = 5;
+
+    /// The shapes that are precompiled for an op.
+    pub fn of(op: OpKind) -> &'static [Self] {
+        match op {
+            OpKind::Gradient(_) => &[Self::Sums, Self::Totals],
+            _ => &[Self::Flat, Self::ShortRows, Self::Rows, Self::Tiles, Self::Strided],
+        }
+    }
 
     /// Elements in a chunk.
     fn lanes(self, size: usize) -> usize {
-        if self == Self::Strided { 1 } else { CHUNK_BYTES / size }
+        if matches!(self, Self::Strided | Self::Sums | Self::Totals) { 1 } else { CHUNK_BYTES / size }
     }
 }
 
 impl fmt::Display for Shape {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(["contiguous", "short rows", "rows", "transposed", "strided"][*self as usize])
+        f.write_str(
+            ["contiguous", "short rows", "rows", "transposed", "strided", "sums", "totals", "batch"]
+                [*self as usize],
+        )
     }
 }
 
@@ -68,31 +93,60 @@ pub enum Dialect {
     Portable,
 }
 
-/// One formula inside one loop shape.
+/// One formula or region inside one loop shape.
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Kernel {
     /// What each thread does.
     pub program: Program,
     /// The size of [`Buffer::Shared`](crate::record::Buffer::Shared).
     pub shared_bytes: usize,
-    /// Whether its float arithmetic may be as loose as [`Variant::relaxed_ulp`](crate::table::Variant::relaxed_ulp) allows.
-    pub relaxed: bool,
+    /// How many buffers it has.
+    pub operands: usize,
+    /// The size of its argument, in 8-byte words.
+    pub argument_words: usize,
 }
 
 impl Kernel {
-    /// Records a kernel.
-    pub fn record(recipe: &Recipe, shape: Shape, dialect: Dialect) -> Self {
-        let size = recipe.stored.size();
-        let chunks = chunk::Chunks::new(recipe, shape.lanes(size), dialect);
-        let program = tape::capture(|| {
-            match shape {
-                Shape::Flat | Shape::ShortRows => linear::record(&chunks, shape),
-                Shape::Rows | Shape::Strided => rows::record(&chunks),
-                Shape::Tiles => tiles::record(&chunks),
+    /// Records one of the [shapes](Shape::of) of a row of the op table.
+    pub fn of_sku(row: usize, shape: Shape, dialect: Dialect) -> Self {
+        let variant = &variants()[row];
+        match variant.op {
+            OpKind::Gradient(kind) => {
+                Self::capture(sums::OPERANDS, 1, 0, || sums::record(kind, variant.dtype, shape, dialect))
             }
+            _ => Self::elementwise(&Recipe::graph(row), shape, dialect, Some(variant.scalar)),
+        }
+    }
+
+    /// Records a region.
+    pub fn of_region(graph: &Graph, shape: Shape, dialect: Dialect) -> Self {
+        Self::elementwise(graph, shape, dialect, None)
+    }
+
+    fn elementwise(graph: &Graph, shape: Shape, dialect: Dialect, scalar: Option<DType>) -> Self {
+        let looped = if shape == Shape::Batch { Shape::Flat } else { shape };
+        let chunks = &chunk::Chunks::new(graph, looped, dialect, scalar);
+        let (operands, numbers) = (chunks.operands(), graph.numbers.len());
+        match shape {
+            Shape::Batch => {
+                Self::capture(1, 0, 0, || batch::record(chunks, params::words(operands, numbers)))
+            }
+            Shape::Flat | Shape::ShortRows => Self::capture(operands, numbers, 0, || {
+                linear::record(chunks, shape, Index::define(Expr::Block))
+            }),
+            Shape::Tiles => {
+                let shared_bytes = tiles::shared_bytes(chunks.widest.size, dialect);
+                Self::capture(operands, numbers, shared_bytes, || tiles::record(chunks))
+            }
+            _ => Self::capture(operands, numbers, 0, || rows::record(chunks)),
+        }
+    }
+
+    fn capture(operands: usize, numbers: usize, shared_bytes: usize, body: impl FnOnce()) -> Self {
+        let program = tape::capture(|| {
+            body();
             None
         });
-        let shared_bytes = if shape == Shape::Tiles { tiles::shared_bytes(size, dialect) } else { 0 };
-        Self { program, shared_bytes, relaxed: chunks.is_relaxed() }
+        Self { program, shared_bytes, operands, argument_words: params::words(operands, numbers) }
     }
 }

@@ -1,50 +1,73 @@
+//! A kernel's one argument: a [`Head`], an [`Operand`] for each input and output, and the bits of each number.
+
 use std::mem::offset_of;
 
 use bytemuck::{Pod, Zeroable};
-use skudo_sku::{DType, MAX_RANK};
+use skudo_sku::{DType, MAX_RANK, MAX_TENSORS, graph::MAX_NUMBERS};
 
 use crate::{
     primitives::{Int, Lanes},
     record::{
-        Expr, Type, Value,
-        lanes::{Recorded, RecordedMask},
+        Buffer, Expr, Location, Unary, Value,
+        convert::{cast, unsigned},
+        lanes::{Recorded, RecordedMask, Typed},
         tape,
     },
+};
+
+/// The most 8-byte words in an argument. They fit the 4 KB that every driver takes.
+pub const MOST_WORDS: usize = words(MAX_TENSORS, MAX_NUMBERS);
+
+/// Where the rank and three operands' traits lie. They choose a SKU's branches, and
+/// [`BoundDispatch::settings`](super::BoundDispatch::settings) lets a compiler know them.
+pub const SETTINGS: [usize; 4] = {
+    let traits = offset_of!(Operand, traits);
+    [offset_of!(Head, rank), operand_at(0) + traits, operand_at(1) + traits, operand_at(2) + traits]
 };
 
 /// A count or an offset, in elements.
 pub(super) type Index = Recorded<i32>;
 
-/// Everything that a kernel is told besides its three buffers. Arrays of three are for `a`, `b` and the output.
-///
-/// A *unit* is what a shape numbers: an element, a chunk of a row, or a tile.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+/// What all operands share. A *unit* is what a shape numbers: an element, a chunk of a row, or a tile.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
-pub struct Params {
-    /// The bits of `a`, `b` and the weight, where they are numbers. A short element is repeated to fill them.
-    pub(super) numbers: [u64; 3],
+pub struct Head {
     pub(super) units: i32,
     pub(super) rank: i32,
-    /// A set of [`Trait`]s.
-    pub(super) traits: [i32; 3],
-    /// The index of each buffer's first element.
-    pub(super) starts: [i32; 3],
+    /// How many steps a thread's own loop takes.
+    pub(super) turns: i32,
+    /// In a batch, the number of this member's first block.
+    pub(super) first_block: i32,
     /// Elements along the two innermost axes.
     pub(super) extents: [i32; 2],
     /// Units along them.
     pub(super) counts: [i32; 2],
-    /// The strides within a chunk, and within a tile from one chunk's row to the next.
-    pub(super) steps: [[i32; 3]; 2],
     /// For each axis, a multiplier and a shift that divide by the units in one of its steps.
     pub(super) reciprocals: [[u32; 2]; MAX_RANK],
+}
+
+/// Where one input or output is.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Operand {
+    /// Where its buffer starts, in bytes.
+    pub(super) address: u64,
+    /// Its bits, if it is a number. A short element is repeated to fill them.
+    pub(super) number: u64,
+    /// A set of [`Trait`]s.
+    pub(super) traits: i32,
+    /// The index of its first element.
+    pub(super) start: i32,
+    /// The stride within a chunk, and then that from row to row of a tile, or from turn to turn of a loop.
+    pub(super) steps: [i32; 2],
     /// For each axis, how far a step lands from where the inner axes would have gone on.
-    pub(super) jumps: [[i32; 3]; MAX_RANK],
+    pub(super) jumps: [i32; MAX_RANK],
 }
 
 /// Something that is true of an operand throughout a launch.
 #[derive(Clone, Copy)]
 pub(super) enum Trait {
-    /// It is in [`Params::numbers`], not in memory.
+    /// It is in [`Operand::number`], not in memory.
     Number = 1,
     /// A chunk's elements are adjacent.
     Dense = 2,
@@ -54,38 +77,92 @@ pub(super) enum Trait {
     Transposed = 8,
     /// It is dense, and every chunk is aligned and lies wholly inside or outside. Only portable kernels read this.
     Whole = 16,
+    /// It is a gradient that gets each term.
+    GetsTerms = 32,
+    /// It is the gradient whose terms are summed.
+    Summed = 64,
+    /// It gets a thread's sum.
+    GetsSum = 128,
+    /// What it gets is added to what it holds.
+    Accumulates = 256,
 }
 
-impl Params {
-    /// Where the rank and each operand's traits lie. They choose a kernel's branches, and
-    /// [`BoundDispatch::settings`](super::BoundDispatch::settings) lets a compiler know them.
-    pub const SETTINGS: [usize; 4] = {
-        let traits = offset_of!(Self, traits);
-        [offset_of!(Self, rank), traits, traits + 4, traits + 8]
-    };
+/// An argument's parts, on the host.
+pub(super) struct Params<'a> {
+    pub head: &'a mut Head,
+    pub operands: &'a mut [Operand],
+    pub numbers: &'a mut [u64],
 }
 
-/// Records a read of one field of [`Params`], or of one entry of an array there.
+impl<'a> Params<'a> {
+    #[inline]
+    pub fn of(words: &'a mut [u64], operands: usize) -> Self {
+        let (head, rest) = words.split_at_mut(size_of::<Head>() / 8);
+        let (operands, numbers) = rest.split_at_mut(operands * size_of::<Operand>() / 8);
+        let head = bytemuck::from_bytes_mut(bytemuck::cast_slice_mut(head));
+        Self { head, operands: bytemuck::cast_slice_mut(operands), numbers }
+    }
+}
+
+/// The 8-byte words in an argument.
+pub const fn words(operands: usize, numbers: usize) -> usize {
+    operand_at(operands) / 8 + numbers
+}
+
+/// The byte at which an operand's address lies.
+pub const fn address_at(operand: usize) -> usize {
+    operand_at(operand) + offset_of!(Operand, address)
+}
+
+pub(super) const fn operand_at(operand: usize) -> usize {
+    size_of::<Head>() + operand * size_of::<Operand>()
+}
+
+/// Records a read of a field of the [`Head`], or with `operand =>` of an [`Operand`].
 macro_rules! param {
-    ($field:ident $([$row:expr] $([$column:expr])?)?) => {{
-        let params: $crate::gpu::Params = bytemuck::Zeroable::zeroed();
-        let entry = &params.$field $([$row] $([$column])?)?;
-        $crate::gpu::params::read(entry, std::ptr::from_ref(entry).addr() - std::ptr::from_ref(&params).addr())
-    }};
+    ($operand:expr => $($field:tt)+) => {
+        $crate::gpu::params::read($crate::gpu::params::operand_at($operand), |all: &$crate::gpu::params::Operand| &all.$($field)+)
+    };
+    ($($field:tt)+) => {
+        $crate::gpu::params::read(0, |all: &$crate::gpu::params::Head| &all.$($field)+)
+    };
 }
 pub(super) use param;
 
-pub(super) fn read<T: crate::record::lanes::Typed>(_entry: &T, offset: usize) -> Recorded<T> {
-    Recorded::define(Expr::Param(offset))
+pub(super) fn read<All: Zeroable, T: Typed>(start: usize, field: impl Fn(&All) -> &T) -> Recorded<T> {
+    let all = All::zeroed();
+    Recorded::define(Expr::Param(start + std::ptr::from_ref(field(&all)).addr() - (&raw const all).addr()))
 }
 
-/// The low bits of a number, as a 32- or 64-bit type.
-pub(super) fn number(which: usize, dtype: DType) -> Value {
-    tape::define(Type::Number(dtype), Expr::Param(offset_of!(Params, numbers) + 8 * which))
+/// The low bits of an operand that is a number, as any type.
+pub(super) fn scalar(operand: usize, dtype: DType) -> Value {
+    low_bits(operand_at(operand) + offset_of!(Operand, number), dtype)
+}
+
+/// One of the numbers that follow this many operands.
+pub(super) fn number(operands: usize, which: usize, dtype: DType) -> Value {
+    low_bits(operand_at(operands) + 8 * which, dtype)
+}
+
+fn low_bits(offset: usize, dtype: DType) -> Value {
+    if dtype.size() >= 4 {
+        return tape::number(dtype, Expr::Param(offset));
+    }
+    cast(Unary::Convert, tape::number(DType::U32, Expr::Param(offset)), unsigned(dtype.size()))
+}
+
+/// An element of an operand.
+pub(super) fn location(operand: usize, index: Index, size: usize) -> Location {
+    let buffer = if tape::params_are_in_table() {
+        Buffer::At(param!(operand => address).0)
+    } else {
+        Buffer::Operand(operand)
+    };
+    Location { buffer, index: index.0, size }
 }
 
 pub(super) fn has(operand: usize, wanted: Trait) -> RecordedMask {
-    (param!(traits[operand]) & index(wanted as usize)).ne(index(0))
+    (param!(operand => traits) & index(wanted as usize)).ne(index(0))
 }
 
 pub(super) fn index(constant: usize) -> Index {

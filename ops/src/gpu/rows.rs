@@ -1,8 +1,6 @@
 //! [`Shape::Rows`](super::Shape::Rows) and [`Shape::Strided`](super::Shape::Strided): a unit is one chunk
 //! of one row, so its place is worked out once. They differ only in the chunk's length.
 
-use skudo_sku::OUT;
-
 use super::{
     BLOCK_THREADS,
     chunk::{Chunks, InRow},
@@ -12,11 +10,11 @@ use super::{
 use crate::{primitives::Lanes, record::Expr};
 
 pub fn record(chunks: &Chunks<'_>) {
-    let lanes = chunks.input.lanes;
+    let lanes = chunks.widest.lanes;
     let unit = Index::define(Expr::Block) * index(BLOCK_THREADS) + Index::define(Expr::Thread);
-    let (places, row_exists) = (walk::locate_all(unit), unit.lt(param!(units)));
+    let (places, row_exists) = (walk::locate_all(unit, chunks.operands()), unit.lt(param!(units)));
     let left =
         if lanes == 1 { index(1) } else { param!(extents[0]) - walk::coordinate(unit, 0) * index(lanes) };
     let reach = |operand| InRow { operand, lanes, first: places[operand], left, row_exists };
-    chunks.compute_and_store(&[0, 1].map(|operand| chunks.load(operand, &reach(operand))), &reach(OUT));
+    chunks.compute_and_store(&chunks.load(reach), reach);
 }

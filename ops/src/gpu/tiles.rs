@@ -1,11 +1,9 @@
 //! [`Shape::Tiles`](super::Shape::Tiles): a block works on one square. Every operand is loaded along the axis
 //! in which it is dense, and a transposed one is then turned in shared memory.
 
-use skudo_sku::OUT;
-
 use super::{
     BLOCK_THREADS, Dialect,
-    chunk::{Chunks, InRow, assign},
+    chunk::{Chunks, Held, InRow, assign, read},
     params::{Index, Trait, has, index, param},
     walk,
 };
@@ -34,10 +32,10 @@ pub fn shared_bytes(size: usize, dialect: Dialect) -> usize {
 }
 
 pub fn record(chunks: &Chunks<'_>) {
-    let words = chunks.input;
+    let words = chunks.widest;
     let (lanes, side, pitch) = (words.lanes, side(words.size), pitch(words.size));
     let (tile, thread) = (Index::define(Expr::Block), Index::define(Expr::Thread));
-    let corners = walk::locate_all(tile);
+    let corners = walk::locate_all(tile, chunks.operands());
     let [width, height] =
         [0, 1].map(|axis| param!(extents[axis]) - walk::coordinate(tile, axis) * index(side));
 
@@ -48,7 +46,8 @@ pub fn record(chunks: &Chunks<'_>) {
 
     let reach = |operand: usize, row: Index| {
         let turned = has(operand, Trait::Transposed);
-        let first = corners[operand] + column * param!(steps[0][operand]) + row * param!(steps[1][operand]);
+        let first =
+            corners[operand] + column * param!(operand => steps[0]) + row * param!(operand => steps[1]);
         let (along, across) = (turned.select(height, width), turned.select(width, height));
         InRow { operand, lanes, first, left: along - column, row_exists: row.lt(across) }
     };
@@ -57,22 +56,25 @@ pub fn record(chunks: &Chunks<'_>) {
         let place = index(operand % at_once * side * pitch) + row * index(pitch) + column;
         Location { buffer: Buffer::Shared, index: place.0, size: words.size }
     };
-    let loaded: Vec<_> =
-        rows.iter().map(|&row| [0, 1].map(|operand| chunks.load(operand, &reach(operand, row)))).collect();
-    let each_transposed = |first: usize, action: &dyn Fn(usize, Index, &[_])| {
-        for operand in first..first + at_once {
+    let loaded: Vec<_> = rows.iter().map(|&row| chunks.load(|operand| reach(operand, row))).collect();
+    let each_transposed = |first: usize, action: &dyn Fn(usize, Index, &Held)| {
+        for operand in
+            (first..chunks.inputs()).take(at_once).filter(|&operand| !loaded[0][operand].is_empty())
+        {
             tape::when(has(operand, Trait::Transposed).0, || {
                 rows.iter().zip(&loaded).for_each(|(&row, inputs)| action(operand, row, &inputs[operand]));
             });
         }
     };
 
-    for first in (0..2).step_by(at_once) {
+    // A narrower operand is turned at the widest one's size, so that threads store whole words.
+    for first in (0..chunks.inputs()).step_by(at_once) {
         if first > 0 {
             tape::push(Statement::Barrier);
         }
         each_transposed(first, &|operand, row, held| {
-            for (place, word) in chunks.read(held).into_iter().enumerate() {
+            let own = chunks.words(operand);
+            for (place, word) in own.resize(read(held, own), words).into_iter().enumerate() {
                 let location = shared(operand, row, column + index(place * words.lanes_a_word()));
                 tape::push(Statement::Store(location, vec![word]));
             }
@@ -82,10 +84,11 @@ pub fn record(chunks: &Chunks<'_>) {
             let element = |lane| {
                 tape::load(Type::Number(words.element()), shared(operand, column + index(lane), row), 1)[0]
             };
-            assign(held, words.pack(&(0..lanes).map(element).collect::<Vec<_>>()));
+            let turned = words.pack(&(0..lanes).map(element).collect::<Vec<_>>());
+            assign(held, words.resize(turned, chunks.words(operand)));
         });
     }
     for (&row, inputs) in rows.iter().zip(&loaded) {
-        chunks.compute_and_store(inputs, &reach(OUT, row));
+        chunks.compute_and_store(inputs, |operand| reach(operand, row));
     }
 }

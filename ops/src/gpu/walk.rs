@@ -36,26 +36,24 @@ pub fn coordinate(unit: Index, axis: usize) -> Index {
 
 /// The index of `unit` in one buffer, for a nest of at most `rank` axes.
 pub fn locate(unit: Index, operand: usize, rank: usize) -> Index {
-    add_jumps(param!(starts[operand]), unit, operand, 0..rank)
+    add_jumps(param!(operand => start), unit, operand, 0..rank)
 }
 
 /// The index of `unit` in every buffer, for a nest of any rank.
-pub fn locate_all(unit: Index) -> [Index; 3] {
-    let near = [0, 1, 2].map(|operand| locate(unit, operand, USUAL_RANK));
-    let places = near.map(|place| tape::declare(place.0));
+pub fn locate_all(unit: Index, operands: usize) -> Vec<Index> {
+    let near: Vec<_> = (0..operands).map(|operand| locate(unit, operand, USUAL_RANK)).collect();
+    let places: Vec<_> = near.iter().map(|place| tape::declare(place.0)).collect();
     tape::when(param!(rank).gt(index(USUAL_RANK)).0, || {
-        for (operand, place) in places.into_iter().enumerate() {
-            tape::push(Statement::Assign(
-                place,
-                add_jumps(near[operand], unit, operand, USUAL_RANK..MAX_RANK).0,
-            ));
+        for (operand, &place) in places.iter().enumerate() {
+            let far = add_jumps(near[operand], unit, operand, USUAL_RANK..MAX_RANK);
+            tape::push(Statement::Assign(place, far.0));
         }
     });
-    places.map(Index::read)
+    places.into_iter().map(Index::read).collect()
 }
 
 fn add_jumps(start: Index, unit: Index, operand: usize, axes: std::ops::Range<usize>) -> Index {
-    axes.fold(start, |sum, axis| sum + quotient(unit, axis) * param!(jumps[axis][operand]))
+    axes.fold(start, |sum, axis| sum + quotient(unit, axis) * param!(operand => jumps[axis]))
 }
 
 #[cfg(test)]

@@ -2,7 +2,11 @@
 
 use skudo_sku::DType;
 
-use crate::record::{Binary, Expr, Type, Unary, Value, tape};
+use crate::record::{
+    Binary, Expr, Unary, Value,
+    convert::{cast, unsigned},
+    tape,
+};
 
 /// How `lanes` elements of `size` bytes sit in words.
 #[derive(Clone, Copy)]
@@ -47,6 +51,15 @@ impl Words {
         elements.chunks(self.lanes_a_word()).filter_map(word).collect()
     }
 
+    /// The same elements in `other`'s words, extended by zeros or cut short.
+    pub fn resize(self, words: Vec<Value>, other: Self) -> Vec<Value> {
+        if self.size == other.size {
+            return words;
+        }
+        let element = |lane| cast(Unary::Convert, self.lane(&words, lane), other.element());
+        other.pack(&(0..self.lanes).map(element).collect::<Vec<_>>())
+    }
+
     fn shift(self, direction: Binary, word: Value, elements: usize) -> Value {
         if elements == 0 {
             return word;
@@ -59,16 +72,6 @@ impl Words {
     }
 
     fn define(self, expr: Expr) -> Value {
-        tape::define(Type::Number(self.word()), expr)
+        tape::number(self.word(), expr)
     }
-}
-
-/// A bitcast or a conversion, unless the value already has that type.
-pub fn cast(how: Unary, value: Value, to: DType) -> Value {
-    let to = Type::Number(to);
-    if tape::type_of(value) == to { value } else { tape::define(to, Expr::Unary(how, value)) }
-}
-
-fn unsigned(size: usize) -> DType {
-    [DType::U8, DType::U16, DType::U32, DType::U64][size.ilog2() as usize]
 }

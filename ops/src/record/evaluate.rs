@@ -56,7 +56,9 @@ impl Machine<'_> {
         let number = |value: Value| Scalar::from_bits(bits(value), self.dtype(value));
         match expr {
             Expr::Input(index) => self.inputs[index],
-            Expr::Param(_) | Expr::Thread | Expr::Block => unreachable!("only kernels are launched"),
+            Expr::Param(_) | Expr::Fetch(..) | Expr::Thread | Expr::Block => {
+                unreachable!("only kernels are launched")
+            }
             Expr::Constant(constant) => constant,
             Expr::Read(variable) => self.variables[variable.0],
             Expr::Unary(op, x) => unary(op, bits(x), number(x), dtype),
@@ -91,7 +93,9 @@ fn unary(op: Unary, bits: u64, number: Scalar, dtype: DType) -> u64 {
         (Unary::Bitcast, _) => bits,
         (Unary::Sqrt, x) => round(x.to_f64().sqrt(), dtype),
         (Unary::Floor, x) => round(x.to_f64().floor(), dtype),
-        (Unary::Convert, x) => round(x.to_f64(), dtype),
+        (Unary::Convert, x) if dtype.is_float() => x.to_bits(dtype).expect("a float dtype takes any number"),
+        (Unary::Convert, Scalar::Int(x)) => x as u64,
+        (Unary::Convert, Scalar::Float(x)) => x as i128 as u64,
     }
 }
 

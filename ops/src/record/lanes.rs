@@ -8,7 +8,7 @@ use std::{
 use half::{bf16, f16};
 use skudo_sku::{Bool, DType, Element};
 
-use super::{Binary, Comparison, Expr, Statement, Type, Unary, Value, Variable, tape};
+use super::{Binary, Comparison, Expr, Statement, Type, Unary, Value, Variable, convert::convert, tape};
 use crate::primitives::{Float, Int, Lanes, Mask};
 
 /// A recorded value of the type that `T` stands for.
@@ -230,19 +230,19 @@ impl<T: FloatLane> Float for Recorded<T> {
     fn floor(self) -> Self {
         self.unary(Unary::Floor)
     }
+
+    fn to_int(self) -> Self::Bits {
+        Recorded::new(convert(self.0, T::Bits::DTYPE))
+    }
+
+    fn from_int(whole: Self::Bits) -> Self {
+        whole.unary(Unary::Convert)
+    }
 }
 
-/// A stored element type, and the steps between it and the lanes that formulas see.
+/// A stored element type, and the type of the lanes that formulas see.
 pub trait Recordable: Element {
     type Computed: Element + Typed;
-
-    fn load(stored: Value) -> Recorded<Self::Computed> {
-        Recorded::new(stored)
-    }
-
-    fn store(computed: Recorded<Self::Computed>) -> Value {
-        computed.0
-    }
 }
 
 macro_rules! lanes {
@@ -262,28 +262,14 @@ macro_rules! lanes {
 lanes!(FloatLane Bits: f32 => i32, f64 => i64);
 lanes!(IntLane Unsigned: i8 => u8, i16 => u16, i32 => u32, i64 => u64, u8 => u8, u16 => u16, u32 => u32, u64 => u64);
 
-macro_rules! halves {
-    ($($half:ty),*) => {$(
-        impl Recordable for $half {
-            type Computed = f32;
-
-            fn load(stored: Value) -> Recorded<f32> {
-                Recorded::define(Expr::Unary(Unary::Convert, stored))
-            }
-
-            fn store(computed: Recorded<f32>) -> Value {
-                tape::define(Type::Number(Self::DTYPE), Expr::Unary(Unary::Convert, computed.0))
-            }
-        }
-    )*};
+impl Recordable for f16 {
+    type Computed = f32;
 }
 
-halves!(f16, bf16);
+impl Recordable for bf16 {
+    type Computed = f32;
+}
 
 impl Recordable for Bool {
     type Computed = u8;
-
-    fn load(stored: Value) -> Recorded<u8> {
-        Recorded::<u8>::define(Expr::Unary(Unary::Bitcast, stored)).min(Recorded::splat_bits(1))
-    }
 }

@@ -39,10 +39,10 @@ impl Program {
 
 fn describe(expr: Expr, of_type: Type) -> String {
     match (expr, of_type) {
-        (Expr::Input(index), _) => ["a", "b", "weight"][index].to_owned(),
+        (Expr::Input(index), _) => format!("input {index}"),
         (Expr::Constant(bits), Type::Number(dtype)) => Scalar::from_bits(bits, dtype).to_string(),
         (Expr::Constant(bits), Type::Mask) => (bits != 0).to_string(),
-        (Expr::Param(_) | Expr::Thread | Expr::Block, _) => format!("{expr:?}"),
+        (Expr::Param(_) | Expr::Fetch(..) | Expr::Thread | Expr::Block, _) => format!("{expr:?}"),
         (Expr::Read(variable), _) => variable.to_string(),
         (Expr::Unary(op, x), _) => format!("{op:?}({x})"),
         (Expr::Binary(op, x, y), _) => format!("{op:?}({x}, {y})"),

@@ -5,6 +5,9 @@ use skudo_sku::DType;
 pub struct Program {
     /// The type of each [`Value`], by its number.
     pub types: Vec<Type>,
+    /// Whether each value's float arithmetic may be as loose as
+    /// [`Variant::relaxed_ulp`](crate::table::Variant::relaxed_ulp) allows.
+    pub relaxed: Vec<bool>,
     /// How many [`Variable`]s there are.
     pub variables: usize,
     /// What to do.
@@ -84,8 +87,10 @@ pub struct Location {
 /// Memory that a kernel can reach. Each starts on a multiple of 16 bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Buffer {
-    /// `a`, `b` or the output, numbered 0, 1 and 2.
+    /// An input or an output, by its place among the operands.
     Operand(usize),
+    /// The memory at this u64. Only [native](crate::gpu::Dialect::Native) kernels have addresses.
+    At(Value),
     /// What the threads of one block share.
     Shared,
 }
@@ -93,10 +98,12 @@ pub enum Buffer {
 /// How a value is computed. The meanings are those of [`primitives`](crate::primitives).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Expr {
-    /// `a`, `b` or the weight, numbered 0, 1 and 2.
+    /// A formula's operand. For one op, `a`, `b` and the weight are numbered 0, 1 and 2.
     Input(usize),
-    /// The kernel's parameter that lies this many bytes into [`Params`](crate::gpu::Params).
+    /// The kernel's parameter that lies this many bytes into its [`params`](crate::gpu::params).
     Param(usize),
+    /// What lies in operand 0, a table that does not change, at this i32 plus this many bytes.
+    Fetch(Value, usize),
     /// This thread's number in its block.
     Thread,
     /// This block's number in the launch.
@@ -132,7 +139,8 @@ pub enum Unary {
     Floor,
     /// The same bits as the result's type.
     Bitcast,
-    /// Between floats, the nearest value. Between integers, the low bits, extended by the source's sign.
+    /// To a float, the nearest value: between f32 and another float, or from an integer of 32 or 64 bits to f32
+    /// or f64. The other way it truncates, and the result must fit. Between integers, the low bits, extended by the source's sign.
     Convert,
 }
 

@@ -3,15 +3,22 @@
 
 use std::{cell::RefCell, collections::HashMap, mem};
 
+use skudo_sku::DType;
+
 use super::{Expr, Location, Program, Statement, Type, Value, Variable};
 
 #[derive(Default)]
 struct Tape {
     types: Vec<Type>,
+    relaxed: Vec<bool>,
+    /// Whether new values are relaxed.
+    relaxing: bool,
+    /// Where the parameters lie in the table, if they are not the kernel's own.
+    table_entry: Option<Value>,
     variables: usize,
     block: Vec<Statement>,
     /// What is already computed and still in scope.
-    known: HashMap<(Type, Expr), Value>,
+    known: HashMap<(Type, Expr, bool), Value>,
 }
 
 thread_local! {
@@ -22,24 +29,52 @@ thread_local! {
 pub fn capture(body: impl FnOnce() -> Option<Value>) -> Program {
     let outer = TAPE.take();
     let result = body();
-    let Tape { types, variables, block, .. } = TAPE.replace(outer);
-    Program { types, variables, body: block, result }
+    let Tape { types, relaxed, variables, block, .. } = TAPE.replace(outer);
+    Program { types, relaxed, variables, body: block, result }
 }
 
 /// The value of `expr`, computed only if no equal one is in scope.
 pub fn define(of_type: Type, expr: Expr) -> Value {
     TAPE.with_borrow_mut(|tape| {
-        if let Some(&value) = tape.known.get(&(of_type, expr)) {
+        let expr = match (expr, tape.table_entry) {
+            (Expr::Param(offset), Some(entry)) => Expr::Fetch(entry, offset),
+            _ => expr,
+        };
+        let key = (of_type, expr, tape.relaxing);
+        if let Some(&value) = tape.known.get(&key) {
             return value;
         }
         let value = Value(tape.types.len());
         tape.types.push(of_type);
+        tape.relaxed.push(tape.relaxing);
         tape.block.push(Statement::Let(value, expr));
         if !matches!(expr, Expr::Read(_)) {
-            tape.known.insert((of_type, expr), value);
+            tape.known.insert(key, value);
         }
         value
     })
+}
+
+/// As [`define`], for a number.
+pub fn number(dtype: DType, expr: Expr) -> Value {
+    define(Type::Number(dtype), expr)
+}
+
+/// Records `body` with its float arithmetic marked as relaxed, or not.
+pub fn relaxed<T>(relaxed: bool, body: impl FnOnce() -> T) -> T {
+    let outer = TAPE.with_borrow_mut(|tape| mem::replace(&mut tape.relaxing, relaxed));
+    let result = body();
+    TAPE.with_borrow_mut(|tape| tape.relaxing = outer);
+    result
+}
+
+/// From here on, parameters are fetched from the table, starting at this byte.
+pub fn take_params_from_table(entry: Value) {
+    TAPE.with_borrow_mut(|tape| tape.table_entry = Some(entry));
+}
+
+pub fn params_are_in_table() -> bool {
+    TAPE.with_borrow(|tape| tape.table_entry.is_some())
 }
 
 /// Defines `count` values from memory. Memory may change, so no load stands in for another.
@@ -47,6 +82,7 @@ pub fn load(of_type: Type, location: Location, count: usize) -> Vec<Value> {
     TAPE.with_borrow_mut(|tape| {
         let values: Vec<_> = (tape.types.len()..).take(count).map(Value).collect();
         tape.types.extend(values.iter().map(|_| of_type));
+        tape.relaxed.resize(tape.types.len(), false);
         tape.block.push(Statement::Load(location, values.clone()));
         values
     })
@@ -76,7 +112,7 @@ pub fn block(body: impl FnOnce()) -> Vec<Statement> {
     TAPE.with_borrow_mut(|tape| {
         for statement in &tape.block {
             if let &Statement::Let(value, expr) = statement {
-                tape.known.remove(&(tape.types[value.0], expr));
+                tape.known.remove(&(tape.types[value.0], expr, tape.relaxed[value.0]));
             }
         }
         mem::replace(&mut tape.block, outer)

@@ -7,7 +7,10 @@ use half::{bf16, f16};
 use skudo_sku::{Bool, DType, Element};
 
 use super::{Builds, Formula, Target, Variant};
-use crate::primitives::{Float, Int, Lanes};
+use crate::{
+    formulas::fit_in_float,
+    primitives::{Float, Int, Lanes},
+};
 
 /// The four floats. The 16-bit ones are computed in f32.
 pub mod floats {
@@ -17,12 +20,16 @@ pub mod floats {
     pub type Output<V> = V;
 
     pub trait Row {
+        const OPERANDS: usize;
+
         fn apply<V: Float>(operands: [V; 3]) -> V;
     }
 
     struct OnFloats<R>(PhantomData<R>);
 
     impl<R: Row, V: Float> Formula<V> for OnFloats<R> {
+        const OPERANDS: usize = R::OPERANDS;
+
         #[inline(always)]
         fn apply(a: V, b: V, weight: V) -> V {
             R::apply([a, b, weight])
@@ -46,12 +53,16 @@ pub mod integers {
     pub type Output<V> = V;
 
     pub trait Row {
+        const OPERANDS: usize;
+
         fn apply<V: Int>(operands: [V; 3]) -> V;
     }
 
     struct OnIntegers<R, const THIRD: i64>(PhantomData<R>);
 
     impl<R: Row, V: Int, const THIRD: i64> Formula<V> for OnIntegers<R, THIRD> {
+        const OPERANDS: usize = R::OPERANDS;
+
         #[inline(always)]
         fn apply(a: V, b: V, _: V) -> V {
             R::apply([a, b, V::splat(THIRD)])
@@ -109,6 +120,33 @@ pub mod float_bits {
     }
 }
 
+/// The four floats, cast to the signed integers as wide as the type that they are computed in.
+pub mod whole_floats {
+    pub use super::integers::{Operand, Output, Row};
+    use super::*;
+
+    struct ViaIntegers<R, const ROUNDED_AGAIN: bool>(PhantomData<R>);
+
+    impl<R: Row, V: Float, const ROUNDED_AGAIN: bool> Formula<V> for ViaIntegers<R, ROUNDED_AGAIN> {
+        const OPERANDS: usize = R::OPERANDS;
+
+        #[inline(always)]
+        fn apply(a: V, b: V, _: V) -> V {
+            let whole = R::apply([a.to_int(), b.to_int(), Int::splat(0)]);
+            V::from_int(if ROUNDED_AGAIN { fit_in_float(whole) } else { whole })
+        }
+    }
+
+    pub fn build<R: Row>(target: &mut impl Target, variant: Variant) {
+        let on = |dtype: DType| Variant { dtype, scalar: dtype.compute(), ..variant };
+        // Any integer that f32 would round is already infinite as an f16.
+        Builds::<f16>::values::<ViaIntegers<R, false>>(target, on(DType::F16));
+        Builds::<bf16>::values::<ViaIntegers<R, true>>(target, on(DType::BF16));
+        Builds::<f32>::values::<ViaIntegers<R, false>>(target, on(DType::F32));
+        Builds::<f64>::values::<ViaIntegers<R, false>>(target, on(DType::F64));
+    }
+}
+
 /// Bool, as the integers 0 and 1.
 pub mod bools {
     pub use super::integers::{Operand, Output, Row};
@@ -127,12 +165,16 @@ pub mod comparable {
     pub type Output<V> = <V as Lanes>::Mask;
 
     pub trait Row {
+        const OPERANDS: usize;
+
         fn apply<V: Lanes>(operands: [V; 3]) -> V::Mask;
     }
 
     struct Comparing<R>(PhantomData<R>);
 
     impl<R: Row, V: Lanes> Formula<V, V::Mask> for Comparing<R> {
+        const OPERANDS: usize = R::OPERANDS;
+
         #[inline(always)]
         fn apply(a: V, b: V, weight: V) -> V::Mask {
             R::apply([a, b, weight])

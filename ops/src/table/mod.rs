@@ -3,16 +3,22 @@
 //! A row reads `Variant = number, "name" { class: formula(operands) { properties }, ... }`. The class
 //! says which dtypes the formula serves, and the properties are fields of [`Variant`].
 
+mod binary_op;
 mod classes;
 mod kind;
 #[macro_use]
 mod rows;
 mod target;
 
+pub use binary_op::BinaryOp;
 pub use kind::OpKind;
 pub use target::{Builds, Formula, Target, Variant};
 
-use crate::formulas::*;
+use std::sync::LazyLock;
+
+use skudo_sku::DType;
+
+use crate::{GradientKind, formulas::*, record::Recipe};
 
 op_table! {
     /// A binary op whose result has its operands' dtype. The numbers are fixed.
@@ -114,8 +120,64 @@ op_table! {
     }
 }
 
-/// Hands `target` every op on every dtype that it takes, with its formula.
+op_table! {
+    /// An op on one operand, whose result has the same dtype. The numbers are fixed.
+    pub enum UnaryKind {
+        /// `-a`. Integers wrap.
+        Neg = 0, "neg" { float_bits: flip_sign(a), any_sign: int_neg(a) }
+        /// The magnitude. A signed integer's minimum stays as it is.
+        Abs = 1, "abs" { float_bits: clear_sign(a), integers: int_abs(a) }
+        /// The square root.
+        Sqrt = 2, "sqrt" { floats: sqrt(a) { relaxed_ulp: Some(4), cost: 2 } }
+        /// `e^a`.
+        Exp = 3, "exp" { floats: exp(a) { max_ulp: 2, relaxed_ulp: Some(16), cost: 3 } }
+        /// The natural logarithm.
+        Log = 4, "log" { floats: log(a) { max_ulp: 4, relaxed_ulp: Some(16), cost: 4 } }
+        /// The hyperbolic tangent.
+        Tanh = 5, "tanh" { floats: tanh(a) { max_ulp: 4, relaxed_ulp: Some(16), cost: 4 } }
+        /// `1 / (1 + e^-a)`.
+        Sigmoid = 6, "sigmoid" { floats: sigmoid(a) { max_ulp: 4, relaxed_ulp: Some(16), cost: 4 } }
+        /// `!a`.
+        BitwiseNot = 7, "bitwise_not" { any_sign: not(a) }
+    }
+}
+
+op_table! {
+    /// A bit op on floats that hold integers. It casts both to i32 (f64 to i64), and casts the result back.
+    pub enum FloatBitKind {
+        /// `a & b`.
+        And = 0, "float_and" { whole_floats: and(a, b) }
+        /// `a | b`.
+        Or = 1, "float_or" { whole_floats: or(a, b) }
+        /// `a ^ b`.
+        Xor = 2, "float_xor" { whole_floats: xor(a, b) }
+        /// `a << b`.
+        LeftShift = 3, "float_left_shift" { whole_floats: shift_left(a, b) }
+        /// `a >> b`.
+        RightShift = 4, "float_right_shift" { whole_floats: shift_right(a, b) }
+    }
+}
+
+/// Hands `target` every elementwise op on every dtype that it takes, with its formula.
 pub fn build_all(target: &mut impl Target) {
     BinaryKind::build_all(target);
     BinaryCmpKind::build_all(target);
+    UnaryKind::build_all(target);
+    FloatBitKind::build_all(target);
+    for (to, from) in DType::ALL.into_iter().flat_map(|to| DType::ALL.map(|from| (to, from))) {
+        target.cast(Variant { dtype: from, scalar: from, ..Variant::exact(OpKind::Cast(to)) });
+    }
+}
+
+/// Every row, in the order in which backends keep their kernels.
+pub fn variants() -> &'static [Variant] {
+    static ALL: LazyLock<Vec<Variant>> = LazyLock::new(|| {
+        Recipe::all().iter().map(|recipe| recipe.variant).chain(composite_variants()).collect()
+    });
+    &ALL
+}
+
+/// The rows that follow those of [`build_all`]. They have loops of their own, and no single formula.
+pub fn composite_variants() -> impl Iterator<Item = Variant> {
+    GradientKind::variants()
 }

@@ -34,6 +34,8 @@ macro_rules! op_table {
 
                 struct ThisRow;
                 impl Row for ThisRow {
+                    const OPERANDS: usize = [$(stringify!($operand)),+].len();
+
                     #[inline(always)]
                     fn apply<V: Operand>([$($operand,)+ ..]: [V; 3]) -> Output<V> {
                         $formula($($operand),+)

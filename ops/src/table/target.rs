@@ -8,6 +8,9 @@ use crate::primitives::{Float, Int, Lanes};
 
 /// A formula as a type, so that a backend can compile a loop around it.
 pub trait Formula<V, Output = V> {
+    /// How many of its operands it reads.
+    const OPERANDS: usize;
+
     /// Computes one result in each lane. Only lerp reads `weight`.
     fn apply(a: V, b: V, weight: V) -> Output;
 }
@@ -42,6 +45,8 @@ pub trait Target:
     + Builds<u64, Lanes: Int>
     + Builds<Bool, Lanes: Int>
 {
+    /// Makes a kernel that converts from one dtype to another. A conversion is a primitive, so it has no formula.
+    fn cast(&mut self, variant: Variant);
 }
 
 /// One op on one dtype: a SKU before it has a device.
@@ -64,8 +69,13 @@ pub struct Variant {
 
 impl Variant {
     /// The defaults of a row. Its class fills in the dtypes.
-    pub(super) fn exact(op: OpKind) -> Self {
+    pub(crate) fn exact(op: OpKind) -> Self {
         Self { op, dtype: DType::F32, scalar: DType::F32, max_ulp: 0, relaxed_ulp: None, cost: 1 }
+    }
+
+    /// The result's dtype.
+    pub fn output(&self) -> DType {
+        self.op.output(self.dtype)
     }
 
     /// This variant's registry entry on a device.

@@ -1,9 +1,21 @@
 //! `select` does everything that depends only on the op and the layouts. `run` checks and launches.
 
+mod batch;
+mod binding;
+mod gradient;
 mod launch;
+mod port;
+mod region;
 mod select;
 mod typed;
+mod typed_gradient;
+mod unary;
 mod untyped;
 
-pub use typed::{BinaryCmpPlan, BinaryPlan};
+pub use batch::BatchPlan;
+pub use gradient::{DynGradientPlan, Gradient};
+pub use region::RegionPlan;
+pub use typed::{BinaryCmpPlan, BinaryPlan, BinaryPlanOp};
+pub use typed_gradient::GradientPlan;
+pub use unary::{CastPlan, UnaryPlan};
 pub use untyped::DynPlan;

@@ -160,6 +160,11 @@ impl<T: Element, const N: usize> Tensor<T, N> {
     ) -> Result<TensorMut<'_, T, M>> {
         Ok(TensorMut::at(self.untyped.start.memory.writable(layout.axes(), offset)?, layout))
     }
+
+    #[inline]
+    pub(crate) fn access(&self) -> Access<'_> {
+        Access { place: &self.untyped.start, dtype: T::DTYPE, axes: self.layout.axes() }
+    }
 }
 
 impl<T, const N: usize> From<Tensor<T, N>> for DynTensor {

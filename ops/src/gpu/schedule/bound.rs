@@ -2,9 +2,12 @@
 
 use std::ops::Range;
 
-use skudo_sku::{KernelSku, LoopNest, OUT, Result, backend::Launch};
+use skudo_sku::{
+    Result,
+    backend::{Launch, Slot},
+};
 
-use super::{CHUNK_BYTES, Dispatch, LAUNCH_LIMIT, Params, Piece, Schedule, Shape, Trait, starts};
+use super::{CHUNK_BYTES, Dispatch, LAUNCH_LIMIT, Params, Piece, Schedule, Shape, Trait, Work};
 
 /// Ranges are bound in whole words.
 const WORD_BYTES: usize = 4;
@@ -20,6 +23,13 @@ pub struct Limits {
     pub blocks: usize,
 }
 
+impl Limits {
+    /// The most bytes that a launch may span, wherever they start.
+    pub fn reach(self) -> usize {
+        self.binding_bytes.saturating_sub(self.alignment.max(CHUNK_BYTES) + WORD_BYTES)
+    }
+}
+
 /// A [`Schedule`] whose launches keep within [`Limits`], and have no negative index.
 #[derive(Debug)]
 pub struct BoundSchedule {
@@ -29,52 +39,61 @@ pub struct BoundSchedule {
 
 /// One launch.
 #[derive(Clone, Debug)]
-pub struct BoundDispatch {
+pub struct BoundDispatch<'a> {
     /// The bytes to bind of each buffer. A scalar's range means nothing.
-    pub ranges: [Range<usize>; 3],
-    /// The kernel's other arguments. Indices count from the start of each range.
-    pub params: Params,
+    pub ranges: Vec<Range<usize>>,
+    /// The kernel's argument. Indices count from the start of each range.
+    pub argument: &'a [u64],
     /// How many blocks to run.
     pub blocks: u32,
-    /// The values at [`Params::SETTINGS`], if no chunk needs gathering. A kernel that is compiled for them loses
-    /// those branches, which a software adapter would pay for without taking them.
+    /// The values at [`SETTINGS`](crate::gpu::params::SETTINGS), if there are three operands and no chunk needs
+    /// gathering. A kernel that is compiled for them loses those branches, which a software adapter would pay for
+    /// without taking them.
     pub settings: Option<[u32; 4]>,
 }
 
 impl BoundSchedule {
-    /// Chooses a shape for a nest. However small the limits, a launch has at least one element.
-    pub fn new(sku: &KernelSku, nest: &LoopNest, limits: Limits) -> Self {
-        let (mut schedule, alignment) = (Schedule::new(sku, nest), limits.alignment.max(CHUNK_BYTES));
-        let room = limits.binding_bytes.saturating_sub(alignment + WORD_BYTES);
-        schedule.shrink_piece(schedule.sizes.map(|size| (room / size).clamp(1, LAUNCH_LIMIT)));
+    /// However small the limits, a launch has at least one element.
+    pub fn new(mut schedule: Schedule, limits: Limits) -> Self {
+        schedule.shrink_piece(schedule.work.sizes.map(|size| (limits.reach() / size).clamp(1, LAUNCH_LIMIT)));
         let least_aligned = CHUNK_BYTES - 1;
-        while schedule.piece.iter().any(|&extent| extent > 1)
-            && schedule.blocks(schedule.params(&schedule.piece).units as usize, least_aligned) > limits.blocks
+        let units = |schedule: &Schedule| {
+            schedule.piece.iter().zip(schedule.unit()).map(|(extent, unit)| extent.div_ceil(unit)).product()
+        };
+        while let Some(outermost) = schedule.piece.iter().rposition(|&extent| extent > 1)
+            && schedule.blocks(units(&schedule), least_aligned) > limits.blocks
         {
-            schedule.halve_piece(OUT);
+            schedule.halve(outermost);
         }
-        Self { schedule, alignment }
+        Self { schedule, alignment: limits.alignment.max(CHUNK_BYTES) }
     }
 
     /// The kernel to load.
     pub fn shape(&self) -> Shape {
-        self.schedule.shape
+        self.schedule.shape()
+    }
+
+    /// How many operands are inputs.
+    pub fn inputs(&self) -> usize {
+        self.schedule.work.nest.inputs()
     }
 
     /// Calls `submit` for each launch. Every buffer's start counts as aligned.
     pub fn dispatch(
         &self,
-        launch: &Launch,
-        mut submit: impl FnMut(BoundDispatch) -> Result<()>,
+        launch: &Launch<'_>,
+        mut submit: impl FnMut(BoundDispatch<'_>) -> Result<()>,
     ) -> Result<()> {
-        let starts = starts(launch, |address| address.offset);
-        self.schedule
-            .dispatch_pieces(launch, starts, &mut |dispatch, piece| submit(self.bind(dispatch, piece)))
+        let bound = &mut |dispatch: Dispatch<'_>, piece: &Piece| submit(self.bind(dispatch, piece));
+        self.schedule.dispatch_pieces(launch, &|address| address.offset, bound)
     }
 
     /// The bytes that a whole run reaches from one operand's start, from the lowest to the highest.
-    pub fn reach(&self, launch: &Launch, operand: usize) -> Range<usize> {
-        self.range(operand, starts(launch, |address| address.offset)[operand], &self.schedule.extents(launch))
+    pub fn reach(&self, launch: &Launch<'_>, operand: usize) -> Range<usize> {
+        match launch.operands[operand] {
+            Slot::Memory(address) => self.range(operand, address.offset, &self.schedule.extents(launch.len)),
+            Slot::Scalar(_) => 0..0,
+        }
     }
 
     /// The least range that holds these bytes and can be bound, if it is not too long.
@@ -82,53 +101,57 @@ impl BoundSchedule {
         start - start % self.alignment..end.next_multiple_of(WORD_BYTES)
     }
 
-    /// Whether an input takes the same steps as the output.
-    pub fn moves_with_output(&self, operand: usize) -> bool {
-        let Schedule { sizes, axes, rank, .. } = &self.schedule;
-        sizes[operand] == sizes[OUT]
-            && axes[..*rank].iter().all(|axis| axis.strides[operand] == axis.strides[OUT])
+    /// Whether two operands take the same steps.
+    pub fn move_together(&self, first: usize, second: usize) -> bool {
+        let Work { sizes, nest, turns, .. } = &self.schedule.work;
+        sizes[first] == sizes[second]
+            && nest.axes().iter().chain([turns]).all(|axis| axis.strides[first] == axis.strides[second])
     }
 
-    fn bind(&self, &Dispatch { buffers, mut params, blocks }: &Dispatch, piece: &Piece) -> BoundDispatch {
-        let ranges = [0, 1, OUT].map(|operand| {
-            if params.traits[operand] & Trait::Number as i32 != 0 {
+    fn bind<'a>(&self, Dispatch { argument, blocks }: Dispatch<'a>, piece: &Piece) -> BoundDispatch<'a> {
+        let Work { sizes, nest, .. } = &self.schedule.work;
+        let params = Params::of(argument, nest.operands());
+        let ranges = params.operands.iter_mut().enumerate().map(|(index, operand)| {
+            if operand.traits & Trait::Number as i32 != 0 {
                 return 0..0;
             }
-            let size = self.schedule.sizes[operand];
-            let start = buffers[operand] + params.starts[operand] as usize * size;
-            let range = self.bindable(self.range(operand, start, piece));
-            params.starts[operand] = ((start - range.start) / size) as i32;
+            let start = std::mem::take(&mut operand.address) as usize + operand.start as usize * sizes[index];
+            let range = self.bindable(self.range(index, start, piece));
+            operand.start = ((start - range.start) / sizes[index]) as i32;
             range
         });
-        BoundDispatch { ranges, params, blocks, settings: self.settings(&params, piece) }
+        let (ranges, settings) = (ranges.collect(), self.settings(&params, piece));
+        BoundDispatch { ranges, argument, blocks, settings }
     }
 
     fn range(&self, operand: usize, start: usize, piece: &Piece) -> Range<usize> {
-        let size = self.schedule.sizes[operand];
-        let (mut low, mut high) = (start, start + size);
-        for (axis, extent) in self.schedule.axes.iter().zip(piece) {
-            let distance = axis.strides[operand].unsigned_abs() * (extent - 1) * size;
+        let Work { sizes, nest, turns, .. } = &self.schedule.work;
+        let (mut low, mut high) = (start, start + sizes[operand]);
+        for (axis, extent) in nest.axes().iter().zip(piece).chain([(turns, &turns.extent)]) {
+            let distance = axis.strides[operand].unsigned_abs() * (extent - 1) * sizes[operand];
             if axis.strides[operand] < 0 { low -= distance } else { high += distance }
         }
         low..high
     }
 
-    fn settings(&self, params: &Params, piece: &Piece) -> Option<[u32; 4]> {
-        let Schedule { shape, sizes, axes, rank, .. } = &self.schedule;
-        let lanes = shape.lanes(sizes[0]);
-        if !matches!(shape, Shape::Flat | Shape::Rows) || !piece[0].is_multiple_of(lanes) {
+    fn settings(&self, params: &Params<'_>, piece: &Piece) -> Option<[u32; 4]> {
+        let Work { shape, nest, .. } = &self.schedule.work;
+        let lanes = shape.lanes(self.schedule.widest);
+        if !matches!(shape, Shape::Flat | Shape::Rows)
+            || !piece[0].is_multiple_of(lanes)
+            || nest.operands() != 3
+        {
             return None;
         }
-        let traits = |operand: usize| {
-            let traits = params.traits[operand];
-            if traits & Trait::Dense as i32 == 0 {
-                return Some(traits as u32);
+        let traits = |index: usize| {
+            let operand = params.operands[index];
+            if operand.traits & Trait::Dense as i32 == 0 {
+                return Some(operand.traits as u32);
             }
-            let steps = axes[1..*rank].iter().map(|axis| axis.strides[operand].unsigned_abs());
-            let aligned =
-                steps.chain([params.starts[operand] as usize]).all(|step| step.is_multiple_of(lanes));
-            aligned.then_some(traits as u32 | Trait::Whole as u32)
+            let steps = nest.axes()[1..].iter().map(|axis| axis.strides[index].unsigned_abs());
+            let aligned = steps.chain([operand.start as usize]).all(|step| step.is_multiple_of(lanes));
+            aligned.then_some(operand.traits as u32 | Trait::Whole as u32)
         };
-        Some([*rank as u32, traits(0)?, traits(1)?, traits(OUT)?])
+        Some([nest.axes().len() as u32, traits(0)?, traits(1)?, traits(2)?])
     }
 }

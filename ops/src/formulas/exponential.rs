@@ -1,0 +1,99 @@
+//! `e^x`, and the functions that rest on it.
+
+use std::f64::consts::LOG2_E;
+
+use super::{
+    coefficients,
+    float_parts::{exp2_whole, infinity, is_nan, lesser, polynomial, rounder, times_sign, two_to},
+    representation::scale_in_steps,
+};
+use crate::primitives::{Float, Mask};
+
+#[inline(always)]
+pub fn exp<F: Float>(x: F) -> F {
+    let (parts, power) = natural(x);
+    patch!(parts.normal_value(), !PowerOfTwo::is_normal(power), parts.any_value(power))
+}
+
+/// The exponent is never positive, so nothing overflows and tiny results keep their precision.
+#[inline(always)]
+pub fn sigmoid<F: Float>(x: F) -> F {
+    let (small, one) = (exp(-x.abs()), F::splat(1.0));
+    x.lt(F::splat(0.0)).select(small, one) / (one + small)
+}
+
+/// From `e^2x - 1`, worked out without the 1 that would swamp a small `x`.
+#[inline(always)]
+pub fn tanh<F: Float>(x: F) -> F {
+    let size = lesser(F::splat(20.0), x.abs());
+    let (parts, _) = natural(size + size);
+    let scale = exp2_whole(parts.whole());
+    let growth = (scale * parts.rest).fma(parts.slope(), scale - F::splat(1.0));
+    let is_own_tanh = size.lt(two_to(-(F::FRACTION_BITS as i32) / 2 - 1));
+    times_sign(is_own_tanh.select(size, growth / (growth + F::splat(2.0))), x)
+}
+
+/// `e^x` as a power of two, and that power rounded.
+#[inline(always)]
+fn natural<F: Float>(x: F) -> (PowerOfTwo<F>, F) {
+    let lost = if F::DOUBLE { 2.035_527_374_093_103_3e-17 } else { LOG2_E - f64::from(LOG2_E as f32) };
+    let power = x * F::splat(LOG2_E);
+    let parts = PowerOfTwo::near(power);
+    (parts.with_rest(x.fma(F::splat(lost), x.fma(F::splat(LOG2_E), -parts.whole()))), power)
+}
+
+/// `2^(whole + rest)`, with `rest` within about 1/2 of zero.
+#[derive(Clone, Copy)]
+pub(super) struct PowerOfTwo<F> {
+    /// The whole number, in the low bits.
+    rounded: F,
+    rest: F,
+}
+
+impl<F: Float> PowerOfTwo<F> {
+    #[inline(always)]
+    pub fn near(power: F) -> Self {
+        Self { rounded: power + rounder(), rest: F::splat(0.0) }
+    }
+
+    #[inline(always)]
+    pub fn with_rest(self, rest: F) -> Self {
+        Self { rest, ..self }
+    }
+
+    #[inline(always)]
+    pub fn whole(self) -> F {
+        self.rounded - rounder()
+    }
+
+    /// Whether [`normal_value`](Self::normal_value) serves this power.
+    #[inline(always)]
+    pub fn is_normal(power: F) -> F::Mask {
+        power.abs().lt(F::splat((F::MAX_EXPONENT - 2).into()))
+    }
+
+    #[inline(always)]
+    pub fn normal_value(self) -> F {
+        F::from_bits(self.significand().to_bits() + (self.rounded.to_bits() << F::FRACTION_BITS))
+    }
+
+    /// Serves subnormal and infinite results too, and a NaN.
+    #[inline(always)]
+    pub fn any_value(self, power: F) -> F {
+        let zero = F::splat(0.0);
+        let saturated = is_nan(power).select(power, power.gt(zero).select(infinity(), zero));
+        let reachable = power.abs().lt(F::splat((2 * F::MAX_EXPONENT).into()));
+        reachable.select(scale_in_steps(self.significand(), self.whole()), saturated)
+    }
+
+    #[inline(always)]
+    fn significand(self) -> F {
+        self.rest.fma(self.slope(), F::splat(1.0))
+    }
+
+    /// `(2^rest - 1) / rest`.
+    #[inline(always)]
+    fn slope(self) -> F {
+        polynomial(self.rest, coefficients::exp2::<F>())
+    }
+}
