@@ -21,7 +21,7 @@ use skudo_sku::{
 ///
 /// let device: Device = "cpu".parse()?;
 /// assert_eq!(device.sku(BinaryKind::Pow, DType::F32)?.max_ulp, 1);
-/// assert_eq!(device.skus().iter().filter(|sku| sku.dtype.input == DType::Bool).count(), 9);
+/// assert_eq!(device.skus().iter().filter(|sku| sku.dtype.input == DType::Bool).count(), 22);
 /// # Ok::<(), skudo::Error>(())
 /// ```
 #[derive(Clone)]

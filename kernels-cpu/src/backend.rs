@@ -1,9 +1,20 @@
+use std::sync::Arc;
+
+use skudo_ops::{GradientKind, table::variants};
 use skudo_sku::{
-    LoopNest, MemorySpace, Registry, Result, SkuIndex,
-    backend::{Backend, Buffer, Kernel},
+    LoopNest, MemorySpace, Registry, Result, SkuIndex, WideNest,
+    backend::{Backend, BatchKernel, Buffer, GradientPass, Kernel},
+    graph::Graph,
 };
 
-use crate::{CpuOptions, Isa, buffer::HostBuffer, catalog::Catalog, crew, loops};
+use crate::{
+    CpuOptions, Isa,
+    buffer::HostBuffer,
+    catalog::Catalog,
+    crew,
+    fused::{self, Batch, Region},
+    loops,
+};
 
 /// The host's processor, under some [`CpuOptions`].
 #[derive(Debug)]
@@ -38,6 +49,19 @@ unsafe impl Backend for CpuBackend {
 
     fn prepare(&self, sku: SkuIndex, nest: &LoopNest) -> Result<Box<dyn Kernel>> {
         Ok(loops::choose(&self.catalog.loops[sku], nest, self.threads))
+    }
+
+    fn prepare_region(&self, graph: &Arc<Graph>, nest: &WideNest) -> Result<Box<dyn Kernel>> {
+        Ok(Box::new(Region::new(graph, nest, self.catalog, self.threads)))
+    }
+
+    fn prepare_batch(&self, graph: &Arc<Graph>, nest: &WideNest) -> Result<Box<dyn BatchKernel>> {
+        Ok(Box::new(Batch(Region::new(graph, nest, self.catalog, self.threads))))
+    }
+
+    fn prepare_gradient(&self, sku: SkuIndex, pass: &GradientPass) -> Result<Box<dyn Kernel>> {
+        let variant = &variants()[sku];
+        fused::gradient(GradientKind::of(variant.op)?, variant.dtype, pass, self.catalog, self.threads)
     }
 
     fn allocate(&self, bytes: usize) -> Result<Box<dyn Buffer>> {

@@ -2,20 +2,25 @@
 
 use std::{marker::PhantomData, sync::LazyLock};
 
-use skudo_ops::table::{Builds, Formula, Target, Variant, build_all};
+use skudo_ops::table::{Builds, Formula, Target, Variant, build_all, composite_variants};
 use skudo_sku::{DeviceId, Registry};
 
 use crate::{
     Isa,
+    fused::{AddPlane, adders},
     loops::{InnerLoop, Truths, Values},
     simd::{self, Level, MaskOf, Stored, Wide},
 };
 
-/// The CPU's SKUs, and their inner loops for one instruction set in the same order.
+/// The CPU's SKUs, and the elementwise ones' inner loops for one instruction set in the same order.
 #[derive(Debug, Default)]
 pub struct Catalog {
     pub registry: Registry,
     pub loops: Vec<InnerLoop>,
+    /// For elements of 1, 2, 4 and 8 bytes.
+    pub selects: Vec<InnerLoop>,
+    /// For f32 and f64.
+    pub adders: Vec<AddPlane>,
 }
 
 impl Catalog {
@@ -40,28 +45,38 @@ impl Catalog {
     fn of<S: Level>() -> Self {
         let mut compiler = Compiler::<S>(Self::default(), PhantomData);
         build_all(&mut compiler);
-        compiler.0
+        let mut catalog = Self { selects: InnerLoop::selects::<S>(), adders: adders::<S>(), ..compiler.0 };
+        for variant in catalog.loops.iter().filter_map(|inner| inner.variant).chain(composite_variants()) {
+            catalog
+                .registry
+                .register(variant.sku(DeviceId::CPU))
+                .expect("the op table has one row for each key");
+        }
+        catalog
     }
 
     #[inline(never)]
     fn add(&mut self, inner: InnerLoop) {
-        self.registry.register(inner.sku).expect("the op table has one row for each key");
         self.loops.push(inner);
     }
 }
 
 struct Compiler<S>(Catalog, PhantomData<S>);
 
-impl<S: Level> Target for Compiler<S> {}
+impl<S: Level> Target for Compiler<S> {
+    fn cast(&mut self, variant: Variant) {
+        self.0.add(InnerLoop::cast::<S>(variant));
+    }
+}
 
 impl<S: Level, E: Stored> Builds<E> for Compiler<S> {
     type Lanes = Wide<S, E::Lane>;
 
     fn values<F: Formula<Self::Lanes>>(&mut self, variant: Variant) {
-        self.0.add(InnerLoop::new::<S, E, Values, F>(variant, variant.sku(DeviceId::CPU)));
+        self.0.add(InnerLoop::new::<S, E, Values, F>(variant));
     }
 
     fn truths<F: Formula<Self::Lanes, MaskOf<S, E::Lane>>>(&mut self, variant: Variant) {
-        self.0.add(InnerLoop::new::<S, E, Truths, F>(variant, variant.sku(DeviceId::CPU)));
+        self.0.add(InnerLoop::new::<S, E, Truths, F>(variant));
     }
 }

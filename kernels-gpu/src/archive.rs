@@ -6,9 +6,6 @@
 
 use std::collections::HashMap;
 
-use skudo_ops::gpu::Shape;
-use skudo_sku::SkuIndex;
-
 use crate::renumber;
 
 /// Precompiled kernels, in the order of the op table.
@@ -16,7 +13,7 @@ use crate::renumber;
 pub struct Archive(pub &'static [u8]);
 
 impl Archive {
-    /// Packs compressed images: for each SKU, for each shape, the source and then each target's.
+    /// Packs compressed images: for each kernel, the source and then each target's.
     pub(crate) fn pack(targets: &[&str], images: &[Vec<u8>]) -> Vec<u8> {
         let names = targets.join(" ").into_bytes();
         let (mut header, mut body, mut known) = (Vec::new(), Vec::new(), HashMap::new());
@@ -46,17 +43,16 @@ impl Archive {
     }
 
     /// A kernel's text.
-    pub fn source(self, sku: SkuIndex, shape: Shape) -> String {
-        renumber::to_absolute(&self.image(sku, shape, 0))
+    pub(crate) fn source(self, kernel: usize) -> String {
+        renumber::to_absolute(&self.image(kernel, 0))
     }
 
     /// A kernel's machine code, if this is one of the [`targets`](Self::targets).
-    pub fn binary(self, sku: SkuIndex, shape: Shape, target: &str) -> Option<Vec<u8>> {
-        Some(self.image(sku, shape, 1 + self.targets().position(|known| known == target)?))
+    pub(crate) fn binary(self, kernel: usize, target: &str) -> Option<Vec<u8>> {
+        Some(self.image(kernel, 1 + self.targets().position(|known| known == target)?))
     }
 
-    fn image(self, sku: SkuIndex, shape: Shape, slot: usize) -> Vec<u8> {
-        let kernel = sku * Shape::ALL.len() + shape as usize;
+    fn image(self, kernel: usize, slot: usize) -> Vec<u8> {
         let compressed = self.entry(1 + kernel * (1 + self.targets().count()) + slot);
         miniz_oxide::inflate::decompress_to_vec(compressed).expect("the build script wrote this")
     }
@@ -73,12 +69,12 @@ mod tests {
 
     #[test]
     fn each_image_comes_back_under_its_own_name() {
-        let image = |shape: Shape, kind: &str| format!("{shape}, {kind}").into_bytes();
-        let images =
-            Shape::ALL.map(|shape| ["text", "old", "new"].map(|kind| Archive::compress(&image(shape, kind))));
+        let image = |kernel: usize, kind: &str| format!("{kernel}, {kind}").into_bytes();
+        let images = [0, 1, 2]
+            .map(|kernel| ["text", "old", "new"].map(|kind| Archive::compress(&image(kernel, kind))));
         let archive = Archive(Archive::pack(&["old", "new"], images.as_flattened()).leak());
-        assert_eq!(archive.source(0, Shape::Tiles), "transposed, text");
-        assert_eq!(archive.binary(0, Shape::Strided, "new"), Some(image(Shape::Strided, "new")));
-        assert_eq!(archive.binary(0, Shape::Flat, "other"), None);
+        assert_eq!(archive.source(1), "1, text");
+        assert_eq!(archive.binary(2, "new"), Some(image(2, "new")));
+        assert_eq!(archive.binary(0, "other"), None);
     }
 }

@@ -2,9 +2,13 @@
 //! whole of a backend for drivers that work like CUDA's.
 
 mod archive;
+mod code;
 mod precompile;
 mod renumber;
+mod staged;
 pub mod stream;
 
 pub use archive::Archive;
-pub use precompile::{Toolchain, entry_name, precompile, run_tool, write_sources};
+pub use code::{Code, KEPT_REGIONS, Origin};
+pub use precompile::{Toolchain, every_kernel, precompile, run_tool, write_sources};
+pub use staged::Staged;

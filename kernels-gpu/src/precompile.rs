@@ -4,11 +4,11 @@ use std::{fs, io, num::NonZeroUsize, path::Path, process::Command, thread};
 
 use skudo_ops::{
     gpu::{Dialect, Kernel, Shape},
-    record::Recipe,
+    table::variants,
 };
 use skudo_sku::SkuIndex;
 
-use crate::Archive;
+use crate::{Archive, Origin};
 
 /// How one backend turns recorded kernels into what its driver loads.
 #[derive(Clone, Copy, Debug)]
@@ -24,15 +24,12 @@ pub struct Toolchain {
 }
 
 impl Toolchain {
-    fn source(&self, sku: SkuIndex, shape: Shape) -> String {
-        (self.print)(&Kernel::record(&Recipe::all()[sku], shape, self.dialect), &entry_name(sku, shape))
-    }
-
+    /// The same count for every SKU, with empty ones for the shapes that it lacks.
     fn images(&self, sku: SkuIndex, targets: &[&str], file: &Path) -> io::Result<Vec<Vec<u8>>> {
         let (source, binary, mut images) =
             (file.with_extension(self.extension), file.with_extension("bin"), Vec::new());
-        for shape in Shape::ALL {
-            let text = self.source(sku, shape);
+        for &shape in Shape::of(variants()[sku].op) {
+            let text = Origin::Sku(sku).print(shape, self);
             images.push(Archive::compress_source(&text));
             for target in targets {
                 fs::write(&source, &text)?;
@@ -40,20 +37,23 @@ impl Toolchain {
                 images.push(Archive::compress(&fs::read(&binary)?));
             }
         }
+        images.resize(Shape::MOST * (1 + targets.len()), Vec::new());
         Ok(images)
     }
 }
 
-/// What a kernel is called, in its module and in a profiler.
-pub fn entry_name(sku: SkuIndex, shape: Shape) -> String {
-    let variant = &Recipe::all()[sku].variant;
-    format!("skudo_{}_{}_{shape}", variant.op, variant.dtype).replace(' ', "_")
+/// Every kernel that is precompiled.
+pub fn every_kernel() -> impl Iterator<Item = (SkuIndex, Shape)> {
+    variants()
+        .iter()
+        .enumerate()
+        .flat_map(|(sku, variant)| Shape::of(variant.op).iter().map(move |&shape| (sku, shape)))
 }
 
 /// The bytes of an [`Archive`]. `archs` is a list such as `sm_80,sm_90`, and `scratch` a folder for the compiler's files.
 pub fn precompile(toolchain: &Toolchain, archs: &str, scratch: &Path) -> io::Result<Vec<u8>> {
     let targets = &archs.split([',', ';', ' ']).filter(|arch| !arch.is_empty()).collect::<Vec<_>>();
-    let (skus, workers) = (Recipe::all().len(), thread::available_parallelism().map_or(1, NonZeroUsize::get));
+    let (skus, workers) = (variants().len(), thread::available_parallelism().map_or(1, NonZeroUsize::get));
     let work = |worker: usize| -> io::Result<Vec<_>> {
         let file = scratch.join(format!("kernel-{worker}"));
         (worker..skus).step_by(workers).map(|sku| toolchain.images(sku, targets, &file)).collect()
@@ -72,10 +72,11 @@ pub fn precompile(toolchain: &Toolchain, archs: &str, scratch: &Path) -> io::Res
 /// Writes every kernel's source into a folder, one file each.
 pub fn write_sources(toolchain: &Toolchain, folder: &Path) -> io::Result<()> {
     fs::create_dir_all(folder)?;
-    for (sku, shape) in (0..Recipe::all().len()).flat_map(|sku| Shape::ALL.map(|shape| (sku, shape))) {
+    for (sku, shape) in every_kernel() {
+        let origin = Origin::Sku(sku);
         fs::write(
-            folder.join(entry_name(sku, shape)).with_extension(toolchain.extension),
-            toolchain.source(sku, shape),
+            folder.join(origin.name(shape)).with_extension(toolchain.extension),
+            origin.print(shape, toolchain),
         )?;
     }
     Ok(())

@@ -9,37 +9,39 @@ use naga::{
 use skudo_kernels_wgsl::TOOLCHAIN;
 use skudo_ops::{
     gpu::{Kernel, Shape},
-    record::Recipe,
+    table::variants,
 };
 use skudo_sku::DType;
 
 #[test]
 fn every_shader_validates_and_translates() {
-    let share = Recipe::all().len().div_ceil(thread::available_parallelism().map_or(1, usize::from));
+    let workers = thread::available_parallelism().map_or(1, usize::from);
     thread::scope(|scope| {
-        for recipes in Recipe::all().chunks(share) {
-            scope.spawn(move || recipes.iter().for_each(check_each_shape));
+        for worker in 0..workers {
+            scope.spawn(move || (worker..variants().len()).step_by(workers).for_each(check_each_shape));
         }
     });
 }
 
-fn check_each_shape(recipe: &Recipe) {
-    for shape in Shape::ALL {
-        let kernel = Kernel::record(recipe, shape, TOOLCHAIN.dialect);
+fn check_each_shape(row: usize) {
+    let variant = &variants()[row];
+    for &shape in Shape::of(variant.op) {
+        let kernel = Kernel::of_sku(row, shape, TOOLCHAIN.dialect);
         assert!(kernel.shared_bytes <= skudo_kernels_wgsl::SHARED_BYTES as usize);
-        let (op, dtype) = (recipe.variant.op, recipe.variant.dtype);
-        if let Err(error) = translate(&(TOOLCHAIN.print)(&kernel, "entry"), dtype) {
-            panic!("{op} {dtype}, {shape}: {error}");
+        if let Err(error) = translate(&(TOOLCHAIN.print)(&kernel, "entry"), [variant.dtype, variant.output()])
+        {
+            panic!("{} {}, {shape}: {error}", variant.op, variant.dtype);
         }
     }
 }
 
-fn translate(source: &str, dtype: DType) -> Result<(), Box<dyn Error>> {
-    let capabilities = match dtype {
+fn translate(source: &str, dtypes: [DType; 2]) -> Result<(), Box<dyn Error>> {
+    let needs = |dtype| match dtype {
         DType::F64 => Capabilities::FLOAT64 | Capabilities::SHADER_INT64,
         DType::I64 | DType::U64 => Capabilities::SHADER_INT64,
         _ => Capabilities::empty(),
     };
+    let capabilities = needs(dtypes[0]) | needs(dtypes[1]);
     let module = naga::front::wgsl::parse_str(source).map_err(|error| error.emit_to_string(source))?;
     let validated = Validator::new(ValidationFlags::all(), capabilities).validate(&module);
     let info = validated.map_err(|error| error.emit_to_string(source))?;
@@ -47,7 +49,7 @@ fn translate(source: &str, dtype: DType) -> Result<(), Box<dyn Error>> {
 
     spv::write_vec(&module, &info, &spv::Options::default(), None)?;
     // wgpu offers f64 only on Vulkan.
-    if dtype != DType::F64 {
+    if !dtypes.contains(&DType::F64) {
         let options = hlsl::Options { shader_model: hlsl::ShaderModel::V6_0, ..Default::default() };
         hlsl::Writer::new(&mut String::new(), &options, &Default::default()).write(&module, &info, None)?;
         let options = msl::Options { lang_version: (2, 3), ..Default::default() };

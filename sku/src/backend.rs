@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, fmt::Debug, sync::Arc};
 
-use crate::{DType, LoopNest, MemorySpace, Registry, Result, SkuIndex, WideNest, graph::Graph};
+use crate::{DType, LoopNest, MAX_TENSORS, MemorySpace, Registry, Result, SkuIndex, WideNest, graph::Graph};
 
 /// One device: its kernels and its memory.
 ///
@@ -23,6 +23,11 @@ pub unsafe trait Backend: Debug + Send + Sync {
     /// The optional feature that this device would need to have SKUs for a dtype, if it lacks one.
     fn missing_feature(&self, _dtype: DType) -> Option<String> {
         None
+    }
+
+    /// The most inputs and outputs that a region may have on this device.
+    fn most_tensors(&self) -> usize {
+        MAX_TENSORS
     }
 
     /// Chooses the loop shape that suits `nest`, and loads the SKU's kernel for it.

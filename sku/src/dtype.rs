@@ -73,6 +73,12 @@ impl DType {
         }
     }
 
+    /// The unsigned integer type of the same size.
+    #[inline]
+    pub const fn bits_type(self) -> Self {
+        [Self::U8, Self::U16, Self::U32, Self::U64][self.size().ilog2() as usize]
+    }
+
     /// The least and greatest value of an integer type or bool, and `None` for a float.
     #[inline]
     pub const fn int_range(self) -> Option<(i128, i128)> {

@@ -1,10 +1,12 @@
 //! A fused region as a backend gets it: steps in order, with no shape and no number's value. Equal graphs
 //! share a kernel.
 
-use crate::DType;
+use crate::{DType, MAX_TENSORS};
 
 /// The most steps in a region.
 pub const MAX_STEPS: usize = 256;
+/// The most steps in a graph, where a region's step may become two and an output may need one.
+pub const MAX_GRAPH_STEPS: usize = 2 * MAX_STEPS + MAX_TENSORS;
 /// The most numbers that a region's steps read.
 pub const MAX_NUMBERS: usize = 256;
 

@@ -7,80 +7,41 @@
 use std::{marker::PhantomData, mem::MaybeUninit};
 
 use fearless_simd::SimdBase;
-use skudo_ops::{primitives::Lanes, table::Formula};
 
-use super::rows::{Form, Rows, Source};
-use crate::simd::{Level, MaskOf, Stored, Vectorised, Wide, masks_at_once, rarely, truths};
+use super::rows::{Rows, Source};
+use crate::simd::{Level, Vectorised, Wide, rarely};
 
-/// What a loop stores.
-pub trait Results<S: Level, E: Stored> {
-    type Lanes;
-    /// Bytes in one result.
-    const SIZE: usize;
+/// What a loop computes.
+pub trait Blocks<S: Level> {
     /// Results in a block. They fill one register or two.
-    const BLOCK: usize;
+    const LEN: usize;
+    /// Bytes in an element of `a`, `b` and the output.
+    const SIZES: [usize; 3];
 
-    /// Computes a block, given the formula's lanes from each index in it.
-    fn block(lanes_at: impl Fn(usize) -> Self::Lanes) -> [S::u8s; 2];
+    /// The operands of one row.
+    type Row;
+
+    /// # Safety
+    ///
+    /// Each source starts a row of at least one block.
+    unsafe fn row(inputs: &[Source; 3]) -> Self::Row;
+
+    /// # Safety
+    ///
+    /// The block that starts `at` this element lies within the row.
+    unsafe fn compute(row: &Self::Row, at: usize) -> [S::u8s; 2];
 }
 
-/// Elements of the operands' type.
-pub struct Values;
+pub struct Loop<S, B>(PhantomData<(S, B)>);
 
-/// Bytes that are 0 or 1.
-pub struct Truths;
-
-impl<S: Level, E: Stored> Results<S, E> for Values {
-    type Lanes = Wide<S, E::Lane>;
-    const SIZE: usize = size_of::<E>();
-    const BLOCK: usize = lanes::<S, E>();
-
-    #[inline(always)]
-    fn block(lanes_at: impl Fn(usize) -> Self::Lanes) -> [S::u8s; 2] {
-        E::encode(lanes_at(0))
-    }
-}
-
-impl<S: Level, E: Stored> Results<S, E> for Truths {
-    type Lanes = MaskOf<S, E::Lane>;
-    const SIZE: usize = 1;
-    const BLOCK: usize = masks_at_once::<E>() * lanes::<S, E>();
-
-    #[inline(always)]
-    fn block(lanes_at: impl Fn(usize) -> Self::Lanes) -> [S::u8s; 2] {
-        truths::<S, E>(
-            #[inline(always)]
-            |index| lanes_at(index * lanes::<S, E>()),
-        )
-    }
-}
-
-#[inline(always)]
-const fn lanes<S: Level, E: Stored>() -> usize {
-    2 * S::u8s::LEN / size_of::<E::Lane>()
-}
-
-/// A repeated `a` is rare, so that loop serves either form of `b`, and ignores `DENSE_B`.
-pub struct Loop<S, E, R, F, const DENSE_A: bool, const DENSE_B: bool>(PhantomData<(S, E, R, F)>);
-
-impl<
-    S: Level,
-    E: Stored,
-    R: Results<S, E>,
-    F: Formula<Wide<S, E::Lane>, R::Lanes>,
-    const DENSE_A: bool,
-    const DENSE_B: bool,
-> Vectorised for Loop<S, E, R, F, DENSE_A, DENSE_B>
-{
+impl<S: Level, B: Blocks<S>> Vectorised for Loop<S, B> {
     type Argument = Rows;
 
     /// As `InnerLoop::run`, with rows of at least one block.
     #[inline(always)]
     unsafe fn run(rows: &Rows) {
-        let Rows { count, len, inputs: [mut a, mut b], mut out, out_step, weight, stream, head } = *rows;
-        let block = R::BLOCK;
-        let weight = Wide::splat_bits(weight);
-        let dense_b = if DENSE_A { DENSE_B } else { b.form == Form::Dense };
+        let Rows { count, len, inputs: [mut a, mut b, mut third], mut out, out_step, stream, head } = *rows;
+        let (block, [.., size]) = (B::LEN, B::SIZES);
         // The first store has nothing to store yet. Its target is misaligned, so that it is never streamed.
         let mut nowhere = MaybeUninit::<[S::u8s; 3]>::uninit();
         let mut waiting = Waiting::<S>::new(nowhere.as_mut_ptr().cast::<u8>().wrapping_add(8), stream);
@@ -92,16 +53,13 @@ impl<
             let mut stretch = if head == 0 { body.clone() } else { 0..block };
             // SAFETY: each stretch is whole blocks within this row.
             unsafe {
-                let (row_a, row_b) = (Row::<S, E>::new(a, DENSE_A), Row::<S, E>::new(b, dense_b));
+                let row = B::row(&[a, b, third]);
                 loop {
                     let mut at = stretch.start;
                     loop {
-                        let results = R::block(
-                            #[inline(always)]
-                            |index| F::apply(row_a.load(at + index), row_b.load(at + index), weight),
-                        );
-                        waiting.store(block * R::SIZE);
-                        (waiting.to, waiting.registers) = (out.add(at * R::SIZE), results);
+                        let results = B::compute(&row, at);
+                        waiting.store(block * size);
+                        (waiting.to, waiting.registers) = (out.add(at * size), results);
                         at += block;
                         if at >= stretch.end {
                             break;
@@ -113,40 +71,11 @@ impl<
                     stretch = if stretch.end < body.end { body.clone() } else { len - block..len };
                 }
             }
-            (a.start, b.start) = (a.start.wrapping_offset(a.step), b.start.wrapping_offset(b.step));
+            (a, b, third) = (a.row(1), b.row(1), third.row(1));
             out = out.wrapping_offset(out_step);
         }
         // SAFETY: this is the last block of the last row.
-        unsafe { waiting.store(block * R::SIZE) }
-    }
-}
-
-/// One row of an operand.
-struct Row<S: Level, E: Stored> {
-    start: *const E,
-    dense: bool,
-    repeated: Wide<S, E::Lane>,
-}
-
-impl<S: Level, E: Stored> Row<S, E> {
-    #[cfg_attr(optimised, inline(always))]
-    unsafe fn new(source: Source, dense: bool) -> Self {
-        let start = source.start.cast::<E>();
-        // SAFETY: every form of row starts with an element, or with a lane if it is widened.
-        let repeated = unsafe {
-            if size_of::<E>() != size_of::<E::Lane>() && source.form == Form::Widened {
-                Wide::of(*start.cast::<E::Lane>())
-            } else {
-                E::repeat(*start)
-            }
-        };
-        Self { start, dense, repeated }
-    }
-
-    #[cfg_attr(optimised, inline(always))]
-    unsafe fn load(&self, at: usize) -> Wide<S, E::Lane> {
-        // SAFETY: the caller keeps the block within the row.
-        if self.dense { unsafe { E::load(self.start.add(at)) } } else { self.repeated }
+        unsafe { waiting.store(block * size) }
     }
 }
 

@@ -1,5 +1,7 @@
 //! A run that is a single row. Its length comes with the launch.
 
+use std::ops::Range;
+
 use skudo_sku::{
     OUT, Result,
     backend::{Kernel, Launch},
@@ -7,13 +9,20 @@ use skudo_sku::{
 
 use super::{
     InnerLoop,
-    rows::{Form, Rows},
-    streamed::run_streamed,
+    rows::{Form, Patch, Rows},
 };
 use crate::{cache, crew, simd::finish_streaming};
 
 /// Elements in the pieces that threads claim. It is a whole number of blocks and of cache lines.
 const PIECE: usize = 512;
+
+/// Calls `work` on ranges that together cover `0..len`, on as many threads as the effort deserves.
+pub fn share_row(len: usize, effort: usize, threads: usize, work: &(dyn Fn(Range<usize>) + Sync)) {
+    let pieces = (len / PIECE).max(1);
+    crew::share(pieces, effort, crew::threads_for(effort, threads), &|claim| {
+        work(claim.start * PIECE..if claim.end == pieces { len } else { claim.end * PIECE });
+    });
+}
 
 pub struct Flat {
     inner: &'static InnerLoop,
@@ -23,9 +32,8 @@ pub struct Flat {
 }
 
 impl Flat {
-    pub fn new(inner: &'static InnerLoop, strides: [isize; 2], planned_len: usize, threads: usize) -> Self {
-        let forms = strides.map(|stride| if stride == 0 { Form::Repeated } else { Form::Dense });
-        Self { inner, forms, planned_len, threads }
+    pub fn new(inner: &'static InnerLoop, [a, b, _]: [isize; 3], planned_len: usize, threads: usize) -> Self {
+        Self { inner, forms: [a, b].map(Form::of), planned_len, threads }
     }
 
     #[inline(never)]
@@ -34,26 +42,19 @@ impl Flat {
         let dense = self.forms.iter().filter(|&&form| form == Form::Dense).count();
         let bytes = whole.len.saturating_mul(dense * sizes[0] + sizes[OUT]);
         let stream = cache::outgrown_by(bytes) && !whole.in_place();
-        let pieces = (whole.len / PIECE).max(1);
-        crew::share(pieces, effort, crew::threads_for(effort, threads), &|claim| {
-            let end = if claim.end == pieces { whole.len } else { claim.end * PIECE };
-            let part = whole.columns(claim.start * PIECE..end, sizes);
-            // SAFETY: claims are disjoint parts of the row that the launch vouches for.
-            unsafe {
-                if stream {
-                    run_streamed(self.inner, &part);
-                    finish_streaming();
-                } else {
-                    self.inner.run(&part);
-                }
+        share_row(whole.len, effort, threads, &|columns| {
+            // SAFETY: the ranges are disjoint parts of the row that the launch vouches for.
+            unsafe { self.inner.run_or_stream(&Rows { stream, ..whole.columns(columns, sizes) }) };
+            if stream {
+                finish_streaming();
             }
         });
     }
 }
 
 impl Kernel for Flat {
-    unsafe fn launch(&self, launch: &Launch) -> Result<()> {
-        let rows = Rows::of(launch, self.inner, self.forms);
+    unsafe fn launch(&self, launch: &Launch<'_>) -> Result<()> {
+        let rows = Patch::of(launch, self.inner, self.forms).rows(&launch.numbers[0], false);
         let effort = launch.len.saturating_mul(self.inner.effort);
         // SAFETY: the launch's promise covers exactly this row.
         unsafe {
@@ -68,6 +69,9 @@ impl Kernel for Flat {
 
     fn loop_shape(&self) -> String {
         let shape = match self.forms {
+            [Form::Dense, _] if self.inner.variant.is_some_and(|variant| variant.op.operands() == 1) => {
+                "contiguous"
+            }
             [Form::Dense, Form::Dense] => "contiguous",
             [Form::Dense, _] => "contiguous, scalar b",
             [_, Form::Dense] => "contiguous, scalar a",

@@ -7,11 +7,13 @@ use skudo_ops::{
     record::record,
     table::{Formula, Variant},
 };
-use skudo_sku::{KernelSku, OUT};
+use skudo_sku::OUT;
 
 use super::{
-    compiled::{Loop, Results},
+    blocks::{Applied, DENSE, EITHER, REPEATED, Results},
+    compiled::{Blocks, Loop},
     rows::{Form, Rows},
+    streamed::run_streamed,
 };
 use crate::simd::{Level, Stored, Wide};
 
@@ -26,8 +28,10 @@ const MAX_BLOCK_BYTES: usize = 512;
 /// A compiled loop, and what its callers need to know of it.
 #[derive(Debug)]
 pub struct InnerLoop {
-    pub sku: KernelSku,
-    variant: Variant,
+    /// A select has none.
+    pub variant: Option<Variant>,
+    /// Whether a scalar operand is an f32, though the elements are not.
+    pub widens_scalars: bool,
     /// Elements computed at a step.
     pub block: usize,
     /// Bytes in a register.
@@ -43,21 +47,44 @@ pub struct InnerLoop {
 impl InnerLoop {
     pub fn new<S: Level, E: Stored, R: Results<S, E>, F: Formula<Wide<S, E::Lane>, R::Lanes>>(
         variant: Variant,
-        sku: KernelSku,
     ) -> Self {
-        Self {
-            sku,
-            variant,
-            block: R::BLOCK,
-            register: S::u8s::LEN,
-            sizes: [size_of::<E>(), size_of::<E>(), R::SIZE],
-            effort: 3 * size_of::<E::Lane>() * usize::from(variant.cost),
-            compiled: [
-                S::enter::<Loop<S, E, R, F, true, true>>,
-                S::enter::<Loop<S, E, R, F, true, false>>,
-                S::enter::<Loop<S, E, R, F, false, false>>,
-            ],
+        if const { F::OPERANDS == 1 } {
+            Self::single::<S, Applied<E, R, F, EITHER, REPEATED>>(Some(variant))
+        } else {
+            // A repeated `a` is rare, so that loop serves either form of `b`.
+            let mut inner = Self::single::<S, Applied<E, R, F, REPEATED, EITHER>>(Some(variant));
+            inner.compiled[0] = S::enter::<Loop<S, Applied<E, R, F, DENSE, DENSE>>>;
+            inner.compiled[1] = S::enter::<Loop<S, Applied<E, R, F, DENSE, REPEATED>>>;
+            inner
         }
+    }
+
+    /// One loop for every form of operands.
+    pub(super) fn single<S: Level, B: Blocks<S>>(variant: Option<Variant>) -> Self {
+        Self::describe(variant, B::LEN, S::u8s::LEN, B::SIZES, S::enter::<Loop<S, B>>)
+    }
+
+    #[inline(never)]
+    fn describe(
+        variant: Option<Variant>,
+        block: usize,
+        register: usize,
+        sizes: [usize; 3],
+        compiled: unsafe fn(&Rows),
+    ) -> Self {
+        let effort = variant.map_or(3 * sizes[0], |Variant { op, dtype, cost, .. }| match op.operands() {
+            1 if cost == 1 => sizes[0] + sizes[OUT],
+            _ => 3 * dtype.compute().size() * usize::from(cost),
+        });
+        let widens_scalars = variant.is_some_and(|variant| variant.scalar != variant.dtype);
+        Self { variant, widens_scalars, block, register, sizes, effort, compiled: [compiled; 3] }
+    }
+
+    /// As [`run`](Self::run), for rows that may ask to be streamed. Call `finish_streaming` after those.
+    #[inline]
+    pub unsafe fn run_or_stream(&self, rows: &Rows) {
+        // SAFETY: the caller's promise.
+        unsafe { if rows.stream { run_streamed(self, rows) } else { self.run(rows) } }
     }
 
     /// # Safety
@@ -81,7 +108,7 @@ impl InnerLoop {
     /// Stores gain most from alignment, unless they are the much smaller part of the traffic.
     #[inline(never)]
     unsafe fn run_aligned(&self, rows: &Rows) {
-        let (start, step, size) = match rows.inputs.iter().find(|input| input.form == Form::Dense) {
+        let (start, step, size) = match rows.inputs[..2].iter().find(|input| input.form == Form::Dense) {
             Some(input) if self.sizes[OUT] < self.sizes[0] && !rows.stream => {
                 (input.start.addr(), input.step, self.sizes[0])
             }
@@ -114,16 +141,18 @@ impl InnerLoop {
     /// Rows shorter than a block go through one on the stack.
     #[inline(never)]
     unsafe fn run_padded(&self, rows: &Rows) {
-        let mut blocks = [[MaybeUninit::<u64>::uninit(); MAX_BLOCK_BYTES / 8]; 3];
-        let [a, b, out] = blocks.each_mut().map(|block| block.as_mut_ptr().cast::<u8>());
+        let mut blocks = [[MaybeUninit::<u64>::uninit(); MAX_BLOCK_BYTES / 8]; 4];
+        let [a, b, mask, out] = blocks.each_mut().map(|block| block.as_mut_ptr().cast::<u8>());
         for row in (0..rows.count).map(|index| rows.row(index)) {
             let mut padded = Rows { len: self.block, out, ..row };
             // SAFETY: the copies are of one row each, which is shorter than a block.
             unsafe {
-                for (source, block) in padded.inputs.iter_mut().zip([a, b]) {
+                for (source, (block, size)) in
+                    padded.inputs.iter_mut().zip([(a, self.sizes[0]), (b, self.sizes[1]), (mask, 1)])
+                {
                     if source.form == Form::Dense {
-                        block.write_bytes(0, self.block * self.sizes[0]);
-                        ptr::copy_nonoverlapping(source.start, block, rows.len * self.sizes[0]);
+                        block.write_bytes(0, self.block * size);
+                        ptr::copy_nonoverlapping(source.start, block, rows.len * size);
                         source.start = block;
                     }
                 }
@@ -135,6 +164,9 @@ impl InnerLoop {
 
     /// The formula, as the recorder lists it.
     pub fn source(&self) -> String {
-        record(self.variant.op, self.variant.dtype).map(|program| program.to_string()).unwrap_or_default()
+        self.variant
+            .and_then(|variant| record(variant.op, variant.dtype))
+            .map(|program| program.to_string())
+            .unwrap_or_default()
     }
 }

@@ -1,9 +1,11 @@
-//! Feeds any layout to a SKU's inner loop.
+//! Feeds any layout to an inner loop.
 //!
 //! The inner loop takes rows whose operands are dense or repeat one element. A flat run is one such row.
 //! Everything else is cut into tiles, and an operand that a tile cannot read in place is first copied
 //! into scratch memory that stays in cache. Those copies depend only on the element's size.
 
+mod blocks;
+mod casts;
 mod compiled;
 mod copy;
 mod flat;
@@ -11,12 +13,18 @@ mod inner;
 mod rows;
 mod streamed;
 mod tiled;
+mod tiles;
 mod tiling;
 mod transpose;
 
-pub use compiled::{Truths, Values};
+pub use blocks::{Truths, Values};
+pub use copy::{Span, copy_box};
+pub use flat::share_row;
 pub use inner::InnerLoop;
+pub use rows::{Form, Patch, Rows, Source};
 use skudo_sku::{LoopNest, backend::Kernel};
+pub use tiles::Tile;
+pub use tiling::{Cut, Geometry, Tiling};
 
 /// The kernel for this nest.
 pub fn choose(inner: &'static InnerLoop, nest: &LoopNest, threads: usize) -> Box<dyn Kernel> {

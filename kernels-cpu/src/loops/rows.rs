@@ -1,8 +1,8 @@
 use std::ops::Range;
 
 use skudo_sku::{
-    OUT,
-    backend::{Address, Input, Launch},
+    MAX_TENSORS, OUT,
+    backend::{Launch, Slot},
 };
 
 use super::InnerLoop;
@@ -12,12 +12,11 @@ use super::InnerLoop;
 pub struct Rows {
     pub count: usize,
     pub len: usize,
-    pub inputs: [Source; 2],
+    /// `a`, `b`, and lerp's weight or a mask of bytes.
+    pub inputs: [Source; 3],
     pub out: *mut u8,
     /// Bytes from one row of results to the next.
     pub out_step: isize,
-    /// The bits of lerp's weight.
-    pub weight: u64,
     /// Whether results should bypass the cache.
     pub stream: bool,
     /// How many results of each row come before its aligned blocks. It is less than a block, and 0 unless
@@ -25,8 +24,13 @@ pub struct Rows {
     pub head: usize,
 }
 
-// SAFETY: threads share a `Rows` only to work on disjoint parts of its output.
-unsafe impl Sync for Rows {}
+/// `count` rows of `len` elements, in any number of inputs and outputs.
+#[derive(Clone, Copy)]
+pub struct Patch<const N: usize> {
+    pub count: usize,
+    pub len: usize,
+    pub operands: [Source; N],
+}
 
 /// Where an operand's rows are.
 #[derive(Clone, Copy)]
@@ -36,6 +40,11 @@ pub struct Source {
     pub step: isize,
     pub form: Form,
 }
+
+// SAFETY: threads share these only to work on disjoint parts of the outputs.
+unsafe impl Sync for Rows {}
+// SAFETY: as for `Rows`.
+unsafe impl Sync for Source {}
 
 /// What one row of an operand is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,58 +57,94 @@ pub enum Form {
     Widened,
 }
 
-impl Rows {
-    /// A launch as a single row. Scalars are read from `launch`, which must outlive the rows.
+impl Form {
+    /// The form of a row whose elements are this far apart, which is 0 or 1.
     #[inline]
-    pub fn of(launch: &Launch, inner: &InnerLoop, forms: [Form; 2]) -> Self {
-        let source = |index: usize| match &launch.inputs[index] {
-            Input::Memory(address) => Source { start: pointer(*address), step: 0, form: forms[index] },
-            Input::Scalar(bits) => Source {
-                start: (&raw const *bits).cast::<u8>(),
-                step: 0,
-                form: if inner.sku.scalar == inner.sku.dtype.input { Form::Repeated } else { Form::Widened },
-            },
-        };
-        let (inputs, out) = ([source(0), source(1)], pointer(launch.output));
-        Self {
-            count: 1,
-            len: launch.len,
-            inputs,
-            out,
-            out_step: 0,
-            weight: launch.weight,
-            stream: false,
-            head: 0,
+    pub fn of(stride: isize) -> Self {
+        if stride == 0 { Self::Repeated } else { Self::Dense }
+    }
+}
+
+impl Source {
+    /// Stands for an operand that is not read.
+    pub const UNUSED: Self = Self::number(&0);
+
+    /// A number, for as long as its bits stay where they are.
+    #[inline]
+    pub const fn number(bits: &u64) -> Self {
+        Self { start: std::ptr::from_ref(bits).cast(), step: 0, form: Form::Repeated }
+    }
+
+    /// A tensor in this form, or a number that is `widened` or not. The slot must outlive the source.
+    #[inline]
+    pub fn of(slot: &Slot, form: Form, widened: bool) -> Self {
+        match slot {
+            Slot::Memory(address) => Self { start: address.base.wrapping_add(address.offset), step: 0, form },
+            Slot::Scalar(bits) if widened => Self { form: Form::Widened, ..Self::number(bits) },
+            Slot::Scalar(bits) => Self::number(bits),
         }
     }
 
+    /// As [`of`](Self::of), for every operand of a region.
+    #[inline]
+    pub fn all(slots: &[Slot], form: impl Fn(usize) -> Form, widened: bool) -> [Self; MAX_TENSORS] {
+        let mut sources = [Self::UNUSED; MAX_TENSORS];
+        for (operand, (source, slot)) in sources.iter_mut().zip(slots).enumerate() {
+            *source = Self::of(slot, form(operand), widened);
+        }
+        sources
+    }
+
+    /// The rows from this one on.
+    #[inline(always)]
+    pub fn row(self, index: usize) -> Self {
+        Self { start: self.start.wrapping_offset(index as isize * self.step), ..self }
+    }
+
+    /// The columns from this one on, given the size of an element.
+    #[inline(always)]
+    pub fn column(self, index: usize, size: usize) -> Self {
+        let bytes = if self.form == Form::Dense { index * size } else { 0 };
+        Self { start: self.start.wrapping_add(bytes), ..self }
+    }
+}
+
+impl Patch<3> {
+    /// A SKU's launch as a single row. Numbers are read from `launch`, which must outlive the patch.
+    #[inline]
+    pub fn of(launch: &Launch<'_>, inner: &InnerLoop, forms: [Form; 2]) -> Self {
+        let [a, b, out] = [&launch.operands[0], &launch.operands[1], &launch.operands[OUT]];
+        let input = |slot, form| Source::of(slot, form, inner.widens_scalars);
+        let operands = [input(a, forms[0]), input(b, forms[1]), Source::of(out, Form::Dense, false)];
+        Self { count: 1, len: launch.len, operands }
+    }
+
+    #[inline]
+    pub fn rows(&self, weight: &u64, stream: bool) -> Rows {
+        let Self { count, len, operands: [a, b, out] } = *self;
+        let inputs = [a, b, Source::number(weight)];
+        Rows { count, len, inputs, out: out.start.cast_mut(), out_step: out.step, stream, head: 0 }
+    }
+}
+
+impl Rows {
     /// One of the rows, alone.
     #[inline]
     pub fn row(&self, index: usize) -> Self {
-        let inputs = self.inputs.map(|source| Source {
-            start: source.start.wrapping_offset(index as isize * source.step),
-            ..source
-        });
+        let inputs = self.inputs.map(|source| source.row(index));
         Self { count: 1, inputs, out: self.out.wrapping_offset(index as isize * self.out_step), ..*self }
     }
 
     /// These results of every row, given the size of each element.
     #[inline]
-    pub fn columns(&self, columns: Range<usize>, sizes: [usize; 3]) -> Self {
-        let inputs = self.inputs.map(|source| match source.form {
-            Form::Dense => Source { start: source.start.wrapping_add(columns.start * sizes[0]), ..source },
-            _ => source,
-        });
-        Self { len: columns.len(), inputs, out: self.out.wrapping_add(columns.start * sizes[OUT]), ..*self }
+    pub fn columns(&self, Range { start, end }: Range<usize>, sizes: [usize; 3]) -> Self {
+        let [a, b, mask] = self.inputs;
+        let inputs = [a.column(start, sizes[0]), b.column(start, sizes[1]), mask.column(start, 1)];
+        Self { len: end - start, inputs, out: self.out.wrapping_add(start * sizes[OUT]), ..*self }
     }
 
     /// Whether results overwrite an operand. Their cache lines are then read anyway, so streaming saves nothing.
     pub fn in_place(&self) -> bool {
         self.inputs.iter().any(|input| input.start == self.out)
     }
-}
-
-#[inline]
-fn pointer(address: Address) -> *mut u8 {
-    address.base.wrapping_add(address.offset)
 }

@@ -70,7 +70,8 @@ mod tests {
             (0..6000u64).map(|i| i.wrapping_mul(0x9e37_79b9_7f4a_7c15) & !(1 << 62)).collect();
         let loops = Isa::ALL.into_iter().flat_map(|isa| &Catalog::within(isa).1.loops);
         for inner in loops.filter(|inner| {
-            ["bitwise_xor", "lt"].contains(&inner.sku.name) || inner.sku.dtype.output == DType::BF16
+            let variant = inner.variant.unwrap();
+            ["bitwise_xor", "lt", "cast"].contains(&variant.op.name()) || variant.output() == DType::BF16
         }) {
             for (len, offset) in [(5, 0), (300, 1), (777, 3), (1024, 0), (1100, 17), (1100, 63)] {
                 let source = |start: usize| Source {
@@ -83,10 +84,10 @@ mod tests {
                     let rows = Rows {
                         count: 3,
                         len,
-                        inputs: [source(0), source(2001)],
+                        inputs: [source(0), source(2001), Source::UNUSED],
                         out: out.as_mut_ptr().cast::<u8>().wrapping_add(offset * inner.sizes[OUT]),
                         out_step: 1111 * inner.sizes[OUT] as isize,
-                        weight: 0,
+
                         stream,
                         head: 0,
                     };
@@ -95,7 +96,7 @@ mod tests {
                     finish_streaming();
                     out
                 });
-                assert!(results[0] == results[1], "{}: {len} results at offset {offset}", inner.sku);
+                assert!(results[0] == results[1], "{:?}: {len} results at offset {offset}", inner.variant);
             }
         }
     }

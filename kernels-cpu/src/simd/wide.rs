@@ -234,6 +234,16 @@ macro_rules! floats {
             fn floor(self) -> Self {
                 Self(both!(a = self => a.floor()))
             }
+
+            #[cfg_attr(optimised, inline(always))]
+            fn to_int(self) -> Self::Bits {
+                Wide(both!(a = self => a.to_int_precise()))
+            }
+
+            #[cfg_attr(optimised, inline(always))]
+            fn from_int(whole: Self::Bits) -> Self {
+                Self(both!(a = whole => a.to_float()))
+            }
         }
     )*};
 }

@@ -3,16 +3,18 @@ use std::ptr;
 use cudarc::driver::result;
 use cudarc::driver::sys::{self, CUresult, CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE};
 use skudo_kernels_gpu::{
-    Archive, entry_name,
-    stream::{Argument, Function, LoadedKernels, Status, Stream, Transfer},
+    Code, Toolchain,
+    stream::{Function, LoadedKernels, Module, Status, Stream, Transfer},
 };
-use skudo_ops::gpu::{BLOCK_THREADS, Shape};
-use skudo_sku::{MemorySpace, SkuIndex};
+use skudo_ops::gpu::BLOCK_THREADS;
+use skudo_sku::MemorySpace;
 
 use super::{Cuda, check, modules};
 
 // SAFETY: each method is the driver's call of that meaning, on a stream that `self` keeps alive with its context.
 unsafe impl Stream for Cuda {
+    const TOOLCHAIN: Toolchain = crate::TOOLCHAIN;
+
     fn space(&self) -> MemorySpace {
         self.space
     }
@@ -101,20 +103,25 @@ unsafe impl Stream for Cuda {
         })
     }
 
-    fn load(&self, archive: Archive, sku: SkuIndex, shape: Shape) -> Status<Function> {
-        let name = entry_name(sku, shape);
-        let cubin = modules::best_target(archive.targets(), self.sm)
-            .and_then(|target| archive.binary(sku, shape, target));
+    fn load(&self, code: &Code) -> Status<Module> {
+        let name = code.name();
+        let cubin =
+            modules::best_target(code.archive.targets(), self.sm).and_then(|target| code.binary(target));
         // A driver that is older than the assembler refuses its cubins.
         let from_cubin = cubin.and_then(|cubin| {
             modules::load(&cubin, &name).inspect_err(|error| tracing::debug!(name, error, "using PTX")).ok()
         });
-        from_cubin.map_or_else(|| modules::load(archive.source(sku, shape).as_bytes(), &name), Ok)
+        from_cubin.map_or_else(|| modules::load(code.source().as_bytes(), &name), Ok)
+    }
+
+    unsafe fn unload(&self, module: &Module) -> Status {
+        // SAFETY: the caller's promise.
+        check(unsafe { sys::cuModuleUnload(ptr::with_exposed_provenance_mut(module.handle)) })
     }
 
     #[inline]
-    unsafe fn launch(&self, function: Function, blocks: u32, argument: &mut Argument) -> Status {
-        let (mut arguments, stream) = ([ptr::from_mut(argument).cast()], self.stream.cu_stream());
+    unsafe fn launch(&self, function: Function, blocks: u32, argument: &mut [u64]) -> Status {
+        let (mut arguments, stream) = ([argument.as_mut_ptr().cast()], self.stream.cu_stream());
         let (function, threads) = (function.0.cast(), BLOCK_THREADS as u32);
         // SAFETY: the caller's promise.
         check(unsafe {

@@ -7,7 +7,7 @@ use std::{
 };
 
 use cudarc::driver::{CudaContext, sys};
-use skudo_kernels_gpu::stream::{Function, LoadedKernels, Status};
+use skudo_kernels_gpu::stream::{Function, LoadedKernels, Module, Status};
 
 use super::check;
 use crate::sm_version;
@@ -42,7 +42,7 @@ pub fn best_target<'a>(targets: impl Iterator<Item = &'a str>, sm: u32) -> Optio
 }
 
 /// Loads a cubin or PTX into the current context.
-pub fn load(image: &[u8], name: &str) -> Status<Function> {
+pub fn load(image: &[u8], name: &str) -> Status<Module> {
     // PTX must end in a zero, and a cubin's header is read as aligned words.
     let words: Vec<u64> = bytemuck::pod_collect_to_vec(&[image, &[0]].concat());
     let name = CString::new(name).unwrap_or_default();
@@ -54,7 +54,7 @@ pub fn load(image: &[u8], name: &str) -> Status<Function> {
             let _ = sys::cuModuleUnload(module);
         })?;
     }
-    Ok(Function(function.cast()))
+    Ok(Module { handle: module.expose_provenance(), function: Function(function.cast()), image: Vec::new() })
 }
 
 #[cfg(test)]

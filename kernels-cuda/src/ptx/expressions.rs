@@ -1,8 +1,6 @@
 //! The primitives, in PTX.
 
-use std::{fmt::Write, mem::offset_of};
-
-use skudo_kernels_gpu::stream::Argument;
+use std::fmt::Write;
 
 use skudo_ops::record::{Binary, Comparison, Expr, Type, Unary, Value};
 use skudo_sku::{DType, Scalar};
@@ -23,12 +21,12 @@ impl Printer<'_> {
         match expr {
             Expr::Input(_) => unreachable!("a kernel loads its inputs"),
             Expr::Constant(constant) => literal(constant, dtype),
-            Expr::Param(offset) => self.op(
-                of_type,
-                "ld.param",
-                moved,
-                &[&format!("[params+{}]", offset_of!(Argument, params) + offset)],
-            ),
+            Expr::Param(offset) => self.op(of_type, "ld.param", moved, &[&format!("[params+{offset}]")]),
+            Expr::Fetch(entry, offset) => {
+                let (entry, table) = (name(entry), self.buffers[0].clone());
+                let address = self.op(Type::Number(DType::U64), "mad.wide", "s32", &[&entry, "1", &table]);
+                self.op(of_type, "ld.global", moved, &[&format!("[{address}+{offset}]")])
+            }
             Expr::Thread => self.op(of_type, "mov", "u32", &["%tid.x"]),
             Expr::Block => self.op(of_type, "mov", "u32", &["%ctaid.x"]),
             Expr::Read(variable) => self.op(of_type, "mov", moved, &[&self.variables[variable.0].clone()]),
@@ -65,6 +63,11 @@ impl Printer<'_> {
             (Unary::Convert, DType::BF16, _) => self.op(F32, "shl", "b32", &[x, "16"]),
             (Unary::Convert, _, DType::F16) => self.narrow_f16(x),
             (Unary::Convert, _, DType::BF16) => self.narrow_bf16(x),
+            (Unary::Convert, DType::F32, DType::F64) => self.op(of_type, "cvt.f64", "f32", &[x]),
+            (Unary::Convert, ..) if from.is_float() || to.is_float() => {
+                let rounding = if to.is_float() { "rn" } else { "rzi" };
+                self.op(of_type, &format!("cvt.{rounding}.{suffix}"), arithmetic(from), &[x])
+            }
             (Unary::Convert, ..) if (from.size() == 8) != (to.size() == 8) => {
                 self.wrapping(of_type, &format!("cvt.{suffix}"), arithmetic(from), &[x])
             }

@@ -7,9 +7,8 @@ mod registers;
 
 use std::fmt::Write;
 
-use skudo_kernels_gpu::stream::Argument;
 use skudo_ops::{
-    gpu::Kernel,
+    gpu::{Kernel, params::address_at},
     record::{Buffer, Location, Program, Statement, Type, Value},
 };
 use skudo_sku::DType;
@@ -24,14 +23,15 @@ pub fn print(kernel: &Kernel, name: &str) -> String {
         registers: Registers::default(),
         values: vec![String::new(); program.types.len()],
         variables: vec![String::new(); program.variables],
-        buffers: Default::default(),
+        buffers: Vec::new(),
+        shared: String::new(),
         labels: 0,
         text: String::new(),
     };
-    printer.find_buffers(kernel.shared_bytes > 0);
+    printer.find_buffers(kernel);
     printer.block(&program.body, "");
 
-    let argument_bytes = size_of::<Argument>();
+    let argument_bytes = 8 * kernel.argument_words;
     let shared = match kernel.shared_bytes {
         0 => String::new(),
         bytes => format!(".shared .align 16 .b8 tile[{bytes}];\n"),
@@ -60,23 +60,25 @@ struct Printer<'a> {
     /// The register or the literal that stands for each value.
     values: Vec<String>,
     variables: Vec<String>,
-    /// The registers that hold the operands' addresses, and then shared memory's.
-    buffers: [String; 4],
+    /// The registers that hold the operands' addresses.
+    buffers: Vec<String>,
+    /// The one that holds shared memory's.
+    shared: String,
     labels: usize,
     text: String,
 }
 
 impl Printer<'_> {
-    fn find_buffers(&mut self, shared: bool) {
-        for operand in 0..3 {
+    fn find_buffers(&mut self, kernel: &Kernel) {
+        for operand in 0..kernel.operands {
             let address = self.registers.number(DType::U64);
-            emit!(self, "ld.param.u64 {address},[params+{}]", 8 * operand);
+            emit!(self, "ld.param.u64 {address},[params+{}]", address_at(operand));
             emit!(self, "cvta.to.global.u64 {address},{address}");
-            self.buffers[operand] = address;
+            self.buffers.push(address);
         }
-        if shared {
-            self.buffers[3] = self.registers.number(DType::U32);
-            emit!(self, "mov.u32 {},tile", self.buffers[3]);
+        if kernel.shared_bytes > 0 {
+            self.shared = self.registers.number(DType::U32);
+            emit!(self, "mov.u32 {},tile", self.shared);
         }
     }
 
@@ -144,11 +146,16 @@ impl Printer<'_> {
         values: &[Value],
     ) -> (String, String, String) {
         let (space, base, width, product) = match buffer {
-            Buffer::Operand(operand) => ("global", operand, DType::U64, "wide"),
-            Buffer::Shared => ("shared", 3, DType::U32, "lo"),
+            Buffer::Operand(operand) => ("global", self.buffers[operand].clone(), DType::U64, "wide"),
+            Buffer::At(pointer) => {
+                let global = self.registers.number(DType::U64);
+                emit!(self, "cvta.to.global.u64 {global},{}", self.values[pointer.0]);
+                ("global", global, DType::U64, "wide")
+            }
+            Buffer::Shared => ("shared", self.shared.clone(), DType::U32, "lo"),
         };
         let address = self.registers.number(width);
-        emit!(self, "mad.{product}.s32 {address},{},{size},{}", self.values[index.0], self.buffers[base]);
+        emit!(self, "mad.{product}.s32 {address},{},{size},{base}", self.values[index.0]);
         let (of_type, names) =
             (self.program.type_of(values[0]), values.iter().map(|value| &*self.values[value.0]));
         match values.len() {

@@ -4,26 +4,30 @@ use std::{
 };
 
 use skudo_ops::{
-    gpu::{Schedule, Shape},
-    record::Recipe,
+    gpu::{Schedule, Shape, Stages},
+    table::variants,
 };
 use skudo_sku::{
-    DeviceId, LoopNest, MemorySpace, Registry, Result, SkuIndex,
-    backend::{Backend, Buffer, Kernel},
+    DeviceId, LoopNest, MemorySpace, Registry, Result, SkuIndex, WideNest,
+    backend::{Backend, BatchKernel, Buffer, GradientPass, Kernel},
+    graph::Graph,
 };
 
-use super::{Function, Stream, buffer::DeviceBuffer, kernel::StreamKernel, queue::Queue};
-use crate::Archive;
-
-/// The kernels that are loaded in one context. None is ever unloaded, because a captured graph may launch it
-/// long after its plan is gone.
-#[derive(Debug, Default)]
-pub struct LoadedKernels(Mutex<HashMap<(SkuIndex, Shape), Function>>);
+use super::{
+    Stream,
+    batch::StreamBatch,
+    buffer::DeviceBuffer,
+    kernel::{Ready, StreamKernel},
+    loaded::Tenant,
+    queue::Queue,
+};
+use crate::{Archive, Code, Origin, Staged};
 
 /// Every SKU, on one stream.
 #[derive(Debug)]
 pub struct StreamBackend<S: Stream> {
     queue: Queue<S>,
+    tenant: Arc<Tenant<S>>,
     archive: Archive,
     registry: Arc<Registry>,
 }
@@ -31,20 +35,16 @@ pub struct StreamBackend<S: Stream> {
 impl<S: Stream> StreamBackend<S> {
     /// This loads nothing and queues nothing.
     pub fn new(stream: S, archive: Archive) -> Self {
-        Self { registry: registry(stream.space().device), queue: Queue(Arc::new(stream)), archive }
+        let (registry, queue) = (registry(stream.space().device), Queue(Arc::new(stream)));
+        Self { tenant: Arc::new(Tenant::new(queue.clone())), queue, archive, registry }
     }
 
-    fn function(&self, sku: SkuIndex, shape: Shape) -> Result<Function> {
-        let mut loaded = self.queue.0.loaded().0.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(&function) = loaded.get(&(sku, shape)) {
-            return Ok(function);
-        }
-        // Drivers before CUDA 12.3 cannot load during a capture.
-        let function = self
-            .queue
-            .call_outside_capture("load a kernel", |stream| stream.load(self.archive, sku, shape))?;
-        loaded.insert((sku, shape), function);
-        Ok(function)
+    fn ready(&self, origin: Origin, shape: Shape) -> Result<Ready<S>> {
+        Ready::new(&self.tenant, Code { origin, shape, archive: self.archive, toolchain: S::TOOLCHAIN })
+    }
+
+    fn kernel(&self, origin: Origin, schedule: Schedule) -> Result<Box<dyn Kernel>> {
+        Ok(Box::new(StreamKernel { ready: self.ready(origin, schedule.shape())?, schedule }))
     }
 }
 
@@ -59,8 +59,8 @@ fn registry(device: DeviceId) -> Arc<Registry> {
     static ALL: LazyLock<Mutex<HashMap<DeviceId, Arc<Registry>>>> = LazyLock::new(Mutex::default);
     let fill = || {
         let mut registry = Registry::default();
-        for recipe in Recipe::all() {
-            registry.register(recipe.variant.sku(device)).expect("the op table has one row for each key");
+        for variant in variants() {
+            registry.register(variant.sku(device)).expect("the op table has one row for each key");
         }
         Arc::new(registry)
     };
@@ -82,15 +82,25 @@ unsafe impl<S: Stream> Backend for StreamBackend<S> {
     }
 
     fn prepare(&self, sku: SkuIndex, nest: &LoopNest) -> Result<Box<dyn Kernel>> {
-        let schedule = Schedule::new(&self.registry.skus()[sku], nest);
-        let function = self.function(sku, schedule.shape())?;
-        Ok(Box::new(StreamKernel {
-            queue: self.queue.clone(),
-            function,
-            schedule,
-            archive: self.archive,
-            sku,
-        }))
+        self.kernel(Origin::Sku(sku), Schedule::of_sku(&self.registry.skus()[sku], nest))
+    }
+
+    fn prepare_region(&self, graph: &Arc<Graph>, nest: &WideNest) -> Result<Box<dyn Kernel>> {
+        let origin = Origin::Region(graph.clone());
+        Schedule::region_shapes(nest)
+            .iter()
+            .try_for_each(|&shape| self.ready(origin.clone(), shape).map(drop))?;
+        self.kernel(origin, Schedule::of_region(graph, nest))
+    }
+
+    fn prepare_batch(&self, graph: &Arc<Graph>, nest: &WideNest) -> Result<Box<dyn BatchKernel>> {
+        let ready = self.ready(Origin::Region(graph.clone()), Shape::Batch)?;
+        Ok(Box::new(StreamBatch::new(ready, Schedule::of_member(graph, nest))?))
+    }
+
+    fn prepare_gradient(&self, sku: SkuIndex, pass: &GradientPass) -> Result<Box<dyn Kernel>> {
+        let stages = Stages::new(&self.registry.skus()[sku], pass, usize::MAX);
+        Ok(Box::new(Staged::new(stages, |schedule| self.kernel(Origin::Sku(sku), schedule))?))
     }
 
     fn allocate(&self, bytes: usize) -> Result<Box<dyn Buffer>> {

@@ -24,6 +24,10 @@ impl<S: Stream> DeviceBuffer<S> {
         Ok(buffer)
     }
 
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
     /// Queues a copy and waits for it, since one from or to pinned memory would outlast the borrow.
     ///
     /// # Safety

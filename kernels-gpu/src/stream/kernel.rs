@@ -1,30 +1,61 @@
-use skudo_ops::gpu::{BLOCK_THREADS, Schedule};
+use std::sync::{Arc, atomic::Ordering::Relaxed};
+
+use skudo_ops::gpu::{BLOCK_THREADS, Dispatch, Schedule};
 use skudo_sku::{
-    Result, SkuIndex,
+    Result,
     backend::{Address, Kernel, Launch},
 };
 
-use super::{Argument, Function, Stream, queue::Queue};
-use crate::Archive;
+use super::{
+    Status, Stream,
+    loaded::{Loaded, Tenant},
+};
+use crate::Code;
 
-pub struct StreamKernel<S> {
-    pub queue: Queue<S>,
-    pub function: Function,
+pub const LAUNCH: &str = "launch a kernel";
+
+/// A kernel, on one stream.
+pub struct Ready<S: Stream> {
+    // This is dropped first, so that the tenant finds it unused.
+    loaded: Arc<Loaded>,
+    pub tenant: Arc<Tenant<S>>,
+    code: Code,
+}
+
+impl<S: Stream> Ready<S> {
+    pub fn new(tenant: &Arc<Tenant<S>>, code: Code) -> Result<Self> {
+        Ok(Self { loaded: tenant.load(&code)?, tenant: tenant.clone(), code })
+    }
+
+    /// # Safety
+    ///
+    /// As [`Stream::launch`], and inside [`Stream::enter`].
+    #[inline]
+    pub unsafe fn launch(&self, stream: &S, Dispatch { argument, blocks }: Dispatch<'_>) -> Status {
+        if !self.loaded.pinned.load(Relaxed) && stream.is_capturing()? {
+            self.loaded.pinned.store(true, Relaxed);
+        }
+        // SAFETY: the caller's promise.
+        unsafe { stream.launch(self.loaded.module.function, blocks, argument) }
+    }
+}
+
+pub struct StreamKernel<S: Stream> {
+    pub ready: Ready<S>,
     pub schedule: Schedule,
-    pub archive: Archive,
-    pub sku: SkuIndex,
+}
+
+/// An address on a device that has pointers.
+#[inline]
+pub fn pointer(address: Address) -> usize {
+    address.base.addr().wrapping_add(address.offset)
 }
 
 impl<S: Stream> Kernel for StreamKernel<S> {
-    unsafe fn launch(&self, launch: &Launch) -> Result<()> {
-        let bytes = |address: Address| address.base.addr().wrapping_add(address.offset);
-        self.schedule.dispatch(launch, bytes, |dispatch| {
-            let mut argument =
-                Argument { buffers: dispatch.buffers.map(|start| start as u64), params: dispatch.params };
+    unsafe fn launch(&self, launch: &Launch<'_>) -> Result<()> {
+        self.schedule.dispatch(launch, pointer, |dispatch| {
             // SAFETY: the caller's promise covers what the kernel touches, and frees are ordered after it.
-            self.queue.call("launch a kernel", |stream| unsafe {
-                stream.launch(self.function, dispatch.blocks, &mut argument)
-            })
+            self.ready.tenant.queue.call(LAUNCH, |stream| unsafe { self.ready.launch(stream, dispatch) })
         })
     }
 
@@ -33,6 +64,6 @@ impl<S: Stream> Kernel for StreamKernel<S> {
     }
 
     fn source(&self) -> String {
-        self.archive.source(self.sku, self.schedule.shape())
+        self.ready.code.source()
     }
 }

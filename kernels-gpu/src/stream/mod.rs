@@ -1,17 +1,19 @@
 //! A backend for any driver that has streams, device pointers and modules. The driver supplies a [`Stream`].
 
 mod backend;
+mod batch;
 mod buffer;
 mod kernel;
+mod loaded;
 mod queue;
 
 use std::{ffi::c_void, fmt::Debug};
 
-pub use backend::{LoadedKernels, StreamBackend};
-use skudo_ops::gpu::{Params, Shape};
-use skudo_sku::{DeviceId, Error, MemorySpace, SkuIndex};
+pub use backend::StreamBackend;
+pub use loaded::LoadedKernels;
+use skudo_sku::{DeviceId, Error, MemorySpace};
 
-use crate::Archive;
+use crate::{Code, Toolchain};
 
 /// The outcome of a driver call. An error is in the driver's words.
 pub type Status<T = ()> = Result<T, String>;
@@ -27,14 +29,15 @@ pub fn space_of(device: DeviceId, stream: usize, default: usize) -> Result<Memor
     }
 }
 
-/// A kernel's one argument.
+/// A module with one kernel.
 #[derive(Debug)]
-#[repr(C)]
-pub struct Argument {
-    /// The addresses of `a`, `b` and the output.
-    pub buffers: [u64; 3],
-    /// Everything else.
-    pub params: Params,
+pub struct Module {
+    /// The driver's handle of the module.
+    pub handle: usize,
+    /// Its kernel.
+    pub function: Function,
+    /// The image that it came from, if the driver may read that again.
+    pub image: Vec<u8>,
 }
 
 /// A loaded kernel.
@@ -53,6 +56,9 @@ unsafe impl Sync for Function {}
 ///
 /// Each method does what it says, in order on the stream, and two streams share a space only if they are one.
 pub unsafe trait Stream: Debug + Send + Sync + 'static {
+    /// Prints the kernels that are not precompiled.
+    const TOOLCHAIN: Toolchain;
+
     /// The GPU and the stream.
     fn space(&self) -> MemorySpace;
 
@@ -91,18 +97,26 @@ pub unsafe trait Stream: Debug + Send + Sync + 'static {
     ///
     /// # Safety
     ///
-    /// `bytes` are live at `address`, and on the host's side, until the stream has done it.
+    /// `bytes` are live at `address` until the stream has done it, and on the host's side too, unless that is a
+    /// pageable source: drivers read those before they return.
     unsafe fn transfer(&self, transfer: Transfer, address: usize, bytes: usize) -> Status;
 
     /// Loads a kernel, from the most finished form that suits this GPU.
-    fn load(&self, archive: Archive, sku: SkuIndex, shape: Shape) -> Status<Function>;
+    fn load(&self, code: &Code) -> Status<Module>;
+
+    /// Unloads a kernel.
+    ///
+    /// # Safety
+    ///
+    /// It is from [`load`](Self::load) in this context, no launch of it is pending, and none will follow.
+    unsafe fn unload(&self, module: &Module) -> Status;
 
     /// Queues a kernel. The argument is copied.
     ///
     /// # Safety
     ///
     /// The function is from [`load`](Self::load), and all that it will touch is live until it has run.
-    unsafe fn launch(&self, function: Function, blocks: u32, argument: &mut Argument) -> Status;
+    unsafe fn launch(&self, function: Function, blocks: u32, argument: &mut [u64]) -> Status;
 }
 
 /// What to do with a range of device memory.

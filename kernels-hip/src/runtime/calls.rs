@@ -1,11 +1,11 @@
 use std::{ffi::CString, ptr};
 
 use skudo_kernels_gpu::{
-    Archive, entry_name,
-    stream::{Argument, Function, LoadedKernels, Status, Stream, Transfer},
+    Code, Origin, Toolchain,
+    stream::{Function, LoadedKernels, Module, Status, Stream, Transfer},
 };
-use skudo_ops::gpu::{BLOCK_THREADS, Shape};
-use skudo_sku::{MemorySpace, SkuIndex};
+use skudo_ops::gpu::BLOCK_THREADS;
+use skudo_sku::MemorySpace;
 
 use super::{
     Hip,
@@ -20,6 +20,8 @@ const END: Handle = ptr::without_provenance_mut(3);
 
 // SAFETY: each method is the runtime's call of that meaning, on a stream that the host keeps alive.
 unsafe impl Stream for Hip {
+    const TOOLCHAIN: Toolchain = crate::TOOLCHAIN;
+
     fn space(&self) -> MemorySpace {
         self.space
     }
@@ -101,15 +103,18 @@ unsafe impl Stream for Hip {
         })
     }
 
-    fn load(&self, archive: Archive, sku: SkuIndex, shape: Shape) -> Status<Function> {
+    fn load(&self, code: &Code) -> Status<Module> {
         // A code object for the bare architecture suits any setting of its features.
-        let (name, arch) = (entry_name(sku, shape), self.gpu.arch.split(':').next().unwrap_or_default());
-        let code = archive.binary(sku, shape, arch).map_or_else(
+        let (name, arch) = (code.name(), self.gpu.arch.split(':').next().unwrap_or_default());
+        let image = code.binary(arch).map_or_else(
             || {
                 tracing::debug!(name, arch, "compiling with hiprtc");
-                let compiled = compile(&archive.source(sku, shape), &self.gpu.arch);
-                compiled.map_err(|error| {
-                    format!("SKUDO_HIP_ARCHS did not list {arch} when this was built, and {error}")
+                let compiled = compile(&code.source(), &self.gpu.arch);
+                compiled.map_err(|error| match code.origin {
+                    Origin::Sku(_) => {
+                        format!("SKUDO_HIP_ARCHS did not list {arch} when this was built, and {error}")
+                    }
+                    Origin::Region(_) => format!("a region is compiled when it is planned, and {error}"),
                 })
             },
             Ok,
@@ -118,23 +123,26 @@ unsafe impl Stream for Hip {
         let (mut module, mut function) = (ptr::null_mut(), ptr::null_mut());
         // SAFETY: the code object is whole, and a module that yields no function has no user.
         unsafe {
-            api.check((api.hipModuleLoadData)(&raw mut module, code.as_ptr().cast()))?;
+            api.check((api.hipModuleLoadData)(&raw mut module, image.as_ptr().cast()))?;
             api.check((api.hipModuleGetFunction)(&raw mut function, module, name.as_ptr())).inspect_err(
                 |_| {
                     (api.hipModuleUnload)(module);
                 },
             )?;
         }
-        // The runtime may read the image again, and the module is never unloaded.
-        code.leak();
-        Ok(Function(function))
+        Ok(Module { handle: module.expose_provenance(), function: Function(function), image })
+    }
+
+    unsafe fn unload(&self, module: &Module) -> Status {
+        // SAFETY: the caller's promise.
+        self.api.check(unsafe { (self.api.hipModuleUnload)(ptr::with_exposed_provenance_mut(module.handle)) })
     }
 
     #[inline]
-    unsafe fn launch(&self, function: Function, blocks: u32, argument: &mut Argument) -> Status {
-        let (mut size, threads) = (size_of::<Argument>(), BLOCK_THREADS as u32);
+    unsafe fn launch(&self, function: Function, blocks: u32, argument: &mut [u64]) -> Status {
+        let (mut size, threads) = (size_of_val(argument), BLOCK_THREADS as u32);
         let mut extra =
-            [BUFFER_POINTER, ptr::from_mut(argument).cast(), BUFFER_SIZE, (&raw mut size).cast(), END];
+            [BUFFER_POINTER, argument.as_mut_ptr().cast(), BUFFER_SIZE, (&raw mut size).cast(), END];
         // SAFETY: the caller's promise.
         self.api.check(unsafe {
             (self.api.hipModuleLaunchKernel)(

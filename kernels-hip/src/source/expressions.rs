@@ -1,6 +1,9 @@
 //! The primitives, in C++. Integers are added, multiplied and shifted left as unsigned, so nothing is undefined.
 
-use skudo_ops::record::{Binary, Comparison, Expr, Program, Type, Unary, Value};
+use skudo_ops::{
+    gpu::params::address_at,
+    record::{Binary, Comparison, Expr, Program, Type, Unary, Value},
+};
 use skudo_sku::DType;
 
 /// The 16-bit floats and bool are only their bits.
@@ -29,10 +32,11 @@ pub fn expression(expr: Expr, result: Value, program: &Program, names: &[String]
         Expr::Input(_) | Expr::Constant(_) => {
             unreachable!("a kernel loads its inputs, and constants are operands")
         }
-        Expr::Param(offset) if dtype.size() == 8 => {
-            format!("AS({to},in.params[{}]|u64(in.params[{}])<<32)", offset / 4, offset / 4 + 1)
+        Expr::Param(offset) if dtype.size() == 8 => format!("AS({to},in.words[{}])", offset / 8),
+        Expr::Param(offset) => format!("AS({to},u32(in.words[{}]>>{}))", offset / 8, offset % 8 * 8),
+        Expr::Fetch(entry, offset) => {
+            format!("LOAD({to},GLOBAL(in.words[{}])+{}+{offset})", address_at(0) / 8, name(entry))
         }
-        Expr::Param(offset) => format!("AS({to},in.params[{}])", offset / 4),
         Expr::Thread => "THREAD".to_owned(),
         Expr::Block => "BLOCK".to_owned(),
         Expr::Read(variable) => variable.to_string(),

@@ -5,7 +5,7 @@ mod expressions;
 use std::fmt::Write;
 
 use skudo_ops::{
-    gpu::{BLOCK_THREADS, Kernel, Params},
+    gpu::{BLOCK_THREADS, Kernel, params::address_at},
     record::{Buffer, Location, Program, Statement, Value},
 };
 
@@ -22,9 +22,9 @@ pub fn print(kernel: &Kernel, name: &str) -> String {
     }
     printer.block(&kernel.program.body);
     format!(
-        "{}\nstruct Argument {{ char *buffers[3]; u32 params[{}]; }};\n\nKERNEL({BLOCK_THREADS}) void {name}(const Argument in) {{\n{}}}\n",
+        "{}\nstruct Argument {{ u64 words[{}]; }};\n\nKERNEL({BLOCK_THREADS}) void {name}(const Argument in) {{\n{}}}\n",
         include_str!("prelude.hip"),
-        size_of::<Params>() / 4,
+        kernel.argument_words,
         printer.text,
     )
 }
@@ -91,7 +91,12 @@ impl Printer<'_> {
         let lanes = if values.len() == 1 { String::new() } else { format!("x{}", values.len()) };
         let (of_type, index) = (self.type_of(values[0]), &self.names[index.0]);
         match buffer {
-            Buffer::Operand(operand) => format!("{of_type}{lanes},in.buffers[{operand}]+i64({index})*{size}"),
+            Buffer::Operand(operand) => {
+                format!("{of_type}{lanes},GLOBAL(in.words[{}])+i64({index})*{size}", address_at(operand) / 8)
+            }
+            Buffer::At(pointer) => {
+                format!("{of_type}{lanes},GLOBAL({})+i64({index})*{size}", self.names[pointer.0])
+            }
             Buffer::Shared => format!("{of_type}{lanes},tile+{index}*{size}"),
         }
     }

@@ -25,6 +25,10 @@ typedef u64 u64x2 __attribute__((vector_size(16)));
 #define STORE(T, address, ...) (*(T *)(address) = T{__VA_ARGS__})
 #define BARRIER() (__builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup"), __builtin_amdgcn_s_barrier(), __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup"))
 #define OPAQUE(x) __asm__("" : "+v"(x))
+// Saying which memory an address is in gets the faster instructions.
+#define GLOBAL(address) ((char *)(__attribute__((address_space(1))) char *)(address))
+#else
+#define GLOBAL(address) ((char *)(address))
 #endif
 
 // A conversion need not keep a NaN's sign, which copysign needs.

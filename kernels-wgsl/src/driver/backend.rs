@@ -1,10 +1,14 @@
 use std::sync::Arc;
 
-use skudo_kernels_gpu::Archive;
-use skudo_ops::record::Recipe;
+use skudo_kernels_gpu::{Archive, Code, Origin, Staged};
+use skudo_ops::{
+    gpu::{Schedule, Shape, Stages},
+    table::variants,
+};
 use skudo_sku::{
-    DType, LoopNest, MemorySpace, Registry, Result, SkuIndex,
-    backend::{Backend, Buffer, Kernel},
+    DType, LoopNest, MemorySpace, Registry, Result, SkuIndex, WideNest,
+    backend::{Backend, BatchKernel, Buffer, GradientPass, Kernel},
+    graph::Graph,
 };
 use wgpu::Features;
 
@@ -24,13 +28,21 @@ impl WgpuBackend {
     /// This compiles nothing and submits nothing.
     pub fn new(gpu: Arc<Gpu>, archive: Archive) -> Result<Self> {
         let (features, mut registry, mut rows) = (gpu.device.features(), Registry::default(), Vec::new());
-        for (row, Recipe { variant, .. }) in Recipe::all().iter().enumerate() {
-            if features.contains(needs(variant.dtype)) {
+        for (row, variant) in variants().iter().enumerate() {
+            if features.contains(needs(variant.dtype) | needs(variant.output())) {
                 registry.register(variant.sku(gpu.space().device))?;
                 rows.push(row);
             }
         }
         Ok(Self { gpu, archive, registry, rows })
+    }
+
+    fn code(&self, origin: Origin, shape: Shape) -> Code {
+        Code { origin, shape, archive: self.archive, toolchain: crate::TOOLCHAIN }
+    }
+
+    fn kernel(&self, origin: Origin, schedule: Schedule) -> Result<Box<WgpuKernel>> {
+        WgpuKernel::new(&self.gpu, self.code(origin, schedule.shape()), schedule).map(Box::new)
     }
 }
 
@@ -66,14 +78,29 @@ unsafe impl Backend for WgpuBackend {
         (!names.is_empty()).then(|| names.join(" and "))
     }
 
+    fn most_tensors(&self) -> usize {
+        self.gpu.most_operands()
+    }
+
     fn prepare(&self, sku: SkuIndex, nest: &LoopNest) -> Result<Box<dyn Kernel>> {
-        Ok(Box::new(WgpuKernel::new(
-            &self.gpu,
-            self.archive,
-            self.rows[sku],
-            &self.registry.skus()[sku],
-            nest,
-        )))
+        Ok(self.kernel(Origin::Sku(self.rows[sku]), Schedule::of_sku(&self.registry.skus()[sku], nest))?)
+    }
+
+    fn prepare_region(&self, graph: &Arc<Graph>, nest: &WideNest) -> Result<Box<dyn Kernel>> {
+        let kernel = self.kernel(Origin::Region(graph.clone()), Schedule::of_region(graph, nest))?;
+        for &shape in Schedule::region_shapes(nest) {
+            self.gpu.pipeline(&self.code(Origin::Region(graph.clone()), shape), nest.operands(), None)?;
+        }
+        Ok(kernel)
+    }
+
+    fn prepare_batch(&self, graph: &Arc<Graph>, nest: &WideNest) -> Result<Box<dyn BatchKernel>> {
+        Ok(self.kernel(Origin::Region(graph.clone()), Schedule::of_region(graph, nest))?)
+    }
+
+    fn prepare_gradient(&self, sku: SkuIndex, pass: &GradientPass) -> Result<Box<dyn Kernel>> {
+        let stages = Stages::new(&self.registry.skus()[sku], pass, self.gpu.limits().reach());
+        Ok(Box::new(Staged::new(stages, |schedule| Ok(self.kernel(Origin::Sku(self.rows[sku]), schedule)?))?))
     }
 
     fn allocate(&self, bytes: usize) -> Result<Box<dyn Buffer>> {

@@ -11,7 +11,7 @@ use skudo_sku::{DeviceId, DeviceKind, Error, MemorySpace, Result};
 use wgpu::{CommandEncoder, ErrorFilter};
 
 use super::pipelines::Pipelines;
-use crate::{SHARED_BYTES, wgsl::memory::PARAMS_BINDING};
+use crate::{SHARED_BYTES, wgsl::memory::SKU_BINDINGS};
 
 /// A device and its queue, as a backend, its kernels and its buffers share them.
 #[derive(Debug)]
@@ -147,7 +147,7 @@ fn is_lost(device: &wgpu::Device) -> bool {
 fn check_limits(limits: &wgpu::Limits) -> Result<(), String> {
     let threads = BLOCK_THREADS as u32;
     let needs = [
-        ("max_storage_buffers_per_shader_stage", limits.max_storage_buffers_per_shader_stage, PARAMS_BINDING),
+        ("max_storage_buffers_per_shader_stage", limits.max_storage_buffers_per_shader_stage, SKU_BINDINGS),
         ("max_compute_invocations_per_workgroup", limits.max_compute_invocations_per_workgroup, threads),
         ("max_compute_workgroup_size_x", limits.max_compute_workgroup_size_x, threads),
         ("max_compute_workgroup_storage_size", limits.max_compute_workgroup_storage_size, SHARED_BYTES),

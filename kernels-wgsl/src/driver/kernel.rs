@@ -1,123 +1,192 @@
-//! From one run to bound dispatches.
+//! From runs to bound dispatches.
 
 use std::{
     ops::Range,
     sync::{Arc, Mutex, PoisonError},
 };
 
-use skudo_kernels_gpu::Archive;
-use skudo_ops::gpu::{BLOCK_THREADS, BoundDispatch, BoundSchedule, Params};
+use skudo_kernels_gpu::{Code, Origin};
+use skudo_ops::gpu::{BLOCK_THREADS, BoundDispatch, BoundSchedule, Schedule};
 use skudo_sku::{
-    KernelSku, LoopNest, OUT, Result, SkuIndex,
-    backend::{Input, Kernel, Launch},
+    Error, Result,
+    backend::{BatchKernel, Kernel, Launch, Slot},
 };
-use wgpu::BufferUsages;
+use wgpu::{BufferUsages, ComputePipeline};
 
 use super::{
     Gpu, Memory, memory,
-    pipelines::Key,
     recording::{self, Step},
 };
-use crate::wgsl::memory::{PARAMS_BINDING, VECTOR_BYTES};
+use crate::wgsl::memory::VECTOR_BYTES;
 
 const ACTION: &str = "launch a kernel";
 
-/// The bytes that a dispatch binds of one operand, unless that is a scalar.
-type Bound<'a> = Option<(&'a wgpu::Buffer, Range<usize>)>;
-
-/// A plan's kernel. Which pipeline suits it depends on where its views start, so a run chooses that.
+/// A plan's kernel.
 pub struct WgpuKernel {
     gpu: Arc<Gpu>,
-    archive: Archive,
-    sku: SkuIndex,
+    code: Code,
     schedule: BoundSchedule,
-    /// The last run's parameters, one entry a dispatch. A buffer is written only once, because a write would land
-    /// before every dispatch of the next submit.
-    uploaded: Mutex<Vec<(Params, wgpu::Buffer)>>,
+    /// A region has one pipeline. Which suits a SKU depends on where its views start, so a run chooses that.
+    pipeline: Option<ComputePipeline>,
+    /// The last run's arguments. A buffer is written only once, because a write would land before every dispatch of
+    /// the next submit.
+    uploaded: Mutex<Option<(Vec<u64>, wgpu::Buffer)>>,
+}
+
+/// A step of a run, before its arguments have a buffer.
+enum Draft {
+    Done(Step),
+    Dispatch {
+        pipeline: ComputePipeline,
+        operands: Vec<Option<(wgpu::Buffer, Range<usize>)>>,
+        argument: Range<usize>,
+        blocks: u32,
+    },
 }
 
 impl WgpuKernel {
-    pub fn new(gpu: &Arc<Gpu>, archive: Archive, row: SkuIndex, sku: &KernelSku, nest: &LoopNest) -> Self {
-        let schedule = BoundSchedule::new(sku, nest, gpu.limits());
-        Self { gpu: gpu.clone(), archive, sku: row, schedule, uploaded: Mutex::default() }
+    pub fn new(gpu: &Arc<Gpu>, code: Code, schedule: Schedule) -> Result<Self> {
+        let schedule = BoundSchedule::new(schedule, gpu.limits());
+
+        let is_region = matches!(code.origin, Origin::Region(_));
+        let pipeline = is_region.then(|| gpu.pipeline(&code, schedule.operands(), None)).transpose()?;
+        Ok(Self { gpu: gpu.clone(), code, schedule, pipeline, uploaded: Mutex::default() })
     }
 
-    /// Copies an input that the run would overwrite before it has read it all. Returns the copy, and how far into
-    /// the original it starts.
-    fn copy_if_overwritten(
+    /// Adds one run's steps, and their arguments.
+    ///
+    /// # Safety
+    ///
+    /// As [`Kernel::launch`].
+    unsafe fn draft(
         &self,
-        launch: &Launch,
+        launch: &Launch<'_>,
+        drafts: &mut Vec<Draft>,
+        arguments: &mut Vec<u64>,
+    ) -> Result<()> {
+        let memory = |slot: &Slot| match slot {
+            // SAFETY: the caller promises addresses in live memory of this device, and the base of each is a `Memory`.
+            Slot::Memory(address) => Some((unsafe { &*address.base.cast::<Memory>() }, address.offset)),
+            Slot::Scalar(_) => None,
+        };
+        let places: Vec<_> = launch.operands.iter().map(memory).collect();
+        let mut sources = Vec::with_capacity(places.len());
+        for (operand, place) in places.iter().enumerate() {
+            sources.push(match place {
+                Some((input, _)) if self.is_overwritten(launch, &places, operand) => {
+                    if operand >= self.schedule.inputs() {
+                        return Err(Error::OverlappingOutputs);
+                    }
+                    Some(self.copy(input, self.schedule.reach(launch, operand), drafts)?)
+                }
+                _ => place.map(|(memory, _)| (memory.buffer.clone(), 0)),
+            });
+        }
+        let alignment = self.gpu.device.limits().min_uniform_buffer_offset_alignment as usize / 8;
+        self.schedule.dispatch(launch, |BoundDispatch { ranges, argument, blocks, settings }| {
+            let operands = sources.iter().zip(ranges).map(|(source, Range { start, end })| {
+                source.as_ref().map(|(buffer, skipped)| (buffer.clone(), start - skipped..end - skipped))
+            });
+            let pipeline = self
+                .pipeline
+                .clone()
+                .map_or_else(|| self.gpu.pipeline(&self.code, sources.len(), settings), Ok)?;
+            let start = arguments.len().next_multiple_of(alignment.max(1));
+            arguments.resize(start + argument.len().next_multiple_of(VECTOR_BYTES / 8), 0);
+            arguments[start..][..argument.len()].copy_from_slice(argument);
+            drafts.push(Draft::Dispatch {
+                pipeline,
+                operands: operands.collect(),
+                argument: start..arguments.len(),
+                blocks,
+            });
+            Ok(())
+        })
+    }
+
+    /// Whether the run may write an operand's bytes as another operand. Rust's borrows rule that out, except in a
+    /// host's buffers. An input that is exactly an output is read in time.
+    fn is_overwritten(
+        &self,
+        launch: &Launch<'_>,
+        places: &[Option<(&Memory, usize)>],
         operand: usize,
-        [input, output]: [&Memory; 2],
-        steps: &mut Vec<Step>,
-    ) -> Result<Option<(wgpu::Buffer, usize)>> {
-        let in_place = matches!(launch.inputs[operand], Input::Memory(address) if address.offset == launch.output.offset)
-            && self.schedule.moves_with_output(operand);
-        if !input.lent || input.buffer != output.buffer || in_place {
-            return Ok(None);
-        }
-        let [read, written] = [operand, OUT].map(|operand| self.schedule.reach(launch, operand));
-        if read.end <= written.start || written.end <= read.start {
-            return Ok(None);
-        }
+    ) -> bool {
+        let (Some((own, offset)), inputs) = (places[operand], self.schedule.inputs()) else { return false };
+        let meets = |output: usize| {
+            let Some((_, start)) = places[output].filter(|(other, _)| own.buffer == other.buffer) else {
+                return false;
+            };
+            let in_place =
+                operand < inputs && offset == start && self.schedule.move_together(operand, output);
+            let [ours, theirs] = [operand, output].map(|operand| self.schedule.reach(launch, operand));
+            !in_place && ours.start < theirs.end && theirs.start < ours.end
+        };
+        own.lent && (inputs.max(operand + 1)..places.len()).any(meets)
+    }
+
+    /// Returns a copy of an input's bytes, and how far into the original it starts.
+    fn copy(
+        &self,
+        input: &Memory,
+        bytes: Range<usize>,
+        drafts: &mut Vec<Draft>,
+    ) -> Result<(wgpu::Buffer, usize)> {
         memory::require(
             &self.gpu,
             "copy an input that the output overlaps",
             &input.buffer,
             BufferUsages::COPY_SRC,
         )?;
-        let range = self.schedule.bindable(read);
+        let range = self.schedule.bindable(bytes);
         let copy = self.gpu.buffer(range.len(), BufferUsages::STORAGE | BufferUsages::COPY_DST)?;
-        steps.push(Step::Copy {
-            from: input.buffer.clone(),
-            range: range.start as u64..range.end as u64,
-            to: copy.clone(),
-        });
-        Ok(Some((copy, range.start)))
+        let (from, to) = (input.buffer.clone(), copy.clone());
+        drafts.push(Draft::Done(Step::Copy { from, range: range.start as u64..range.end as u64, to }));
+        Ok((copy, range.start))
     }
 
-    /// A buffer that holds the parameters of a run's `number`th dispatch.
-    fn upload(&self, number: usize, params: Params) -> Result<wgpu::Buffer> {
+    fn upload(&self, arguments: Vec<u64>) -> Result<wgpu::Buffer> {
         let mut uploaded = self.uploaded.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, buffer)) = uploaded.get(number).filter(|(known, _)| *known == params) {
+        if let Some((_, buffer)) = uploaded.as_ref().filter(|(known, _)| *known == arguments) {
             return Ok(buffer.clone());
         }
-        let bytes = size_of::<Params>().next_multiple_of(VECTOR_BYTES);
-        let buffer = self.gpu.buffer(bytes, BufferUsages::UNIFORM | BufferUsages::COPY_DST)?;
-        self.gpu.call(ACTION, || self.gpu.queue.write_buffer(&buffer, 0, bytemuck::bytes_of(&params)))?;
-        uploaded.truncate(number);
-        uploaded.push((params, buffer.clone()));
+        let buffer = self.gpu.buffer(8 * arguments.len(), BufferUsages::UNIFORM | BufferUsages::COPY_DST)?;
+        self.gpu
+            .call(ACTION, || self.gpu.queue.write_buffer(&buffer, 0, bytemuck::cast_slice(&arguments)))?;
+        *uploaded = Some((arguments, buffer.clone()));
         Ok(buffer)
     }
 }
 
-impl Kernel for WgpuKernel {
-    unsafe fn launch(&self, launch: &Launch) -> Result<()> {
-        // SAFETY: the caller promises addresses in live memory of this device, and the base of each is a `Memory`.
-        let memory = |base: *mut u8| unsafe { &*base.cast::<Memory>() };
-        let (output, mut steps) = (memory(launch.output.base), Vec::new());
-        let mut sources = [None, None, Some((output.buffer.clone(), 0))];
-        for (operand, input) in launch.inputs.into_iter().enumerate() {
-            if let Input::Memory(address) = input {
-                let input = memory(address.base);
-                let copy = self.copy_if_overwritten(launch, operand, [input, output], &mut steps)?;
-                sources[operand] = copy.or_else(|| Some((input.buffer.clone(), 0)));
+impl BatchKernel for WgpuKernel {
+    unsafe fn launch(&self, members: &[Launch<'_>]) -> Result<()> {
+        let (mut drafts, mut arguments) = (Vec::new(), Vec::new());
+        // SAFETY: the caller's promise.
+        members.iter().try_for_each(|member| unsafe { self.draft(member, &mut drafts, &mut arguments) })?;
+        let buffer = &self.upload(arguments)?;
+        let bind = |draft| match draft {
+            Draft::Done(step) => step,
+            Draft::Dispatch { pipeline, operands, argument, blocks } => {
+                let bound = operands
+                    .iter()
+                    .map(|bound| bound.as_ref().map(|(buffer, range)| (buffer, range.clone())));
+                let (offset, size) =
+                    (8 * argument.start as u64, wgpu::BufferSize::new(8 * argument.len() as u64));
+                let bindings = self
+                    .gpu
+                    .bind_unchecked(&bound.collect::<Vec<_>>(), wgpu::BufferBinding { buffer, offset, size });
+                Step::Dispatch { pipeline, bindings, blocks }
             }
-        }
-        let copies = steps.len();
-        self.schedule.dispatch(launch, |BoundDispatch { ranges, params, blocks, settings }| {
-            let bound = [0, 1, OUT].map(|operand| {
-                let Range { start, end } = ranges[operand];
-                sources[operand].as_ref().map(|(buffer, skipped)| (buffer, start - skipped..end - skipped))
-            });
-            let pipeline = self
-                .gpu
-                .pipeline(self.archive, Key { sku: self.sku, shape: self.schedule.shape(), settings })?;
-            let bindings = self.gpu.bind(ACTION, &bound, &self.upload(steps.len() - copies, params)?)?;
-            steps.push(Step::Dispatch { pipeline, bindings, blocks });
-            Ok(())
-        })?;
+        };
+        let steps = self.gpu.call(ACTION, || drafts.into_iter().map(bind).collect())?;
         recording::keep_or_submit(&self.gpu, ACTION, steps)
+    }
+}
+
+impl Kernel for WgpuKernel {
+    unsafe fn launch(&self, launch: &Launch<'_>) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { BatchKernel::launch(self, std::slice::from_ref(launch)) }
     }
 
     fn loop_shape(&self) -> String {
@@ -125,34 +194,6 @@ impl Kernel for WgpuKernel {
     }
 
     fn source(&self) -> String {
-        self.archive.source(self.sku, self.schedule.shape())
-    }
-}
-
-impl Gpu {
-    pub(super) fn bind(
-        &self,
-        action: &'static str,
-        operands: &[Bound<'_>; 3],
-        params: &wgpu::Buffer,
-    ) -> Result<wgpu::BindGroup> {
-        let entries: [_; PARAMS_BINDING as usize + 1] = std::array::from_fn(|binding| {
-            let item = if binding % 2 == 0 { 4 } else { VECTOR_BYTES };
-            let resource = match operands.get(binding / 2) {
-                None => params.as_entire_binding(),
-                Some(Some((buffer, range))) if range.len() >= item => {
-                    wgpu::BindingResource::Buffer(wgpu::BufferBinding {
-                        buffer,
-                        offset: range.start as u64,
-                        size: wgpu::BufferSize::new((range.len() / item * item) as u64),
-                    })
-                }
-                Some(_) => self.pipelines.spare.as_entire_binding(),
-            };
-            wgpu::BindGroupEntry { binding: binding as u32, resource }
-        });
-        let descriptor =
-            wgpu::BindGroupDescriptor { label: None, layout: &self.pipelines.bindings, entries: &entries };
-        self.call(action, || self.device.create_bind_group(&descriptor))
+        self.code.source()
     }
 }

@@ -28,7 +28,7 @@ impl Printer<'_> {
             (Expr::Unary(op, x), Some(dtype)) => self.unary(op, self.number_type(x), dtype, &name(x)),
             (Expr::Binary(op, x, y), Some(dtype)) => self.binary(op, dtype, &name(x), &name(y)),
             (Expr::Fma(x, y, z), Some(dtype)) => {
-                self.arithmetic(dtype, "float_fma", &[&name(x), &name(y), &name(z)])
+                self.arithmetic(dtype, "fma", &[&name(x), &name(y), &name(z)])
             }
             _ => unreachable!("no kernel computes {expr:?} as {dtype:?}"),
         }
@@ -42,7 +42,7 @@ impl Printer<'_> {
             Comparison::Le => ("<=", "float_le"),
         };
         if dtype.is_float() {
-            self.on_bits(dtype, function, &[x, y])
+            self.on_bits(Part::Floats, dtype, function, &[x, y])
         } else {
             format!("{} {operator} {}", integer(x, dtype), integer(y, dtype))
         }
@@ -59,17 +59,34 @@ impl Printer<'_> {
             }
             Unary::Abs | Unary::Bitcast => x.to_owned(),
             Unary::Not => low_bits(&format!("~{x}"), to),
-            Unary::Sqrt if self.relaxed => self.arithmetic(to, "float_sqrt", &[x]),
+            Unary::Sqrt if self.relaxed => self.arithmetic(to, "sqrt", &[x]),
             Unary::Sqrt => {
                 panic!("WGSL has no exact square root, so this formula's row needs a `relaxed_ulp`")
             }
-            Unary::Floor => self.on_bits(to, "float_floor", &[x]),
-            Unary::Convert if to.is_float() => self.call(Part::Halves, &format!("{to}_from_{from}"), &[x]),
+            Unary::Floor => self.on_bits(Part::Floats, to, "float_floor", &[x]),
+            Unary::Convert if from.is_float() || to.is_float() => self.convert_float(from, to, x),
             Unary::Convert if !from.is_signed_int() && from.size() <= to.size() && to.size() < 8 => {
                 x.to_owned()
             }
             Unary::Convert => low_bits(&format!("{}({})", holder(to), integer(x, from)), to),
         }
+    }
+
+    /// WGSL's own conversions may round either way.
+    fn convert_float(&mut self, from: DType, to: DType, x: &str) -> String {
+        use DType::*;
+        let direct = format!("{to}_from_{from}");
+        let through = match (from, to) {
+            (F16 | BF16, _) | (_, F16 | BF16) => return self.call(Part::Halves, &direct, &[x]),
+            (F32, F64) | (F64 | I64 | U64, F32) => return self.call(Part::Widths, &direct, &[x]),
+            (F32, I64 | U64) => F64,
+            (F64, I32 | U32) | (I32 | U32, F64) => I64,
+            (F32 | F64, _) => return self.on_bits(Part::Parts, to, "to_whole", &[x]),
+            (I32 | I64, _) => return self.on_bits(Part::Parts, to, "from_signed", &[x]),
+            _ => return self.on_bits(Part::Parts, to, "from_unsigned", &[x]),
+        };
+        let halfway = self.unary(Unary::Convert, from, through, x);
+        self.unary(Unary::Convert, through, to, &halfway)
     }
 
     fn binary(&mut self, op: Binary, dtype: DType, x: &str, y: &str) -> String {
@@ -82,10 +99,10 @@ impl Printer<'_> {
             format!("select({y}, {x}, ({} {operator} {}))", integer(x, dtype), integer(y, dtype))
         };
         match op {
-            Binary::Add if dtype.is_float() => self.arithmetic(dtype, "float_add", &[x, y]),
-            Binary::Sub if dtype.is_float() => self.arithmetic(dtype, "float_sub", &[x, y]),
-            Binary::Mul if dtype.is_float() => self.arithmetic(dtype, "float_mul", &[x, y]),
-            Binary::Div => self.arithmetic(dtype, "float_div", &[x, y]),
+            Binary::Add if dtype.is_float() => self.arithmetic(dtype, "add", &[x, y]),
+            Binary::Sub if dtype.is_float() => self.arithmetic(dtype, "sub", &[x, y]),
+            Binary::Mul if dtype.is_float() => self.arithmetic(dtype, "mul", &[x, y]),
+            Binary::Div => self.arithmetic(dtype, "div", &[x, y]),
             Binary::Add => wrapping("+"),
             Binary::Sub => wrapping("-"),
             Binary::Mul => wrapping("*"),

@@ -24,29 +24,31 @@ use skudo_ops::{
 };
 use skudo_sku::DType;
 
-use self::library::Part;
+use self::library::{Part, Width};
 
 /// A module with one entry point. That is always `main`, so that the archive holds equal kernels once.
 pub fn print(kernel: &Kernel, _name: &str) -> String {
     let program = &kernel.program;
     let mut printer = Printer {
         program,
-        relaxed: kernel.relaxed,
+        relaxed: false,
+        has_vectors: memory::views(kernel.operands) == 2,
         values: (0..program.types.len()).map(|number| format!("v{number}")).collect(),
         parts: BTreeSet::new(),
-        shares_words: false,
+        shares_words: BTreeSet::new(),
         text: String::new(),
     };
-    printer.shares_words = printer.stores_part_of_a_word(&program.body);
+    printer.find_shared_words(&program.body);
     printer.block(&program.body);
 
-    let declarations = memory::declarations(printer.shares_words, kernel.shared_bytes);
-    let library: String = printer.parts.iter().flat_map(|part| part.code()).collect();
-    let extensions = if printer.parts.contains(&Part::Double) { "enable wgpu_f64;\n" } else { "" };
+    let declarations = printer.declarations(kernel);
+    let library: String = printer.parts.iter().map(|part| part.code()).collect();
+    let extensions =
+        if printer.parts.contains(&Part::Relaxed(Width::Double)) { "enable wgpu_f64;\n" } else { "" };
     // Launches are one block high, which no compiler can know.
-    let zero = if printer.parts.contains(&Part::Relaxed) { "opaque_zero = block.y;\n" } else { "" };
+    let zero = "opaque_zero = block.y;\n";
     format!(
-        "{extensions}{declarations}\n{library}\n@compute @workgroup_size({BLOCK_THREADS})\n\
+        "{extensions}{declarations}var<private> opaque_zero: u32;\n\n{library}\n@compute @workgroup_size({BLOCK_THREADS})\n\
          fn main(@builtin(workgroup_id) block: vec3<u32>, @builtin(local_invocation_id) thread: vec3<u32>) {{\n\
          {zero}{}}}\n",
         printer.text
@@ -55,13 +57,16 @@ pub fn print(kernel: &Kernel, _name: &str) -> String {
 
 struct Printer<'a> {
     program: &'a Program,
+    /// Whether the value that is being defined may use the GPU's own arithmetic.
     relaxed: bool,
+    /// Whether operands are bound as vectors too.
+    has_vectors: bool,
     /// The name or the literal that stands for each value.
     values: Vec<String>,
     /// The parts of the library that have been called.
     parts: BTreeSet<Part>,
-    /// Whether threads may write different bytes of one word of the output.
-    shares_words: bool,
+    /// The operands in which threads may write different bytes of one word.
+    shares_words: BTreeSet<usize>,
     text: String,
 }
 
@@ -70,6 +75,7 @@ impl Printer<'_> {
         for statement in block {
             match statement {
                 Statement::Let(value, expr) => {
+                    self.relaxed = self.program.relaxed[value.0];
                     let text = self.expression(*expr, self.dtype(*value));
                     if self.needs_no_name(*expr, &text) {
                         self.values[value.0] = text;

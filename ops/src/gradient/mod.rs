@@ -98,6 +98,14 @@ impl GradientKind {
         }
     }
 
+    /// Whether the term for `a` (0) or `b` (1) is `dy` itself.
+    #[doc(hidden)]
+    pub fn passes_dy_to(self, side: usize) -> bool {
+        let region = RegionBuilder::new();
+        let [a, b, dy] = [(); 3].map(|()| region.input(DType::F32));
+        (self.row().0)(terms::Operands { a, b, dy, weight: region.scalar(), region: &region })[side].is(dy)
+    }
+
     /// The region from `a`, `b`, `dy`, the old `da` and `db`, and lerp's weight, to each term that is not skipped.
     #[doc(hidden)]
     pub fn region(self, dtype: DType, wanted: [Term; 2]) -> Result<ElementwiseRegion> {

@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::Arc};
 
 use skudo_sku::{
     DType, Error, MAX_TENSORS, Result,
-    graph::{Action, Graph, MAX_NUMBERS, Node, Step},
+    graph::{Action, Graph, MAX_GRAPH_STEPS, MAX_NUMBERS, MAX_STEPS, Node, Step},
 };
 
 use super::{ElementwiseRegion, Loose, Number, Parameter};
@@ -111,6 +111,8 @@ impl Draft {
         self.drop_unused_steps();
         if self.numbers.len() > MAX_NUMBERS {
             return Err(Error::RegionLimit { what: "numbers", limit: MAX_NUMBERS });
+        } else if self.graph.steps.len() > MAX_GRAPH_STEPS {
+            return Err(Error::RegionLimit { what: "steps", limit: MAX_STEPS });
         }
         let (parameters, numbers) = (self.parameters.into(), self.numbers.into());
         Ok(ElementwiseRegion { graph: Arc::new(self.graph), parameters, numbers })

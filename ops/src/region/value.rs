@@ -57,6 +57,10 @@ impl<'a> Value<'a> {
         self.builder.dtype(self.item)
     }
 
+    pub(crate) fn is(self, other: Self) -> bool {
+        self.item == other.item
+    }
+
     /// Any op on one operand.
     pub fn unary(self, op: impl Into<OpKind>) -> Self {
         self.builder.apply(op, &[self])

@@ -28,6 +28,10 @@ pub struct Binding {
 impl Binding {
     pub fn check_device(backend: &dyn Backend, region: &ElementwiseRegion) -> Result<()> {
         let graph = region.parts().0;
+        let (needed, limit) = (graph.tensors().count(), backend.most_tensors());
+        if needed > limit {
+            return Err(Error::TooManyBuffers { device: backend.space().device, needed, limit });
+        }
         let steps = graph.steps.iter().map(|step| step.dtype);
         check_features(backend, graph.inputs.iter().chain(&graph.numbers).copied().chain(steps))
     }

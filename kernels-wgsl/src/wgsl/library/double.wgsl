@@ -1,4 +1,3 @@
-alias Real = f64;
 alias Bits = u64;
 alias Signed = i64;
 const WIDTH = 64u;

@@ -1,38 +1,6 @@
 
 // IEEE 754 arithmetic in integers, which no GPU flushes or approximates.
 
-// A significand whose top bit is set, and that bit's biased exponent.
-struct Parts { significand: Bits, exponent: i32 }
-
-struct Wide { high: Bits, low: Bits }
-
-fn unpack(x: Bits) -> Parts {
-    let field = i32(magnitude(x) >> FRACTION);
-    let significand = (x & (LEAST_NORMAL - 1)) | select(LEAST_NORMAL, Bits(0), field == 0);
-    let zeros = leading_zeros(significand | 1);
-    return Parts(significand << zeros, max(field, 1) + i32(WIDTH - 1u - FRACTION) - i32(zeros));
-}
-
-// Rounds to nearest even. The significand's last bit stands for any that were dropped before.
-fn pack(x: Parts) -> Bits {
-    const SPARE = WIDTH - 1u - FRACTION;
-    let halfway = Bits(1) << (SPARE - 1u);
-    let shifted = shift_right(Wide(0, x.significand), u32(max(1 - x.exponent, 0))).low;
-    let kept = shifted >> SPARE;
-    let rounded = kept + Bits((shifted & (2 * halfway - 1)) + (kept & 1) > halfway);
-    return select((Bits(max(x.exponent - 1, 0)) << FRACTION) + rounded, INFINITE, x.exponent > 2 * BIAS);
-}
-
-// Sets the last bit if any that it drops is set.
-fn shift_right(x: Wide, count: u32) -> Wide {
-    let far = count >= WIDTH;
-    let high = select(x.high, Bits(0), far);
-    let low = select(x.low, x.high | Bits(x.low != 0), far);
-    let rest = min(select(count, count - WIDTH, far), WIDTH - 1u);
-    let dropped = (low << 1u) << (WIDTH - 1u - rest);
-    return Wide(high >> rest, ((high << 1u) << (WIDTH - 1u - rest)) | (low >> rest) | Bits(dropped != 0));
-}
-
 fn wide_product(x: Bits, y: Bits) -> Wide {
     const HALF = WIDTH / 2u;
     let low_half = ~Bits(0) >> HALF;
@@ -69,7 +37,7 @@ fn finite_fma(x: Bits, y: Bits, z: Bits) -> Bits {
     return select(size | ((x ^ y ^ high) & SIGN), Bits(0), top == 0);
 }
 
-fn float_fma(x: Bits, y: Bits, z: Bits) -> Bits {
+fn exact_fma(x: Bits, y: Bits, z: Bits) -> Bits {
     let sign = (x ^ y) & SIGN;
     let zero = (magnitude(x) == 0) | (magnitude(y) == 0);
     let infinite = (magnitude(x) == INFINITE) | (magnitude(y) == INFINITE);
@@ -79,19 +47,19 @@ fn float_fma(x: Bits, y: Bits, z: Bits) -> Bits {
     return select(select(result, sign | INFINITE, infinite), ~SIGN, invalid);
 }
 
-fn float_add(x: Bits, y: Bits) -> Bits {
-    return float_fma(x, ONE, y);
+fn exact_add(x: Bits, y: Bits) -> Bits {
+    return exact_fma(x, ONE, y);
 }
 
-fn float_sub(x: Bits, y: Bits) -> Bits {
-    return float_fma(y, SIGN | ONE, x);
+fn exact_sub(x: Bits, y: Bits) -> Bits {
+    return exact_fma(y, SIGN | ONE, x);
 }
 
-fn float_mul(x: Bits, y: Bits) -> Bits {
-    return float_fma(x, y, SIGN);
+fn exact_mul(x: Bits, y: Bits) -> Bits {
+    return exact_fma(x, y, SIGN);
 }
 
-fn float_div(x: Bits, y: Bits) -> Bits {
+fn exact_div(x: Bits, y: Bits) -> Bits {
     let a = unpack(x);
     let b = unpack(y);
     let under_one = a.significand < b.significand;

@@ -1,4 +1,3 @@
-alias Real = f32;
 alias Bits = u32;
 alias Signed = i32;
 const WIDTH = 32u;

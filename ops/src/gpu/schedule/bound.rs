@@ -73,6 +73,11 @@ impl BoundSchedule {
         self.schedule.shape()
     }
 
+    /// How many inputs and outputs there are.
+    pub fn operands(&self) -> usize {
+        self.schedule.work.nest.operands()
+    }
+
     /// How many operands are inputs.
     pub fn inputs(&self) -> usize {
         self.schedule.work.nest.inputs()

@@ -221,7 +221,8 @@ impl Schedule {
         unit
     }
 
-    fn argument_words(&self) -> usize {
+    /// The size of a launch's argument, in 8-byte words.
+    pub fn argument_words(&self) -> usize {
         params::words(self.work.nest.operands(), self.work.numbers)
     }
 
