@@ -36,7 +36,7 @@ pub fn expected(kind: BinaryKind, dtype: DType, a: f64, b: f64, weight: f64) -> 
 }
 
 /// Divides the significands as integers, so that nothing is rounded before the floor.
-fn floor_divide(a: f64, b: f64) -> f64 {
+pub fn floor_divide(a: f64, b: f64) -> f64 {
     let quotient = a / b;
     if b == 0.0 || a == 0.0 || quotient.is_nan() {
         quotient

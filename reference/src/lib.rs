@@ -3,19 +3,26 @@
 //! This is skudo's one deliberate second implementation. It is slow and obvious, rests on `std` and
 //! correctly rounded maths, and shares no formula with the kernels.
 
+mod cast;
 mod float;
+mod gradient;
 mod int;
+mod op_samples;
 mod samples;
+mod unary;
 mod verdict;
 
 use std::cmp::Ordering::{self, Equal, Greater, Less};
 
+pub use gradient::gradient_terms;
+pub use op_samples::{gradient_samples, samples_for};
 pub use samples::{everyday, pairs};
 use skudo_ops::{BinaryCmpKind, OpKind};
 use skudo_sku::{DType, Scalar};
 pub use verdict::{Checker, Mismatch, is_subnormal, steps_apart};
 
 /// The bits of the correctly rounded result, or `None` if the reference lacks the op on this dtype.
+/// An op on one operand ignores `b`.
 pub fn expected(op: OpKind, dtype: DType, a: Scalar, b: Scalar, weight: f64) -> Option<u64> {
     match (op, a, b) {
         (OpKind::Binary(kind), Scalar::Float(a), Scalar::Float(b)) => {
@@ -24,6 +31,10 @@ pub fn expected(op: OpKind, dtype: DType, a: Scalar, b: Scalar, weight: f64) -> 
         (OpKind::Binary(kind), Scalar::Int(a), Scalar::Int(b)) => int::expected(kind, dtype, a, b),
         (OpKind::Compare(kind), Scalar::Float(a), Scalar::Float(b)) => compare(kind, a.partial_cmp(&b)),
         (OpKind::Compare(kind), Scalar::Int(a), Scalar::Int(b)) => compare(kind, Some(a.cmp(&b))),
+        (OpKind::Unary(kind), ..) => unary::expected(kind, dtype, a),
+        (OpKind::FloatBit(kind), ..) => cast::float_bit_op(kind, dtype, [a, b]),
+        (OpKind::Cast(to), ..) => cast::expected(a, to),
+        (OpKind::Lowered(op), ..) => expected(op.lower(dtype), dtype, a, b, weight),
         _ => None,
     }
 }

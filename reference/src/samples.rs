@@ -49,7 +49,7 @@ const FAMILIES: [Family; 8] = [
     },
 ];
 
-fn awkward(dtype: DType) -> Vec<u64> {
+pub fn awkward(dtype: DType) -> Vec<u64> {
     let sign = 1 << (dtype.bits() - 1);
     if dtype == DType::Bool {
         return vec![0, 1, 2, 255];
@@ -72,31 +72,31 @@ fn awkward(dtype: DType) -> Vec<u64> {
         .collect()
 }
 
-fn any(rng: &mut Rng, dtype: DType) -> u64 {
+pub fn any(rng: &mut Rng, dtype: DType) -> u64 {
     quiet(dtype.truncate(rng.u64(..)), dtype)
 }
 
-fn shortened(rng: &mut Rng, dtype: DType) -> u64 {
+pub fn shortened(rng: &mut Rng, dtype: DType) -> u64 {
     quiet(dtype.truncate(rng.u64(..)) >> rng.u32(..dtype.bits()), dtype)
 }
 
 /// Signalling NaNs are outside the contract.
-fn quiet(bits: u64, dtype: DType) -> u64 {
+pub fn quiet(bits: u64, dtype: DType) -> u64 {
     if value(bits, dtype).is_nan() { bits | float(f64::NAN, dtype) } else { bits }
 }
 
-fn between(rng: &mut Rng, low: f64, high: f64) -> f64 {
+pub fn between(rng: &mut Rng, low: f64, high: f64) -> f64 {
     low + rng.f64() * (high - low)
 }
 
-fn top_exponent(dtype: DType) -> f64 {
+pub fn top_exponent(dtype: DType) -> f64 {
     value(float(f64::INFINITY, dtype) - 1, dtype).log2()
 }
 
-fn float(value: f64, dtype: DType) -> u64 {
+pub fn float(value: f64, dtype: DType) -> u64 {
     Scalar::Float(value).to_bits(dtype).expect("a float dtype takes any number")
 }
 
-fn value(bits: u64, dtype: DType) -> f64 {
+pub fn value(bits: u64, dtype: DType) -> f64 {
     Scalar::from_bits(bits, dtype).to_f64()
 }

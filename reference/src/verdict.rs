@@ -1,9 +1,9 @@
 use std::fmt;
 
-use skudo_ops::{BinaryKind, OpKind};
+use skudo_ops::{BinaryKind, OpKind, UnaryKind};
 use skudo_sku::{DType, KernelSku, Scalar};
 
-use crate::expected;
+use crate::{cast, expected, gradient::is_bounded, gradient_terms};
 
 /// Holds one SKU's results to its stated bound.
 #[derive(Clone, Copy, Debug)]
@@ -17,6 +17,9 @@ pub struct Checker {
 #[derive(Clone, Copy, Debug)]
 pub struct Mismatch {
     operands: [Scalar; 2],
+    is_unary: bool,
+    /// For a gradient, whether the term is for `da`, and `dy`.
+    term: Option<(bool, f64)>,
     got: u64,
     want: Option<u64>,
     dtype: DType,
@@ -41,7 +44,36 @@ impl Checker {
         let steps = want.and_then(|want| steps_apart(got, want, dtype));
         let within_bound = steps.filter(|&steps| steps <= self.allowed(a, b));
         let flushed = || (self.sku.may_flush && self.flushing_explains(a, b, got)).then_some(0);
-        within_bound.or_else(flushed).ok_or(Mismatch { operands: [a, b], got, want, dtype })
+        within_bound.or_else(flushed).ok_or_else(|| self.mismatch([a, b], got, want))
+    }
+
+    /// Checks a gradient SKU's term for `da` (side 0) or `db` (side 1), given the bits of `a`, `b` and `dy`.
+    /// Returns the steps that it is off, or `None` where the SKU promises no bound. A zero may have either sign.
+    pub fn check_term(&self, side: usize, operands: [u64; 3], got: u64) -> Result<Option<u64>, Mismatch> {
+        let dtype = self.sku.dtype.input;
+        let value = |bits| Scalar::from_bits(bits, dtype).to_f64();
+        let [a, b, dy] = operands.map(value);
+        let mismatch =
+            |want| Mismatch { term: Some((side == 0, dy)), ..self.mismatch([a.into(), b.into()], got, want) };
+        let Some(OpKind::Gradient(kind)) = self.op else { return Err(mismatch(None)) };
+        let weight = if dtype == DType::F64 { self.weight } else { f64::from(self.weight as f32) };
+        let values = [a, if kind.op().operands() == 1 { 0.0 } else { b }, dy];
+        let term = gradient_terms(kind, values, weight).and_then(|terms| terms.get(side).copied());
+        let term = term.ok_or_else(|| mismatch(None))?;
+        if !is_bounded(kind, dtype, values, term) {
+            return Ok(None);
+        }
+        let want = cast::expected(term.into(), dtype).ok_or_else(|| mismatch(None))?;
+        let both_zero = value(got) == 0.0 && value(want) == 0.0;
+        match if both_zero { Some(0) } else { steps_apart(got, want, dtype) } {
+            Some(steps) if steps <= self.sku.max_ulp.into() => Ok(Some(steps)),
+            _ => Err(mismatch(Some(want))),
+        }
+    }
+
+    fn mismatch(&self, operands: [Scalar; 2], got: u64, want: Option<u64>) -> Mismatch {
+        let is_unary = self.op.is_some_and(|op| op.operands() == 1);
+        Mismatch { operands, is_unary, term: None, got, want, dtype: self.sku.dtype.output }
     }
 
     /// Whether `got` is right once some subnormal operand, or the result, is taken for a zero of its sign.
@@ -72,18 +104,18 @@ impl Checker {
 
     /// The stated bound, except where an inexact op promises an exact result.
     fn allowed(&self, a: Scalar, b: Scalar) -> u64 {
-        let (Some(OpKind::Binary(kind)), Scalar::Float(a), Scalar::Float(b)) = (self.op, a, b) else {
-            return 0;
-        };
-        let special = [a, b].iter().any(|x| *x == 0.0 || !x.is_finite());
-        let exact = match kind {
-            BinaryKind::FloorDivide => {
+        let (a, b) = (a.to_f64(), b.to_f64());
+        let is_special = |x: f64| x == 0.0 || !x.is_finite();
+        let exact = match self.op {
+            Some(OpKind::Binary(_)) if is_special(a) || is_special(b) => true,
+            Some(OpKind::Binary(BinaryKind::FloorDivide)) => {
                 (a / b).abs() < 2f64.powi(if self.sku.scalar == DType::F64 { 51 } else { 22 })
             }
-            BinaryKind::Pow => a.abs() == 1.0,
+            Some(OpKind::Binary(BinaryKind::Pow)) => a.abs() == 1.0,
+            Some(OpKind::Unary(UnaryKind::Sqrt | UnaryKind::Exp | UnaryKind::Log)) => is_special(a),
             _ => false,
         };
-        if exact || special { 0 } else { self.sku.max_ulp.into() }
+        if exact { 0 } else { self.sku.max_ulp.into() }
     }
 }
 
@@ -111,8 +143,14 @@ impl fmt::Display for Mismatch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let show = |bits: u64| format!("{} ({bits:#x})", Scalar::from_bits(bits, self.dtype));
         let [a, b] = self.operands;
+        let mut what = if self.is_unary { format!("({a})") } else { format!("({a}, {b})") };
+        if let Some((is_da, dy)) = self.term {
+            what = format!("{} of {what} with dy {dy:?}", if is_da { "da" } else { "db" });
+        }
         match self.want {
-            Some(want) => write!(f, "({a}, {b}) gave {}, but should give {}", show(self.got), show(want)),
+            Some(want) => {
+                write!(f, "{what} gave {}, but should give {}", show(self.got), show(want))
+            }
             None => write!(f, "the reference does not know this op"),
         }
     }
@@ -120,16 +158,29 @@ impl fmt::Display for Mismatch {
 
 #[cfg(test)]
 mod tests {
-    use skudo_ops::record::Recipe;
+    use skudo_ops::{GradientKind, table::variants};
 
     use super::*;
 
+    fn f32_checker(op: OpKind, device: &str) -> Checker {
+        let variant = variants().iter().find(|variant| (variant.op, variant.dtype) == (op, DType::F32));
+        Checker::new(&variant.unwrap().sku(device.parse().unwrap()), 0.0)
+    }
+
     fn accepts(device: &str, [a, b, got]: [f32; 3]) -> bool {
-        let mut variants = Recipe::all().iter().map(|recipe| recipe.variant);
-        let mul =
-            variants.find(|variant| (variant.op, variant.dtype) == (BinaryKind::Mul.into(), DType::F32));
         let [a, b, got] = [a, b, got].map(|x| x.to_bits().into());
-        Checker::new(&mul.unwrap().sku(device.parse().unwrap()), 0.0).check_bits(a, b, got).is_ok()
+        f32_checker(BinaryKind::Mul.into(), device).check_bits(a, b, got).is_ok()
+    }
+
+    #[test]
+    fn a_term_is_held_to_its_bound_unless_a_step_may_leave_the_range() {
+        let checker = f32_checker(GradientKind::Div.into(), "cpu");
+        let verdict = |b: f32, got: f32| {
+            checker.check_term(1, [3.0, b, 1.0].map(|x| x.to_bits().into()), got.to_bits().into()).ok()
+        };
+        assert_eq!(verdict(2.0, (-0.75f32).next_up()), Some(Some(1)));
+        assert_eq!([verdict(2.0, -0.7501), verdict(2.0, 0.75), verdict(0.0, 0.0)], [None; 3]);
+        assert_eq!(verdict(1e-30, 0.0), Some(None));
     }
 
     #[test]
