@@ -1,14 +1,11 @@
-use std::{
-    fs::{self, OpenOptions},
-    path::{Path, PathBuf},
-};
+use std::{fs::File, path::PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use skudo::DynTensor;
 
-use super::{Format, npy, safetensors};
+use super::{Format, draft, npy, safetensors};
 
-/// A file that a result will go to.
+/// A file that results will go to. It is written whole or not at all.
 pub struct Destination {
     path: PathBuf,
     format: Format,
@@ -23,26 +20,26 @@ impl Destination {
         })
     }
 
-    /// Writes the file whole or not at all.
+    /// Writes one tensor, which a safetensors file names `out`.
     pub fn write(&self, tensor: &DynTensor) -> Result<()> {
-        self.replace(tensor).with_context(|| format!("cannot write {}", self.path.display()))
+        match self.format {
+            Format::Npy => self.replace(|file| npy::write(tensor, file)),
+            Format::Safetensors => self.write_named(&[("out".to_owned(), tensor)]),
+        }
     }
 
-    fn replace(&self, tensor: &DynTensor) -> Result<()> {
-        // Like a plain write, this follows a link and keeps an existing file's permissions.
-        let path = fs::canonicalize(&self.path).unwrap_or_else(|_| self.path.clone());
-        let create = |draft: &Path| OpenOptions::new().write(true).create_new(true).open(draft);
-        let mut draft = tempfile::Builder::new().make_in(path.parent().unwrap_or(Path::new(".")), create)?;
-        if let Ok(existing) = fs::metadata(&path) {
-            draft.as_file().set_permissions(existing.permissions())?;
-        }
-        let (dtype, layout, bytes) = (tensor.dtype(), tensor.layout(), tensor.to_bytes()?);
+    /// Writes any number of tensors to one safetensors file.
+    pub fn write_named(&self, tensors: &[(String, &DynTensor)]) -> Result<()> {
+        self.replace(|file| {
+            ensure!(
+                self.format == Format::Safetensors,
+                ".npy holds no named tensors; write a .safetensors file"
+            );
+            safetensors::write(tensors, file)
+        })
+    }
 
-        match self.format {
-            Format::Npy => npy::write(dtype, layout.shape(), &bytes, &mut draft)?,
-            Format::Safetensors => safetensors::write(dtype, layout.shape(), &bytes, &mut draft)?,
-        }
-        draft.persist(path).map_err(|failure| failure.error)?;
-        Ok(())
+    fn replace(&self, fill: impl FnOnce(&mut File) -> Result<()>) -> Result<()> {
+        draft::replace(&self.path, fill).with_context(|| format!("cannot write {}", self.path.display()))
     }
 }

@@ -1,15 +1,18 @@
 //! Tensors in `.npy` and `.safetensors` files. The extension says which.
 
 mod destination;
+mod draft;
+mod foreign;
 mod npy;
 mod safetensors;
+mod stored;
 
-use std::{borrow::Cow, fs::File, path::Path};
+use std::{fs::File, path::Path};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 pub use destination::Destination;
 use memmap2::Mmap;
-use skudo::{DType, Device, DynLayout, DynTensor};
+use skudo::{Device, DynTensor};
 
 use crate::operand::Operand;
 
@@ -29,14 +32,6 @@ impl Format {
     }
 }
 
-/// A tensor as a file holds it.
-struct Stored<'a> {
-    dtype: DType,
-    layout: DynLayout,
-    bytes: &'a [u8],
-    big_endian: bool,
-}
-
 /// Whether an operand has the form of a tensor file's name.
 pub fn is_named_by(operand: &str) -> bool {
     locate(operand).is_some()
@@ -44,10 +39,31 @@ pub fn is_named_by(operand: &str) -> bool {
 
 /// Reads `FILE` or `FILE:NAME`.
 pub fn read(operand: &str, device: &Device) -> Result<Operand> {
-    let (path, format, name) = locate(operand).with_context(|| {
-        format!("`{operand}` is not a .npy or .safetensors file, a number, or a literal such as [1,2]")
+    let (path, format, name) = locate(operand).with_context(|| match foreign::by_name(operand) {
+        Some(reason) => format!("cannot read {operand}: {reason}"),
+        None => {
+            format!("`{operand}` is not a .npy or .safetensors file, a number, or a literal such as [1,2]")
+        }
     })?;
-    load(path, format, name, device).with_context(|| format!("cannot read {}", path.display()))
+    with_contents(path, |bytes| {
+        let stored = match format {
+            Format::Npy => npy::read(bytes)?,
+            Format::Safetensors => safetensors::read(bytes, name)?,
+        };
+        Ok(Operand::Tensor(stored.copy_to(device)?, stored.layout))
+    })
+}
+
+/// Reads every tensor of a safetensors file, in the order of their names.
+pub fn read_all(path: &Path, device: &Device) -> Result<Vec<(String, DynTensor)>> {
+    with_contents(path, |bytes| {
+        ensure!(
+            Format::of(path) != Some(Format::Npy),
+            ".npy holds no named tensors; give a .safetensors file"
+        );
+        let tensors = safetensors::read_all(bytes)?.into_iter();
+        tensors.map(|(name, stored)| Ok((name, stored.copy_to(device)?))).collect()
+    })
 }
 
 /// Paths and tensor names may both hold colons, so the extension marks where the path ends.
@@ -64,18 +80,14 @@ fn locate(operand: &str) -> Option<(&Path, Format, Option<&str>)> {
     whole.filter(|(path, ..)| path.exists()).or(named).or(whole)
 }
 
-fn load(path: &Path, format: Format, name: Option<&str>, device: &Device) -> Result<Operand> {
-    ensure!(path.metadata()?.is_file(), "it is not a regular file");
-    // SAFETY: the map is only read, and only until the tensor is copied out. As with any program that
-    // maps its input, another process must not rewrite the file in that time.
-    let file = unsafe { Mmap::map(&File::open(path)?) }?;
-    let Stored { dtype, layout, bytes, big_endian } = match format {
-        Format::Npy => npy::read(&file)?,
-        Format::Safetensors => safetensors::read(&file, name)?,
+/// The file is mapped, so that one tensor of a large model costs only its own size.
+fn with_contents<T>(path: &Path, parse: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {
+    let load = || {
+        ensure!(path.metadata()?.is_file(), "it is not a regular file");
+        // SAFETY: the map is only read, and only until the tensors are copied out. As with any program that
+        // maps its input, another process must not rewrite the file in that time.
+        let bytes = unsafe { Mmap::map(&File::open(path)?) }?;
+        parse(&bytes).map_err(|error| foreign::by_contents(&bytes).map_or(error, |reason| anyhow!(reason)))
     };
-    let mut bytes = Cow::Borrowed(bytes);
-    if big_endian {
-        bytes.to_mut().chunks_exact_mut(dtype.size()).for_each(<[u8]>::reverse);
-    }
-    Ok(Operand::Tensor(DynTensor::from_bytes(device, dtype, layout.shape(), &bytes)?, layout))
+    load().with_context(|| format!("cannot read {}", path.display()))
 }

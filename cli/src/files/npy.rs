@@ -1,10 +1,14 @@
 use std::io::{ErrorKind, Write};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use npyz::{NpyHeader, Order, WriteOptions, WriterBuilder};
-use skudo::{DType, DynLayout};
+use skudo::{DType, DynLayout, DynTensor};
 
-use super::Stored;
+use super::stored::Stored;
+
+/// NumPy's own limit.
+const LONGEST_HEADER: usize = 10_000;
+const NOT_NUMPY: &str = "its header is not one that numpy.save writes";
 
 /// NumPy's name for a dtype, less the byte order.
 fn code(dtype: DType) -> Option<String> {
@@ -19,17 +23,14 @@ fn code(dtype: DType) -> Option<String> {
 }
 
 pub fn read(mut bytes: &[u8]) -> Result<Stored<'_>> {
+    vet_header(bytes)?;
     let header = NpyHeader::from_reader(&mut bytes).map_err(|error| match error.kind() {
         ErrorKind::UnexpectedEof => anyhow!("it is cut short, inside its header"),
-        _ => anyhow!("its header is not one that numpy.save writes: {error}"),
+        _ => anyhow!("{NOT_NUMPY}: {error}"),
     })?;
     let described = header.dtype().descr();
     let name = described.trim_matches('\'');
-    let dtype =
-        DType::ALL.into_iter().find(|&dtype| code(dtype).is_some_and(|code| name.get(1..) == Some(&code)));
-    let dtype = dtype.with_context(|| {
-        format!("its dtype {described} is not a plain float, integer or bool; convert it, or keep bf16 in .safetensors")
-    })?;
+    let dtype = dtype_named(name)?;
     let shape =
         header.shape().iter().map(|&extent| usize::try_from(extent)).collect::<Result<Vec<_>, _>>()?;
     let layout = match header.order() {
@@ -45,12 +46,49 @@ pub fn read(mut bytes: &[u8]) -> Result<Stored<'_>> {
     Ok(Stored { dtype, layout, bytes: &bytes[..needed], big_endian: name.starts_with('>') })
 }
 
-pub fn write(dtype: DType, shape: &[usize], little_endian: &[u8], file: &mut impl Write) -> Result<()> {
+/// `npyz` allocates whatever length a header claims, and takes exponential time over nested brackets.
+fn vet_header(bytes: &[u8]) -> Result<()> {
+    let (claimed, rest) = match bytes.strip_prefix(b"\x93NUMPY") {
+        Some([1, _, a, b, rest @ ..]) => (u32::from_le_bytes([*a, *b, 0, 0]) as usize, rest),
+        Some([2 | 3, _, a, b, c, d, rest @ ..]) => (u32::from_le_bytes([*a, *b, *c, *d]) as usize, rest),
+        _ => return Ok(()),
+    };
+    let text = String::from_utf8_lossy(&rest[..claimed.min(rest.len()).min(LONGEST_HEADER)]);
+    ensure!(
+        !text.contains("'descr': ["),
+        "it holds a structured array; save each field as a file of its own"
+    );
+    ensure!(claimed <= LONGEST_HEADER, "{NOT_NUMPY}: it claims to be {claimed} bytes long");
+    ensure!(text.matches(['{', '[', '(']).count() <= 2, "{NOT_NUMPY}: it has nested brackets");
+    Ok(())
+}
+
+/// `name` is a byte order and then a [`code`].
+fn dtype_named(name: &str) -> Result<DType> {
+    let wanted = name.get(1..).unwrap_or_default();
+    if let Some(dtype) = DType::ALL.into_iter().find(|&dtype| code(dtype).is_some_and(|code| code == wanted))
+    {
+        return Ok(dtype);
+    }
+    let (contents, advice) = match wanted.as_bytes() {
+        b"V2" => ("untyped pairs of bytes", "if they are bf16, keep them in a .safetensors file"),
+        [b'O', ..] => ("pickled Python objects", "convert them to numbers with astype"),
+        [b'c', ..] => ("complex numbers", "save the real and imaginary parts apart"),
+        [b'f', ..] => ("long doubles", "convert them with astype('float64')"),
+        [b'M' | b'm', ..] => ("dates or times", "convert them with astype('int64')"),
+        [b'S' | b'U', ..] => ("text", "convert it to numbers with astype"),
+        _ => ("neither floats, integers nor bools", "convert it with astype"),
+    };
+    bail!("it holds {contents} ({name}); {advice}")
+}
+
+pub fn write(tensor: &DynTensor, file: &mut impl Write) -> Result<()> {
+    let dtype = tensor.dtype();
     let code =
         code(dtype).with_context(|| format!(".npy has no {dtype}; write a .safetensors file instead"))?;
     let order = if dtype.size() == 1 { '|' } else { '<' };
-    let shape: Vec<u64> = shape.iter().map(|&extent| extent as u64).collect();
+    let shape: Vec<u64> = tensor.layout().shape().iter().map(|&extent| extent as u64).collect();
     let options =
         WriteOptions::new_header_only().dtype(npyz::DType::new_scalar(format!("{order}{code}").parse()?));
-    Ok(options.shape(&shape).writer(file).write_header_only()?.write_all(little_endian)?)
+    Ok(options.shape(&shape).writer(file).write_header_only()?.write_all(&tensor.to_bytes()?)?)
 }

@@ -1,10 +1,13 @@
-use std::io::Write;
+use std::{cmp::Reverse, io::Write};
 
 use anyhow::{Context, Result, anyhow, bail};
-use safetensors::{Dtype, SafeTensors, tensor::TensorView};
-use skudo::{DType, DynLayout};
+use safetensors::{
+    Dtype, SafeTensorError, SafeTensors,
+    tensor::{Metadata, TensorInfo, TensorView},
+};
+use skudo::{DType, DynLayout, DynTensor};
 
-use super::Stored;
+use super::stored::Stored;
 
 /// The most tensors that an error names.
 const LISTED: usize = 8;
@@ -15,33 +18,68 @@ fn theirs(dtype: DType) -> Option<Dtype> {
 }
 
 pub fn read<'a>(bytes: &'a [u8], name: Option<&str>) -> Result<Stored<'a>> {
-    let file =
-        SafeTensors::deserialize(bytes).map_err(|error| anyhow!("it is damaged or cut short: {error}"))?;
+    let file = parse(bytes)?;
     let mut names = file.names();
     names.sort_unstable();
     let more = if names.len() > LISTED { ", ..." } else { "" };
     let listed = format!("{}{more}", names[..names.len().min(LISTED)].join(", "));
-    let tensor = match (name, &names[..]) {
+    let name = match (name, &names[..]) {
         (_, []) => bail!("it holds no tensor"),
-        (None, &[only]) => file.tensor(only)?,
+        (Some(name), _) | (None, &[name]) => name,
         (None, _) => bail!("it holds {} tensors, so choose one as FILE:NAME, from {listed}", names.len()),
-        (Some(name), _) => {
-            file.tensor(name).map_err(|_| anyhow!("it has no tensor `{name}`, only {listed}"))?
-        }
     };
-    let dtype = DType::ALL.into_iter().find(|&dtype| theirs(dtype) == Some(tensor.dtype()));
-    let dtype =
-        dtype.with_context(|| format!("its dtype {} is not one that `skudo list` shows", tensor.dtype()))?;
-    Ok(Stored {
-        dtype,
-        layout: DynLayout::contiguous(tensor.shape())?,
-        bytes: tensor.data(),
-        big_endian: false,
+    stored(name, file.tensor(name).map_err(|_| anyhow!("it has no tensor `{name}`, only {listed}"))?)
+}
+
+pub fn read_all(bytes: &[u8]) -> Result<Vec<(String, Stored<'_>)>> {
+    let mut tensors = parse(bytes)?.tensors();
+    tensors.sort_unstable_by(|(first, _), (second, _)| first.cmp(second));
+    tensors.into_iter().map(|(name, view)| stored(&name, view).map(|stored| (name, stored))).collect()
+}
+
+fn parse(bytes: &[u8]) -> Result<SafeTensors<'_>> {
+    use SafeTensorError::*;
+    SafeTensors::deserialize(bytes).map_err(|error| match error {
+        _ if bytes.get(8).is_some_and(|&first| first != b'{') => {
+            anyhow!("its header is not one that safetensors writes")
+        }
+        HeaderTooSmall | InvalidHeaderLength => anyhow!("it is cut short, inside its header"),
+        MetadataIncompleteBuffer => {
+            anyhow!(
+                "it is cut short or overlong: its header does not describe a file of {} bytes",
+                bytes.len()
+            )
+        }
+        _ => anyhow!("its header is damaged: {error}"),
     })
 }
 
-pub fn write(dtype: DType, shape: &[usize], little_endian: &[u8], file: &mut impl Write) -> Result<()> {
-    let dtype = theirs(dtype).with_context(|| format!("safetensors has no {dtype}"))?;
-    let tensor = TensorView::new(dtype, shape.to_vec(), little_endian)?;
-    Ok(file.write_all(&safetensors::serialize([("out", tensor)], None)?)?)
+fn stored<'a>(name: &str, view: TensorView<'a>) -> Result<Stored<'a>> {
+    let dtype = DType::ALL.into_iter().find(|&dtype| theirs(dtype) == Some(view.dtype()));
+    let dtype = dtype.with_context(|| {
+        let kind = if view.dtype() == Dtype::C64 { "the complex dtype" } else { "dtype" };
+        format!("`{name}` has {kind} {}, which is not one that `skudo list` shows", view.dtype())
+    })?;
+    Ok(Stored { dtype, layout: DynLayout::contiguous(view.shape())?, bytes: view.data(), big_endian: false })
+}
+
+/// `safetensors::serialize` would first copy every tensor into one buffer.
+pub fn write(tensors: &[(String, &DynTensor)], file: &mut impl Write) -> Result<()> {
+    // Widest first, which keeps each aligned.
+    let mut tensors = tensors.to_vec();
+    tensors.sort_by_key(|(_, tensor)| Reverse(tensor.dtype().size()));
+    let (mut entries, mut end) = (Vec::new(), 0);
+    for (name, tensor) in &tensors {
+        let (dtype, layout, start) = (tensor.dtype(), tensor.layout(), end);
+        end += layout.axes().checked_len(dtype)? * dtype.size();
+        let dtype = theirs(dtype).with_context(|| format!("safetensors has no {dtype}"))?;
+        entries.push((
+            name.clone(),
+            TensorInfo { dtype, shape: layout.shape().to_vec(), data_offsets: (start, end) },
+        ));
+    }
+    let mut header = serde_json::to_vec(&Metadata::new(None, entries)?)?;
+    header.resize(header.len().next_multiple_of(8), b' ');
+    file.write_all(&[&(header.len() as u64).to_le_bytes()[..], &header].concat())?;
+    tensors.iter().try_for_each(|(_, tensor)| Ok(file.write_all(&tensor.to_bytes()?)?))
 }
