@@ -201,6 +201,17 @@ impl DynGradientPlan {
         &self.sku
     }
 
+    /// The axes that are left after sorting and merging, in words.
+    pub fn merged_axes(&self) -> String {
+        let layouts = self.ports.each_ref().map(|port| port.layout.axes());
+        WideNest::new(&layouts, DY).map(|nest| nest.to_string()).unwrap_or_default()
+    }
+
+    /// The text of each pass's kernel. For the CPU, which runs machine code, it is the recorded steps.
+    pub fn source(&self) -> String {
+        self.passes.iter().map(|(kernel, _)| kernel.source()).collect::<Vec<_>>().join("\n")
+    }
+
     /// The loop shape of each pass, in words.
     pub fn loop_shape(&self) -> String {
         self.passes.iter().map(|(kernel, _)| kernel.loop_shape()).collect::<Vec<_>>().join("; then ")
