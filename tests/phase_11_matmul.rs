@@ -7,8 +7,8 @@ use std::collections::BTreeSet;
 use common::{cpus, devices, devices_with, gpus};
 use fastrand::Rng;
 use skudo::{
-    DType, Device, DynLayout, DynMatmulPlan, DynTensor, InPlace, Layout, MatmulPlan, OpCategory, Output,
-    Result, Tensor, TensorRef, matmul_shape,
+    CastPlan, DType, Device, DeviceKind, DynLayout, DynMatmulPlan, DynTensor, InPlace, Layout, MatmulPlan,
+    OpCategory, Output, Result, Tensor, TensorRef, matmul_shape,
 };
 
 const WIDTHS: [DType; 4] = [DType::I8, DType::U16, DType::I32, DType::U64];
@@ -223,6 +223,26 @@ fn an_operand_may_repeat_its_elements_and_the_output_may_be_uninitialised() -> R
     Ok(())
 }
 
+/// The two terms lie too far apart for one launch's indices, so a second launch adds to the first's result.
+#[test]
+fn cuda_and_hip_split_a_depth_that_spans_too_much() -> Result<()> {
+    const FAR: usize = 1 << 29;
+    for device in gpus().into_iter().filter(|device| device.id().kind != DeviceKind::Wgpu) {
+        let (mut a, ends) =
+            (Tensor::<u8, 1>::zeros(&device, [FAR + 1])?, Layout::new([1, 2], [0, FAR as isize]));
+        let (b, mut out) = (Tensor::from_slice(&device, [2, 1], &[2, 3])?, Tensor::zeros(&device, [1, 1])?);
+        let terms = Tensor::from_slice(&device, [1, 2], &[5, 7])?;
+        CastPlan::<u8, u8, 2>::select(&device, [terms.layout(), ends])?
+            .run(&terms, a.strided_mut(ends, 0)?)?;
+
+        let plan = MatmulPlan::select(&device, [ends, b.layout(), out.layout()])?;
+        assert!(plan.untyped().loop_shape().ends_with("launches: 2"));
+        plan.run(a.strided(ends, 0)?, &b, &mut out)?;
+        assert_eq!(out.to_vec()?, [31], "{device:?}");
+    }
+    Ok(())
+}
+
 #[cfg(feature = "wgpu")]
 #[test]
 fn wgpu_splits_what_is_past_its_limits() -> Result<()> {
@@ -256,7 +276,7 @@ fn wgpu_reads_an_operand_before_it_writes_over_it() -> Result<()> {
     let Some(host) = host(limits) else { return Ok(()) };
     let (layout, elements) = (Layout::contiguous([130, 130]), (0..130 * 130).collect::<Vec<u32>>());
     let shared = buffer(&host, &elements, BufferUsages::STORAGE | BufferUsages::COPY_SRC);
-    let (input, mut output) = (host.lend(&shared)?, host.lend(&shared)?);
+    let (input, output) = (host.lend(&shared)?, host.lend(&shared)?);
     let plan = MatmulPlan::<u32, 2>::select(host.device(), [layout; 3])?;
     plan.run(input.view(layout, 0)?, input.view(layout, 0)?, output.view_mut(layout, 0)?)?;
     let bits: Vec<u64> = elements.iter().map(|&element| element.into()).collect();
