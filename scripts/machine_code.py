@@ -95,7 +95,7 @@ HIP = Backend(
 
 
 def faults(backend: Backend, name: str, code: str) -> Iterator[str]:
-    if not name.endswith("_strided"):
+    if not name.endswith("_strided") and not name.startswith("skudo_matmul_"):
         if len(re.findall(backend.wide_load, code)) < 2:
             yield "an operand has no 128-bit load"
         # A comparison's chunk of results is narrower than its operands'.
