@@ -2,7 +2,10 @@
 
 mod common;
 
-use common::devices_with;
+use common::{
+    devices_with,
+    placement::{Placement, place, placement, shape},
+};
 use proptest::{
     prelude::*,
     test_runner::{Config, RngSeed},
@@ -12,70 +15,11 @@ use skudo::{
 };
 use skudo_reference::{everyday, expected};
 
-/// How one operand lies in its buffer, described for each axis of the result.
-#[derive(Clone, Debug)]
-struct Placement {
-    /// Axes with smaller ranks lie further apart.
-    order: Vec<u8>,
-    broadcast: Vec<bool>,
-    reversed: Vec<bool>,
-    /// Unused steps after each axis, and between adjacent elements.
-    gaps: Vec<usize>,
-    /// Guard elements before and after.
-    margin: usize,
-}
-
 #[derive(Clone, Copy, Debug)]
 enum Form {
     Tensors,
     Scalar(usize),
     InPlace([bool; 2]),
-}
-
-/// A layout, the offset of its index 0, and the length of its buffer.
-type View = (DynLayout, usize, usize);
-
-impl Placement {
-    fn plain(rank: usize) -> Self {
-        let no = vec![false; rank];
-        Self { order: vec![0; rank], broadcast: no.clone(), reversed: no, gaps: vec![0; rank + 1], margin: 3 }
-    }
-
-    fn view(&self, result: &[usize], may_broadcast: bool) -> View {
-        let shrunk = |axis: usize| if may_broadcast && self.broadcast[axis] { 1 } else { result[axis] };
-        let shape: Vec<_> = (0..result.len()).map(shrunk).collect();
-        let mut axes: Vec<_> = (0..shape.len()).collect();
-        axes.sort_by_key(|&axis| self.order[axis]);
-        let (mut strides, mut offset, mut span) =
-            (vec![0; shape.len()], self.margin, 1 + self.gaps[shape.len()]);
-        for axis in axes.into_iter().rev() {
-            strides[axis] = if self.reversed[axis] { -(span as isize) } else { span as isize };
-            offset += usize::from(self.reversed[axis]) * span * shape[axis].saturating_sub(1);
-            span *= shape[axis].max(1) + self.gaps[axis];
-        }
-        (DynLayout::new(&shape, &strides).unwrap(), offset, span + 2 * self.margin)
-    }
-}
-
-fn placement(rank: usize) -> impl Strategy<Value = Placement> {
-    let each = |chance| prop::collection::vec(prop::bool::weighted(chance), rank);
-    let order = prop_oneof![Just(vec![0; rank]), prop::collection::vec(any::<u8>(), rank)];
-    let gaps = prop::collection::vec(prop_oneof![8 => Just(0), 1 => 1..3usize], rank + 1);
-    (order, each(0.25), each(0.12), gaps, 0..70usize).prop_map(
-        |(order, broadcast, reversed, gaps, margin)| Placement { order, broadcast, reversed, gaps, margin },
-    )
-}
-
-fn shape() -> impl Strategy<Value = Vec<usize>> {
-    use prop::collection::vec;
-    prop_oneof![
-        1 => vec(0..4usize, 0..=8),
-        2 => vec(1..4usize, 0..=8),
-        1 => vec(1..40_000usize, 1),
-        3 => vec(1..300usize, 2),
-        2 => vec(1..40usize, 3),
-        2 => (1..3000usize, 1..20usize, any::<bool>()).prop_map(|(a, b, tall)| if tall { vec![a, b] } else { vec![b, a] }),
-    ]
 }
 
 fn form() -> impl Strategy<Value = Form> {
@@ -179,14 +123,4 @@ fn check(
         );
     }
     Ok(())
-}
-
-/// Where a view keeps its part of the result with this row-major index.
-fn place((layout, offset, _): &View, result: &[usize], mut index: usize) -> usize {
-    let mut place = *offset as isize;
-    for ((extent, stride), whole) in layout.axes().iter().rev().zip(result.iter().rev()) {
-        place += (index % whole % extent) as isize * stride;
-        index /= whole;
-    }
-    place as usize
 }

@@ -4,6 +4,9 @@
 #[cfg(all(feature = "cuda", feature = "hip"))]
 pub mod host;
 pub mod phases;
+pub mod placement;
+#[cfg(all(feature = "cuda", feature = "hip"))]
+pub mod simulator;
 #[cfg(feature = "wgpu")]
 pub mod wgpu;
 
