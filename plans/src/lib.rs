@@ -11,4 +11,5 @@ mod tensor;
 pub use operand::{AnyOperand, DynOperand, DynOutput, InPlace, InPlaceOf, Operand, Output};
 pub use operand_lists::{Inputs, Outputs};
 pub use plan::*;
+pub use skudo_sku::matmul_shape;
 pub use tensor::{DynTensor, DynTensorMut, DynTensorRef, Tensor, TensorMut, TensorRef};

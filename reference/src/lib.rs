@@ -7,6 +7,7 @@ mod cast;
 mod float;
 mod gradient;
 mod int;
+mod matmul;
 mod op_samples;
 mod samples;
 mod unary;
@@ -15,6 +16,7 @@ mod verdict;
 use std::cmp::Ordering::{self, Equal, Greater, Less};
 
 pub use gradient::gradient_terms;
+pub use matmul::matmul;
 pub use op_samples::{gradient_samples, samples_for};
 pub use samples::{everyday, pairs};
 use skudo_ops::{BinaryCmpKind, OpKind};

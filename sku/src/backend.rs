@@ -2,7 +2,9 @@
 
 use std::{borrow::Cow, fmt::Debug, sync::Arc};
 
-use crate::{DType, LoopNest, MAX_TENSORS, MemorySpace, Registry, Result, SkuIndex, WideNest, graph::Graph};
+use crate::{
+    DType, LoopNest, MAX_TENSORS, MatmulNest, MemorySpace, Registry, Result, SkuIndex, WideNest, graph::Graph,
+};
 
 /// One device: its kernels and its memory.
 ///
@@ -43,6 +45,10 @@ pub unsafe trait Backend: Debug + Send + Sync {
 
     /// As [`prepare`](Self::prepare), for a gradient SKU.
     fn prepare_gradient(&self, sku: SkuIndex, pass: &GradientPass) -> Result<Box<dyn Kernel>>;
+
+    /// As [`prepare`](Self::prepare), for a matrix product. Its launches take `a`, `b` and the output, all in memory,
+    /// and nothing is in place.
+    fn prepare_matmul(&self, sku: SkuIndex, nest: &MatmulNest) -> Result<Box<dyn Kernel>>;
 
     /// Memory filled with zeros, aligned for any dtype.
     fn allocate(&self, bytes: usize) -> Result<Box<dyn Buffer>>;

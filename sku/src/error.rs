@@ -84,6 +84,14 @@ pub enum Error {
     )]
     Broadcast { a: Vec<usize>, b: Vec<usize> },
 
+    #[error(
+        "matmul on a GPU sums at most {limit} terms at these strides, not {depth}; split the inner dimension"
+    )]
+    TooDeep { depth: usize, limit: usize },
+
+    #[error("matmul cannot multiply shapes {a:?} and {b:?}: {reason}")]
+    MatmulShapes { a: Vec<usize>, b: Vec<usize>, reason: &'static str },
+
     #[error("{op} gives a result of shape {result:?}, which does not fit an output of shape {output:?}")]
     OutputShape { op: &'static str, result: Vec<usize>, output: Vec<usize> },
 

@@ -179,5 +179,7 @@ pub fn variants() -> &'static [Variant] {
 
 /// The rows that follow those of [`build_all`]. They have loops of their own, and no single formula.
 pub fn composite_variants() -> impl Iterator<Item = Variant> {
-    GradientKind::variants()
+    let integers = DType::ALL.into_iter().filter(|&dtype| !dtype.is_float() && dtype != DType::Bool);
+    let matmul = integers.map(|dtype| Variant { dtype, scalar: dtype, ..Variant::exact(OpKind::Matmul) });
+    GradientKind::variants().chain(matmul)
 }

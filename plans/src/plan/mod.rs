@@ -4,6 +4,7 @@ mod batch;
 mod binding;
 mod gradient;
 mod launch;
+mod matmul;
 mod port;
 mod region;
 mod select;
@@ -14,6 +15,7 @@ mod untyped;
 
 pub use batch::BatchPlan;
 pub use gradient::{DynGradientPlan, Gradient};
+pub use matmul::{DynMatmulPlan, MatmulPlan};
 pub use region::RegionPlan;
 pub use typed::{BinaryCmpPlan, BinaryPlan, BinaryPlanOp};
 pub use typed_gradient::GradientPlan;
