@@ -9,6 +9,7 @@
 mod batch;
 mod chunk;
 mod linear;
+mod matmul;
 pub mod params;
 mod rows;
 mod schedule;
@@ -55,6 +56,8 @@ pub enum Shape {
     Totals,
     /// Many flat runs of a region.
     Batch,
+    /// Square tiles of a matrix product, with both operands passing through shared memory.
+    Matmul,
 }
 
 impl Shape {
@@ -65,6 +68,7 @@ impl Shape {
     pub fn of(op: OpKind) -> &'static [Self] {
         match op {
             OpKind::Gradient(_) => &[Self::Sums, Self::Totals],
+            OpKind::Matmul => &[Self::Matmul],
             _ => &[Self::Flat, Self::ShortRows, Self::Rows, Self::Tiles, Self::Strided],
         }
     }
@@ -78,7 +82,7 @@ impl Shape {
 impl fmt::Display for Shape {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(
-            ["contiguous", "short rows", "rows", "transposed", "strided", "sums", "totals", "batch"]
+            ["contiguous", "short rows", "rows", "transposed", "strided", "sums", "totals", "batch", "tiles"]
                 [*self as usize],
         )
     }
@@ -113,6 +117,9 @@ impl Kernel {
         match variant.op {
             OpKind::Gradient(kind) => {
                 Self::capture(sums::OPERANDS, 1, 0, || sums::record(kind, variant.dtype, shape, dialect))
+            }
+            OpKind::Matmul => {
+                Self::capture(3, 0, matmul::SHARED_BYTES, || matmul::record(variant.dtype, dialect))
             }
             _ => Self::elementwise(&Recipe::graph(row), shape, dialect, Some(variant.scalar)),
         }

@@ -73,7 +73,7 @@ pub(super) enum Trait {
     Dense = 2,
     /// A chunk's elements are all one.
     Repeated = 4,
-    /// Its chunks run down a tile, not across.
+    /// Its chunks run down a tile, not across. In a product, its second step is the shorter.
     Transposed = 8,
     /// It is dense, and every chunk is aligned and lies wholly inside or outside. Only portable kernels read this.
     Whole = 16,

@@ -56,15 +56,7 @@ impl BoundSchedule {
     /// However small the limits, a launch has at least one element.
     pub fn new(mut schedule: Schedule, limits: Limits) -> Self {
         schedule.shrink_piece(schedule.work.sizes.map(|size| (limits.reach() / size).clamp(1, LAUNCH_LIMIT)));
-        let least_aligned = CHUNK_BYTES - 1;
-        let units = |schedule: &Schedule| {
-            schedule.piece.iter().zip(schedule.unit()).map(|(extent, unit)| extent.div_ceil(unit)).product()
-        };
-        while let Some(outermost) = schedule.piece.iter().rposition(|&extent| extent > 1)
-            && schedule.blocks(units(&schedule), least_aligned) > limits.blocks
-        {
-            schedule.halve(outermost);
-        }
+        schedule.limit_blocks(limits.blocks);
         Self { schedule, alignment: limits.alignment.max(CHUNK_BYTES) }
     }
 

@@ -2,6 +2,7 @@
 
 mod bound;
 mod choice;
+mod matmul;
 mod stages;
 
 use std::mem::MaybeUninit;
@@ -76,6 +77,10 @@ impl Schedule {
         let extents = schedule.extents(LAUNCH_LIMIT);
         schedule.piece = extents;
         schedule.shrink_piece([LAUNCH_LIMIT; MAX_TENSORS]);
+        if schedule.work.shape == Shape::Matmul {
+            // A block may have as little as one result, and AMD counts a launch's threads in 32 bits.
+            schedule.limit_blocks(LAUNCH_LIMIT / BLOCK_THREADS);
+        }
         schedule.whole = (schedule.piece == extents).then(|| schedule.argument(&extents));
         schedule
     }
@@ -177,7 +182,7 @@ impl Schedule {
     #[inline]
     fn blocks(&self, units: usize, output_start: usize) -> usize {
         match self.work.shape {
-            Shape::Tiles => units,
+            Shape::Tiles | Shape::Matmul => units,
             shape @ (Shape::Flat | Shape::ShortRows) => {
                 let before_first = output_start & ((CHUNK_BYTES >> self.widest.ilog2()) - 1);
                 ((before_first + units) * self.widest)
@@ -200,6 +205,18 @@ impl Schedule {
         }
     }
 
+    /// Halves the outermost axes until a launch has at most this many blocks, however it is aligned.
+    fn limit_blocks(&mut self, most: usize) {
+        let units = |schedule: &Self| {
+            schedule.piece.iter().zip(schedule.unit()).map(|(extent, unit)| extent.div_ceil(unit)).product()
+        };
+        while let Some(outermost) = self.piece.iter().rposition(|&extent| extent > 1)
+            && self.blocks(units(self), CHUNK_BYTES - 1) > most
+        {
+            self.halve(outermost);
+        }
+    }
+
     /// Powers of two keep later pieces as aligned as the first.
     fn halve(&mut self, axis: usize) {
         self.piece[axis] = self.piece[axis].next_power_of_two() / 2;
@@ -216,6 +233,7 @@ impl Schedule {
         match self.work.shape {
             Shape::Rows => unit[0] = Shape::Rows.lanes(self.widest),
             Shape::Tiles => unit[..2].fill(tiles::side(self.widest)),
+            Shape::Matmul => unit[..2].fill(super::matmul::SIDE),
             _ => {}
         }
         unit
@@ -250,6 +268,11 @@ impl Schedule {
                 let step = (strides[index] as i32).wrapping_mul(unit[axis] as i32);
                 operand.jumps[axis] = step.wrapping_sub(continued);
                 continued = step.wrapping_mul(counts(axis));
+            }
+            if *shape == Shape::Matmul {
+                operand.traits = self.work.traits[index];
+                operand.steps = matmul::steps(&self.work, index).map(|step| step as i32);
+                continue;
             }
             let second = if *shape == Shape::Tiles { &axes[1] } else { turns };
             let (mut along, mut across) = (axes[0].strides[index], second.strides[index]);

@@ -18,7 +18,7 @@ const NEIGHBOURS: usize = 32;
 /// Stretches are kept short enough to give a large GPU this many threads.
 const THREADS_WANTED: usize = 1 << 18;
 
-/// The launches of one [`GradientPass`], in order.
+/// The launches of one [`GradientPass`] or matrix product, in order.
 #[derive(Debug, Default)]
 pub struct Stages {
     /// Each launch.
@@ -32,6 +32,11 @@ pub struct Stages {
 pub struct Routing([Option<(usize, isize)>; OPERANDS]);
 
 impl Routing {
+    /// Any further operands are unused.
+    pub(super) fn of(routes: &[Option<(usize, isize)>]) -> Self {
+        Self(std::array::from_fn(|operand| routes.get(operand).copied().flatten()))
+    }
+
     /// A stage's operands, given the pass's.
     pub fn operands(&self, pass: &Launch<'_>) -> [Slot; OPERANDS] {
         self.0
