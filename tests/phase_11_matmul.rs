@@ -151,7 +151,7 @@ fn batches_broadcast_and_empty_axes_work() -> Result<()> {
     Ok(())
 }
 
-/// Products of random shapes and layouts, with about as many terms in all as `most_terms` at most.
+/// Products of random shapes and layouts, each with at most `most_terms` multiplications.
 fn check_random(
     devices: impl Fn(DType) -> Vec<Device>,
     cases: usize,
@@ -238,8 +238,7 @@ fn wgpu_splits_what_is_past_its_limits() -> Result<()> {
     for (limits, shapes) in cases {
         let Some(host) = common::wgpu::host(limits) else { return Ok(()) };
         for (dtype, orders) in [(DType::U8, [RowMajor; 3]), (DType::I32, [Reversed, Transposed, Gapped])] {
-            let loop_shapes = check(&[host.device().clone()], dtype, shapes, orders)?;
-            assert!(loop_shapes[0].contains("launches"), "{loop_shapes:?}");
+            check(&[host.device().clone()], dtype, shapes, orders)?;
         }
     }
     Ok(())
@@ -249,12 +248,15 @@ fn wgpu_splits_what_is_past_its_limits() -> Result<()> {
 #[cfg(feature = "wgpu")]
 #[test]
 fn wgpu_reads_an_operand_before_it_writes_over_it() -> Result<()> {
-    use common::wgpu::{host, lend, read};
+    use common::wgpu::{buffer, host, read};
+    use skudo::wgpu::wgpu::{BufferUsages, Limits};
 
-    let Some(host) = host(Default::default()) else { return Ok(()) };
+    // Short bindings make this several stages, of which the first writes over what the last reads.
+    let limits = Limits { max_storage_buffer_binding_size: 40_000, ..Default::default() };
+    let Some(host) = host(limits) else { return Ok(()) };
     let (layout, elements) = (Layout::contiguous([130, 130]), (0..130 * 130).collect::<Vec<u32>>());
-    let input = lend(&host, &elements);
-    let mut output = host.lend(input.buffer())?;
+    let shared = buffer(&host, &elements, BufferUsages::STORAGE | BufferUsages::COPY_SRC);
+    let (input, mut output) = (host.lend(&shared)?, host.lend(&shared)?);
     let plan = MatmulPlan::<u32, 2>::select(host.device(), [layout; 3])?;
     plan.run(input.view(layout, 0)?, input.view(layout, 0)?, output.view_mut(layout, 0)?)?;
     let bits: Vec<u64> = elements.iter().map(|&element| element.into()).collect();

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use skudo_ops::{GradientKind, table::variants};
 use skudo_sku::{
-    LoopNest, MemorySpace, Registry, Result, SkuIndex, WideNest,
+    LoopNest, MatmulNest, MemorySpace, Registry, Result, SkuIndex, WideNest,
     backend::{Backend, BatchKernel, Buffer, GradientPass, Kernel},
     graph::Graph,
 };
@@ -13,7 +13,7 @@ use crate::{
     catalog::Catalog,
     crew,
     fused::{self, Batch, Region},
-    loops,
+    loops, matmul,
 };
 
 /// The host's processor, under some [`CpuOptions`].
@@ -62,6 +62,10 @@ unsafe impl Backend for CpuBackend {
     fn prepare_gradient(&self, sku: SkuIndex, pass: &GradientPass) -> Result<Box<dyn Kernel>> {
         let variant = &variants()[sku];
         fused::gradient(GradientKind::of(variant.op)?, variant.dtype, pass, self.catalog, self.threads)
+    }
+
+    fn prepare_matmul(&self, sku: SkuIndex, nest: &MatmulNest) -> Result<Box<dyn Kernel>> {
+        Ok(matmul::choose(self.isa, variants()[sku].dtype, nest, self.threads))
     }
 
     fn allocate(&self, bytes: usize) -> Result<Box<dyn Buffer>> {

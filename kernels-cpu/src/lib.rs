@@ -11,6 +11,7 @@ mod catalog;
 mod crew;
 mod fused;
 mod loops;
+mod matmul;
 mod options;
 mod simd;
 

@@ -4,7 +4,7 @@ use skudo_sku::{
     backend::{Kernel, Launch},
 };
 
-/// A gradient pass: kernels that are launched one after another.
+/// A gradient pass or a matrix product: kernels that are launched one after another.
 pub struct Staged {
     stages: Vec<(Box<dyn Kernel>, Routing)>,
     workspace_bytes: usize,

@@ -4,11 +4,11 @@ use std::{
 };
 
 use skudo_ops::{
-    gpu::{Schedule, Shape, Stages},
+    gpu::{Dialect, Schedule, Shape, Stages},
     table::variants,
 };
 use skudo_sku::{
-    DeviceId, LoopNest, MemorySpace, Registry, Result, SkuIndex, WideNest,
+    DeviceId, LoopNest, MatmulNest, MemorySpace, Registry, Result, SkuIndex, WideNest,
     backend::{Backend, BatchKernel, Buffer, GradientPass, Kernel},
     graph::Graph,
 };
@@ -100,6 +100,12 @@ unsafe impl<S: Stream> Backend for StreamBackend<S> {
 
     fn prepare_gradient(&self, sku: SkuIndex, pass: &GradientPass) -> Result<Box<dyn Kernel>> {
         let stages = Stages::new(&self.registry.skus()[sku], pass, usize::MAX);
+        Ok(Box::new(Staged::new(stages, |schedule| self.kernel(Origin::Sku(sku), schedule))?))
+    }
+
+    fn prepare_matmul(&self, sku: SkuIndex, nest: &MatmulNest) -> Result<Box<dyn Kernel>> {
+        let stages =
+            Stages::of_matmul(self.registry.skus()[sku].dtype.input, nest, Dialect::Native, usize::MAX)?;
         Ok(Box::new(Staged::new(stages, |schedule| self.kernel(Origin::Sku(sku), schedule))?))
     }
 

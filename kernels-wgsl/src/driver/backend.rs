@@ -2,17 +2,17 @@ use std::sync::Arc;
 
 use skudo_kernels_gpu::{Archive, Code, Origin, Staged};
 use skudo_ops::{
-    gpu::{Schedule, Shape, Stages},
+    gpu::{Dialect, Schedule, Shape, Stages},
     table::variants,
 };
 use skudo_sku::{
-    DType, LoopNest, MemorySpace, Registry, Result, SkuIndex, WideNest,
+    DType, LoopNest, MatmulNest, MemorySpace, Registry, Result, SkuIndex, WideNest,
     backend::{Backend, BatchKernel, Buffer, GradientPass, Kernel},
     graph::Graph,
 };
 use wgpu::Features;
 
-use super::{Gpu, kernel::WgpuKernel, memory::Owned, recording};
+use super::{Gpu, kernel::WgpuKernel, memory::Owned, product::Product, recording};
 
 /// The SKUs that one device's features allow.
 #[derive(Debug)]
@@ -101,6 +101,13 @@ unsafe impl Backend for WgpuBackend {
     fn prepare_gradient(&self, sku: SkuIndex, pass: &GradientPass) -> Result<Box<dyn Kernel>> {
         let stages = Stages::new(&self.registry.skus()[sku], pass, self.gpu.limits().reach());
         Ok(Box::new(Staged::new(stages, |schedule| Ok(self.kernel(Origin::Sku(self.rows[sku]), schedule)?))?))
+    }
+
+    fn prepare_matmul(&self, sku: SkuIndex, nest: &MatmulNest) -> Result<Box<dyn Kernel>> {
+        let (dtype, origin) = (self.registry.skus()[sku].dtype.input, Origin::Sku(self.rows[sku]));
+        let stages = Stages::of_matmul(dtype, nest, Dialect::Portable, self.gpu.limits().reach())?.launches;
+        let load = |(schedule, routing)| Ok((self.kernel(origin.clone(), schedule)?, routing));
+        Ok(Box::new(Product(stages.into_iter().map(load).collect::<Result<_>>()?)))
     }
 
     fn allocate(&self, bytes: usize) -> Result<Box<dyn Buffer>> {

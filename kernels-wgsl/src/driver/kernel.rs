@@ -6,7 +6,7 @@ use std::{
 };
 
 use skudo_kernels_gpu::{Code, Origin};
-use skudo_ops::gpu::{BLOCK_THREADS, BoundDispatch, BoundSchedule, Schedule};
+use skudo_ops::gpu::{BLOCK_THREADS, BoundDispatch, BoundSchedule, Schedule, Shape};
 use skudo_sku::{
     Error, Result,
     backend::{BatchKernel, Kernel, Launch, Slot},
@@ -34,7 +34,7 @@ pub struct WgpuKernel {
 }
 
 /// A step of a run, before its arguments have a buffer.
-enum Draft {
+pub enum Draft {
     Done(Step),
     Dispatch {
         pipeline: ComputePipeline,
@@ -58,7 +58,7 @@ impl WgpuKernel {
     /// # Safety
     ///
     /// As [`Kernel::launch`].
-    unsafe fn draft(
+    pub unsafe fn draft(
         &self,
         launch: &Launch<'_>,
         drafts: &mut Vec<Draft>,
@@ -104,8 +104,29 @@ impl WgpuKernel {
         })
     }
 
+    /// Binds the drafts, and submits them or adds them to a recording.
+    pub fn submit(&self, drafts: Vec<Draft>, arguments: Vec<u64>) -> Result<()> {
+        let buffer = &self.upload(arguments)?;
+        let bind = |draft| match draft {
+            Draft::Done(step) => step,
+            Draft::Dispatch { pipeline, operands, argument, blocks } => {
+                let bound = operands
+                    .iter()
+                    .map(|bound| bound.as_ref().map(|(buffer, range)| (buffer, range.clone())));
+                let (offset, size) =
+                    (8 * argument.start as u64, wgpu::BufferSize::new(8 * argument.len() as u64));
+                let bindings = self
+                    .gpu
+                    .bind_unchecked(&bound.collect::<Vec<_>>(), wgpu::BufferBinding { buffer, offset, size });
+                Step::Dispatch { pipeline, bindings, blocks }
+            }
+        };
+        let steps = self.gpu.call(ACTION, || drafts.into_iter().map(bind).collect())?;
+        recording::keep_or_submit(&self.gpu, ACTION, steps)
+    }
+
     /// Whether the run may write an operand's bytes as another operand. Rust's borrows rule that out, except in a
-    /// host's buffers. An input that is exactly an output is read in time.
+    /// host's buffers. An input that is exactly an output is read in time, unless this is a product.
     fn is_overwritten(
         &self,
         launch: &Launch<'_>,
@@ -117,8 +138,10 @@ impl WgpuKernel {
             let Some((_, start)) = places[output].filter(|(other, _)| own.buffer == other.buffer) else {
                 return false;
             };
-            let in_place =
-                operand < inputs && offset == start && self.schedule.move_together(operand, output);
+            let in_place = operand < inputs
+                && self.schedule.shape() != Shape::Matmul
+                && offset == start
+                && self.schedule.move_together(operand, output);
             let [ours, theirs] = [operand, output].map(|operand| self.schedule.reach(launch, operand));
             !in_place && ours.start < theirs.end && theirs.start < ours.end
         };
@@ -163,23 +186,7 @@ impl BatchKernel for WgpuKernel {
         let (mut drafts, mut arguments) = (Vec::new(), Vec::new());
         // SAFETY: the caller's promise.
         members.iter().try_for_each(|member| unsafe { self.draft(member, &mut drafts, &mut arguments) })?;
-        let buffer = &self.upload(arguments)?;
-        let bind = |draft| match draft {
-            Draft::Done(step) => step,
-            Draft::Dispatch { pipeline, operands, argument, blocks } => {
-                let bound = operands
-                    .iter()
-                    .map(|bound| bound.as_ref().map(|(buffer, range)| (buffer, range.clone())));
-                let (offset, size) =
-                    (8 * argument.start as u64, wgpu::BufferSize::new(8 * argument.len() as u64));
-                let bindings = self
-                    .gpu
-                    .bind_unchecked(&bound.collect::<Vec<_>>(), wgpu::BufferBinding { buffer, offset, size });
-                Step::Dispatch { pipeline, bindings, blocks }
-            }
-        };
-        let steps = self.gpu.call(ACTION, || drafts.into_iter().map(bind).collect())?;
-        recording::keep_or_submit(&self.gpu, ACTION, steps)
+        self.submit(drafts, arguments)
     }
 }
 

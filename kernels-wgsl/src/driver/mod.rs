@@ -6,6 +6,7 @@ mod gpu;
 mod kernel;
 mod memory;
 mod pipelines;
+mod product;
 mod recording;
 
 pub use adapters::{adapter_count, is_hardware};
