@@ -1,89 +1,103 @@
 use anyhow::{Result, bail};
-use skudo::{DType, Device, DynLayout, DynOperand, DynPlan, DynTensor, OpKind, Scalar, broadcast_shapes};
+use skudo::{AnyOperand, DType, Device, DynOperand, DynPlan, DynTensor, Scalar, Tensor};
 
-use crate::operand::Operand;
+use crate::{
+    operand::Operand,
+    plan::{Plan, Target},
+    what::What,
+};
 
 /// A plan with everything that it runs on.
 pub struct Job {
-    pub plan: DynPlan,
-    pub result: DynTensor,
+    pub plan: Plan,
+    /// `out`, or a gradient's `da` and `db`.
+    pub results: Vec<(&'static str, DynTensor)>,
     device: Device,
-    operands: [Operand; 2],
+    operands: Vec<Operand>,
     weight: Option<Scalar>,
+    workspace: Option<Tensor<u8, 1>>,
 }
 
 impl Job {
     pub fn new(
         device: &Device,
-        op: OpKind,
+        what: &What,
         dtype: DType,
-        operands: [Operand; 2],
+        operands: Vec<Operand>,
         weight: Option<Scalar>,
     ) -> Result<Self> {
-        let (plan, out) = plan(device, op, dtype, operands.each_ref().map(Operand::layout))?;
-        let result = DynTensor::zeros(device, plan.sku().dtype.output, out.shape())?;
-        Ok(Self { plan, result, device: device.clone(), operands, weight })
+        let (plan, targets) =
+            Plan::select(device, what, dtype, &operands.iter().map(Operand::form).collect::<Vec<_>>())?;
+        let allocate =
+            |Target { name, dtype, layout }| Ok((name, DynTensor::zeros(device, dtype, layout.shape())?));
+        let results = targets.into_iter().map(allocate).collect::<Result<_>>()?;
+        let workspace = match &plan {
+            Plan::Gradient(plan) => Some(Tensor::zeros(device, [plan.workspace_size()])?),
+            _ => None,
+        };
+        Ok(Self { plan, results, device: device.clone(), operands, weight, workspace })
     }
 
-    /// Returns when the device has finished.
+    /// Returns when the device has finished. `bench` times this, so every choice is made before the loops, where
+    /// operands have the types that they would in a user's code.
     pub fn run(&mut self, times: u32) -> Result<()> {
-        use Operand::{Number, Tensor};
-        let mut runs = Runs { plan: &self.plan, weight: self.weight, result: &mut self.result, times };
-        match &self.operands {
-            [Number(a), Number(b)] => runs.on(a, b),
-            [Number(a), Tensor(b, layout)] => runs.on(a, &b.strided(*layout, 0)?),
-            [Tensor(a, layout), Number(b)] => runs.on(&a.strided(*layout, 0)?, b),
-            [Tensor(a, of_a), Tensor(b, of_b)] => runs.on(&a.strided(*of_a, 0)?, &b.strided(*of_b, 0)?),
+        use AnyOperand::{Number, Tensor};
+        let operands = self.operands.iter().map(Operand::view).collect::<Result<Vec<_>>>()?;
+        let weight = self.weight;
+        match (&self.plan, &operands[..], &mut self.results[..], &mut self.workspace) {
+            (Plan::Unary(plan), [Tensor(a)], [(_, out)], _) => repeat(times, || plan.run_unary(a, &mut *out)),
+            (Plan::Unary(plan), [a], [(_, out)], _) => repeat(times, || plan.run_unary(a, &mut *out)),
+            (Plan::Binary(plan), [a, b], [(_, out)], _) => match (a, b) {
+                (Tensor(a), Tensor(b)) => repeat_binary(times, plan, a, b, weight, out),
+                (Tensor(a), Number(b)) => repeat_binary(times, plan, a, b, weight, out),
+                (Number(a), Tensor(b)) => repeat_binary(times, plan, a, b, weight, out),
+                _ => repeat_binary(times, plan, a, b, weight, out),
+            },
+            (Plan::Matmul(plan), [Tensor(a), Tensor(b)], [(_, out)], _) => {
+                repeat(times, || plan.run(a, b, &mut *out))
+            }
+            (Plan::Region(plan, _), inputs, [(_, out)], _) => repeat(times, || plan.run(inputs, &mut *out)),
+            (Plan::Gradient(plan), [a, b @ .., dy], results, Some(workspace)) => {
+                let b = b.first().unwrap_or(&Number(Scalar::Int(0)));
+                let (da, db) = results.split_at_mut(results.partition_point(|(name, _)| *name == "da"));
+                repeat(times, || {
+                    let gradients =
+                        [&mut *da, &mut *db].map(|side| side.first_mut().map(|(_, out)| out.view_mut()));
+                    plan.run((a, b, dy), weight, gradients, &mut *workspace)
+                })
+            }
+            _ => bail!("{} cannot run on these operands", self.plan.title()),
         }?;
         Ok(self.device.synchronize()?)
     }
 
-    /// The bytes that a run reads and writes, counting each element once.
+    /// The bytes of the operands and the results, counting each element once.
     pub fn bytes(&self) -> usize {
-        let tensors = self.operands.iter().filter_map(Operand::tensor).chain([&self.result]);
+        let tensors =
+            self.operands.iter().filter_map(Operand::tensor).chain(self.results.iter().map(|(_, out)| out));
         tensors.map(|tensor| tensor.layout().shape().iter().product::<usize>() * tensor.dtype().size()).sum()
     }
 }
 
-/// The loop that `bench` times. Operands have their own types here, as in a user's code.
-struct Runs<'a> {
-    plan: &'a DynPlan,
-    weight: Option<Scalar>,
-    result: &'a mut DynTensor,
-    times: u32,
-}
-
-impl Runs<'_> {
-    fn on(&mut self, a: &impl DynOperand, b: &impl DynOperand) -> skudo::Result<()> {
-        for _ in 0..self.times {
-            match self.weight {
-                Some(weight) => self.plan.run_weighted(a, b, weight, &mut *self.result)?,
-                None => self.plan.run(a, b, &mut *self.result)?,
-            }
-        }
-        Ok(())
+/// Each loop is a function of its own, so that the run is inlined into it.
+#[inline(never)]
+fn repeat(times: u32, mut run: impl FnMut() -> skudo::Result<()>) -> skudo::Result<()> {
+    for _ in 0..times {
+        run()?;
     }
+    Ok(())
 }
 
-/// A plan whose output is row-major, and that output's layout.
-pub fn plan(
-    device: &Device,
-    op: OpKind,
-    dtype: DType,
-    [a, b]: [DynLayout; 2],
-) -> Result<(DynPlan, DynLayout)> {
-    let out = DynLayout::contiguous(&broadcast_shapes(a.shape(), b.shape())?)?;
-    Ok((DynPlan::select(device, op, dtype, [a, b, out])?, out))
-}
-
-/// The dtype of whichever operands are tensors.
-pub fn common_dtype(op: OpKind, dtypes: [Option<DType>; 2]) -> Result<Option<DType>> {
-    match dtypes {
-        [Some(a), Some(b)] if a != b => {
-            bail!(
-                "{op} needs operands of one dtype, but a is {a} and b is {b}; nothing is promoted, so convert one first"
-            )
-        }
-        [a, b] => Ok(a.or(b)),
+fn repeat_binary(
+    times: u32,
+    plan: &DynPlan,
+    a: &impl DynOperand,
+    b: &impl DynOperand,
+    weight: Option<Scalar>,
+    out: &mut DynTensor,
+) -> skudo::Result<()> {
+    match weight {
+        Some(weight) => repeat(times, || plan.run_weighted(a, b, weight, &mut *out)),
+        None => repeat(times, || plan.run(a, b, &mut *out)),
     }
 }

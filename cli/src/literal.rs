@@ -35,7 +35,8 @@ impl Parser<'_> {
     /// Reads a number or a list, and returns its shape.
     fn item(&mut self, depth: usize) -> Result<Vec<usize>> {
         if !self.eat('[') {
-            let end = self.rest.find([',', ']']).context("a closing bracket is missing")?;
+            let end = self.rest.find([',', ']']).or((depth == 0).then_some(self.rest.len()));
+            let end = end.context("a closing bracket is missing")?;
             let (text, rest) = self.rest.split_at(end);
             self.elements.push(number(text.trim(), self.dtype)?.to_bits(self.dtype)?);
             self.rest = rest;

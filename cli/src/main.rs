@@ -1,13 +1,18 @@
 //! The `skudo` command: look at the registry, check a machine, and try a kernel.
 
 mod commands;
+mod expression;
 mod files;
 mod job;
 mod literal;
+mod negative;
 mod operand;
+mod plan;
 mod spec;
+mod what;
 
 use std::{
+    env,
     io::{self, BufWriter, Write},
     process::ExitCode,
 };
@@ -15,7 +20,7 @@ use std::{
 use anyhow::Result;
 use clap::Parser;
 
-use crate::commands::{bench, check, devices, explain, list, run};
+use crate::commands::{bench, check, devices, explain, grad, list, run};
 
 /// Fast elementwise tensor kernels.
 #[derive(Parser)]
@@ -25,9 +30,11 @@ enum Command {
     Devices(devices::Args),
     /// Show which ops take which dtypes, and how precisely
     List(list::Args),
-    /// Run an op once, on files, literals or numbers
+    /// Run an op or an expression once, on files, literals or numbers
     Run(run::Args),
-    /// Time an op on random operands
+    /// Work out the gradients of an op's operands
+    Grad(grad::Args),
+    /// Time an op or an expression on random operands
     Bench(bench::Args),
     /// Show the kernel and the loops that a plan chooses
     Explain(explain::Args),
@@ -41,6 +48,7 @@ impl Command {
             Self::Devices(args) => args.execute(out),
             Self::List(args) => args.execute(out),
             Self::Run(args) => args.execute(out),
+            Self::Grad(args) => args.execute(out),
             Self::Bench(args) => args.execute(out),
             Self::Explain(args) => args.execute(out),
             Self::Check(args) => args.execute(out),
@@ -50,7 +58,7 @@ impl Command {
 
 fn main() -> ExitCode {
     let mut out = BufWriter::new(io::stdout().lock());
-    let outcome = Command::parse().execute(&mut out);
+    let outcome = Command::parse_from(env::args_os().map(negative::hide)).execute(&mut out);
     let flushed = out.flush();
     match outcome.and(flushed.map_err(Into::into)) {
         Err(error) if !reader_has_left(&error) => {

@@ -1,14 +1,26 @@
 use anyhow::{Context, Result};
-use skudo::{DType, Device, DynLayout, DynTensor, Scalar};
+use skudo::{AnyOperand, DType, Device, DynLayout, DynTensor, Scalar};
 
-use crate::{files, literal};
+use crate::{files, literal, negative};
 
 /// An operand that is ready to run.
-#[expect(clippy::large_enum_variant, reason = "there are only two")]
+#[expect(clippy::large_enum_variant, reason = "there are only a few")]
 pub enum Operand {
     Number(Scalar),
     /// A tensor's memory, seen through a layout that may not be its own.
     Tensor(DynTensor, DynLayout),
+}
+
+/// What a plan needs to know of an operand.
+#[derive(Clone, Copy)]
+pub struct Form {
+    /// A number has none.
+    pub dtype: Option<DType>,
+    pub layout: DynLayout,
+}
+
+impl Form {
+    pub const NUMBER: Self = Self { dtype: None, layout: DynLayout::SCALAR };
 }
 
 impl Operand {
@@ -24,11 +36,18 @@ impl Operand {
         }
     }
 
-    pub fn layout(&self) -> DynLayout {
+    pub fn form(&self) -> Form {
         match self {
-            Self::Number(_) => DynLayout::SCALAR,
-            Self::Tensor(_, layout) => *layout,
+            Self::Number(_) => Form::NUMBER,
+            Self::Tensor(tensor, layout) => Form { dtype: Some(tensor.dtype()), layout: *layout },
         }
+    }
+
+    pub fn view(&self) -> Result<AnyOperand<'_>> {
+        Ok(match self {
+            Self::Number(number) => AnyOperand::Number(*number),
+            Self::Tensor(tensor, layout) => AnyOperand::Tensor(tensor.strided(*layout, 0)?),
+        })
     }
 }
 
@@ -41,8 +60,8 @@ pub enum Given<'a> {
 
 impl<'a> Given<'a> {
     pub fn read(text: &'a str, device: &Device) -> Result<Self> {
-        Ok(if text.parse::<Scalar>().is_ok() {
-            Self::Number(text)
+        Ok(if negative::number(text).is_ok() {
+            Self::Number(text.trim())
         } else if text.trim_start().starts_with('[') && !files::is_named_by(text) {
             Self::Literal(text)
         } else {

@@ -4,50 +4,61 @@ use std::str::FromStr;
 
 use anyhow::{Context, Error, Result, ensure};
 use fastrand::Rng;
-use skudo::{BinaryKind, DType, Device, DynLayout, DynPlan, DynTensor, OpKind, Scalar};
+use skudo::{DType, Device, DynLayout, DynTensor, Scalar};
 
 use crate::{
     commands::DeviceFlag,
-    job::{self, Job, common_dtype},
-    operand::Operand,
+    job::Job,
+    negative,
+    operand::{Form, Operand},
+    plan::Plan,
+    what::{What, WhatArgs},
 };
 
 #[derive(clap::Args)]
 pub struct Workload {
-    /// An op that `skudo list` shows, such as floor_divide
-    op: OpKind,
+    #[command(flatten)]
+    what: WhatArgs,
     /// A number, or DTYPE:SHAPE such as f32:1024x768. A trailing :T swaps the last two axes
-    #[arg(allow_hyphen_values = true)]
-    a: Spec,
-    /// The second operand, in the same forms
-    #[arg(allow_hyphen_values = true)]
-    b: Spec,
+    #[arg(value_name = "SPEC", required = true)]
+    specs: Vec<Spec>,
     /// The weight of lerp
-    #[arg(long, value_name = "W", default_value = "0.25", allow_hyphen_values = true)]
+    #[arg(long, value_name = "W", default_value = "0.25", value_parser = negative::number)]
     weight: Scalar,
     #[command(flatten)]
     device: DeviceFlag,
 }
 
 impl Workload {
+    /// What it computes, the first tensor's dtype, and the device.
+    pub fn subject(&self) -> Result<(What, DType, Device)> {
+        let what = self.what.read()?;
+        let dtype = what.dtype(&self.specs.iter().map(|spec| spec.form().dtype).collect::<Vec<_>>())?;
+        let dtype = dtype.context("every operand is a number; make one a tensor, such as f32:1024")?;
+        Ok((what, dtype, self.device.open()?))
+    }
+
     /// Only the plan, so nothing is allocated.
-    pub fn plan(&self) -> Result<DynPlan> {
-        Ok(job::plan(&self.device.open()?, self.op, self.dtype()?, [self.a.layout(), self.b.layout()])?.0)
+    pub fn plan(&self) -> Result<Plan> {
+        let (what, dtype, device) = self.subject()?;
+        Ok(Plan::select(&device, &what, dtype, &self.specs.iter().map(Spec::form).collect::<Vec<_>>())?.0)
     }
 
     /// The plan, with random operands.
     pub fn job(&self) -> Result<Job> {
         self.plan()?;
-        let (device, rng) = (self.device.open()?, &mut Rng::with_seed(0));
-        let shifts = [BinaryKind::BitwiseLeftShift, BinaryKind::BitwiseRightShift].map(OpKind::from);
-        let b_below = if shifts.contains(&self.op) { 8 } else { 128 };
-        let operands = [self.a.random(&device, 128, rng)?, self.b.random(&device, b_below, rng)?];
-        Job::new(&device, self.op, self.dtype()?, operands, self.op.takes_weight().then_some(self.weight))
-    }
-
-    fn dtype(&self) -> Result<DType> {
-        let dtype = common_dtype(self.op, [self.a.dtype(), self.b.dtype()])?;
-        dtype.context("both operands are numbers; make one a tensor, such as f32:1024")
+        let ((what, dtype, device), rng) = (self.subject()?, &mut Rng::with_seed(0));
+        let shifts = what.to_string().contains("_shift");
+        let operands = self.specs.iter().enumerate();
+        let operands = operands
+            .map(|(index, spec)| spec.random(&device, if shifts && index > 0 { 8 } else { 128 }, rng));
+        Job::new(
+            &device,
+            &what,
+            dtype,
+            operands.collect::<Result<_>>()?,
+            what.takes_weight().then_some(self.weight),
+        )
     }
 }
 
@@ -63,7 +74,7 @@ impl FromStr for Spec {
     fn from_str(text: &str) -> Result<Self> {
         const FORM: &str = "expected a number, or DTYPE:SHAPE such as f32:1024x768 or f32:768x1024:T";
         let Some((dtype, shape)) = text.split_once(':') else {
-            return text.parse().map(Self::Number).context(FORM);
+            return negative::number(text).map(Self::Number).context(FORM);
         };
         let (shape, transposed) = shape.strip_suffix(":T").map_or((shape, false), |shape| (shape, true));
         let extents =
@@ -78,17 +89,10 @@ impl FromStr for Spec {
 }
 
 impl Spec {
-    fn dtype(&self) -> Option<DType> {
-        match self {
-            Self::Number(_) => None,
-            Self::Tensor(dtype, _) => Some(*dtype),
-        }
-    }
-
-    fn layout(&self) -> DynLayout {
-        match self {
-            Self::Number(_) => DynLayout::SCALAR,
-            Self::Tensor(_, layout) => *layout,
+    fn form(&self) -> Form {
+        match *self {
+            Self::Number(_) => Form::NUMBER,
+            Self::Tensor(dtype, layout) => Form { dtype: Some(dtype), layout },
         }
     }
 

@@ -86,6 +86,91 @@ fn numbers_may_be_negative_or_need_all_64_bits() {
 }
 
 #[test]
+fn run_takes_casts_unary_ops_and_matmul() {
+    let shell = Shell::new();
+    assert_eq!(shell.prints("run cast [-1.9,300,nan] --dtype f32 --to i8"), "[-1, 127, 0]");
+    assert_eq!(shell.prints("run bitwise_not -3 --dtype i16"), "2");
+    assert_eq!(shell.prints("run exp -inf --dtype bf16"), "0.0");
+    assert_eq!(shell.prints("run matmul [[1,2],[3,4]] [[100],[20]] --dtype u8"), "[[140],\n [124]]");
+}
+
+#[test]
+fn an_expression_follows_the_usual_precedence() {
+    let shell = Shell::new();
+    for (arguments, want) in [
+        ("a-b-c [10] 3 2", "[5]"),
+        ("a-b*c/2 [10] 3 2", "[7]"),
+        ("-(a+1)*-2 [10]", "[22]"),
+        ("a+-128 [10]", "[-118]"),
+        ("a*1e+1-1 [10]", "[99]"),
+        ("maximum(a*b+c,0) [[1],[-2]] [3,4] -1", "[[2, 3],\n [0, 0]]"),
+        ("where(gt(a,0),a,b) [5,-5] -1", "[5, -1]"),
+        ("b/a 2 -9", "-4"),
+    ] {
+        assert_eq!(shell.prints(&format!("run {arguments} --dtype i8")), want, "{arguments}");
+    }
+    let spaced = shell.command("run --dtype i8").args([" abs ( a )\t- 1 ", "[-3]"]).output().unwrap();
+    assert_eq!(spaced.stdout, b"[2]\n");
+}
+
+#[test]
+fn an_expression_mixes_dtypes_through_casts() {
+    let shell = Shell::new();
+    shell.prints("run cast [1,2] --dtype u8 --to u8 -o u8.npy");
+    assert_eq!(shell.prints("run f64(f16(a/7)) [1] --dtype f32"), "[0.142822265625]");
+    assert_eq!(shell.prints("run f32(a)*b+c u8.npy [0.5] -inf --dtype f32"), "[-inf, -inf]");
+    assert_eq!(shell.prints("run lerp(f32(a),9,b) u8.npy 0.5"), "[5.0, 5.5]");
+    assert_eq!(
+        shell.prints("run u64(a)+b u8.npy 18446744073709551613"),
+        "[18446744073709551614, 18446744073709551615]"
+    );
+}
+
+#[test]
+fn a_bad_expression_is_refused_with_its_position() {
+    let shell = Shell::new();
+    for (expression, words) in [
+        ("a+", &["character 3", "the end"][..]),
+        ("(a+1", &["character 5", "`)`"]),
+        ("a+1)", &["character 4", "`)`"]),
+        ("a×2", &["character 2", "`×`"]),
+        ("a*2x", &["character 3", "`2x`"]),
+        ("a+c", &["character 3", "operand 3"]),
+        ("a+plus(a,a)", &["character 3", "`plus`", "add", "where"]),
+        ("abs(a;", &["character 6", "`;`"]),
+        ("1+abs(a,a)", &["character 3", "abs takes 1"]),
+        ("where(a,a)", &["character 1", "where takes 3"]),
+        ("a*f32(a)", &["character 2", "u8 and f32"]),
+        ("a+exp(a)", &["character 3", "exp does not take u8"]),
+        ("a+256", &["character 2", "256"]),
+        ("matmul(a,a)", &["character 1", "elementwise"]),
+        ("f32(1)", &["operand a", "not use"]),
+        (&format!("{}a", "(".repeat(5000)), &["character 258", "256 deep"]),
+        (&format!("0{}a", "-".repeat(5000)), &["256 deep"]),
+        (&format!("a{}", "+a".repeat(300)), &["character 514", "256 steps"]),
+        (&format!("a{}", "+a".repeat(9000)), &["16384 bytes"]),
+    ] {
+        shell.refuses(&format!("run {expression} [1] --dtype u8"), words);
+    }
+}
+
+#[test]
+fn grad_prints_or_writes_both_gradients() {
+    let shell = Shell::new();
+    let product = "grad mul [[1],[2]] [3,4] [[1,1],[1,-1]] --dtype f32";
+    assert_eq!(shell.prints(product), "da:\n[[7.0],\n [-1.0]]\ndb:\n[3.0, -1.0]");
+    shell.prints(&format!("{product} -o g.safetensors"));
+    assert_eq!(shell.prints("run a*b g.safetensors:da g.safetensors:db"), "[[21.0, -7.0],\n [-3.0, 1.0]]");
+    assert_eq!(shell.prints("grad lerp [1,2] -3 [4,8] --weight 0.25 --skip da --dtype f16"), "db:\n3.0");
+    assert_eq!(shell.prints("grad log [4] [2] --dtype f64"), "da:\n[0.5]");
+    shell.refuses(&format!("{product} -o g.npy"), &[".safetensors"]);
+    shell.refuses("grad mul [1,2] [3] [1] --dtype f32", &["dy", "[2]", "[1]"]);
+    shell.refuses("grad mul [1] [3] 1 --dtype f32", &["dy must be a tensor"]);
+    shell.refuses("grad mul [1] [3] --dtype f32", &["(a, b, dy)", "got 2"]);
+    shell.refuses("grad lt [1] [3] [1] --dtype f32", &["lt has no gradient"]);
+}
+
+#[test]
 fn results_come_back_from_both_formats() {
     let shell = Shell::new();
     for dtype in ["f16", "bf16", "f32", "f64", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "bool"] {
@@ -158,6 +243,15 @@ fn a_refusal_leaves_the_output_as_it_was() {
         ("add x.csv 1", &["x.csv", ".npy"]),
         ("plus f32.npy 1", &["plus", "add"]),
         ("bitwise_or f32.npy 1", &["f32", "i32"]),
+        ("add f32.npy", &["(a, b)", "got 1"]),
+        ("exp f32.npy 1", &["(a)", "got 2"]),
+        ("cast f32.npy", &["--to"]),
+        ("exp f32.npy --to f16", &["only cast"]),
+        ("exp f32.npy --skip da", &["only a gradient"]),
+        ("matmul [[1,2]] [[1,2]] --dtype u8", &["[1, 2]", "inner"]),
+        ("matmul [[1]] 2 --dtype u8", &["2 axes"]),
+        ("a+b [1,2] [1,2,3] --dtype u8", &["[2]", "[3]"]),
+        ("a+b [1] 256 --dtype u8", &["256"]),
         ("lerp f32.npy 1", &["--weight"]),
         ("add f32.npy 1 --device cuda:999", &["cuda:999"]),
     ] {
@@ -177,6 +271,12 @@ fn list_filters_and_describes_skus() {
     assert_eq!(shell.json("list --json").as_array().unwrap().len(), skudo::Device::cpu().skus().len());
     let grid = shell.prints("list --op hypot");
     assert_eq!(grid.lines().nth(1).unwrap().split_whitespace().collect::<String>(), "hypot1111.........");
+    assert_eq!(shell.json("list --op cast --json").as_array().unwrap().len(), 13 * 13);
+    let grids = shell.prints("list");
+    for start in ["UnaryElementwise ", "Cast ", "  to bf16 ", "  matmul ", "  pow_grad "] {
+        assert!(grids.lines().any(|line| line.starts_with(start)), "no line starts with `{start}`");
+    }
+    shell.refuses("list --op plus", &["plus", "add"]);
 }
 
 #[test]
@@ -212,6 +312,26 @@ fn explain_names_each_loop_shape() {
     assert!(shell.prints("explain hypot f16:4 1 --source").contains("Sqrt("));
     shell.refuses("explain add f32:4:T 1", &[":T"]);
     shell.refuses("bench add f32:4x 4y", &["DTYPE:SHAPE"]);
+}
+
+#[test]
+fn explain_and_bench_take_every_kind_of_plan() {
+    let shell = Shell::new();
+    for (arguments, sku) in [
+        ("cast f32:8x9:T --to bf16", "cast f32 -> bf16"),
+        ("sqrt f64:9", "sqrt f64"),
+        ("matmul i32:2x5x7 i32:3x7:T", "matmul i32"),
+        ("maximum(a*b+c,0) f16:8x9 -1e-05 f16:9", "region of 3 steps"),
+        ("add_grad f32:8x9 f32:9 f32:8x9 --skip da", "add_grad f32"),
+    ] {
+        for command in ["explain", "bench"] {
+            let text = shell.prints(&format!("{command} {arguments} --device cpu"));
+            assert!(text.lines().next().unwrap().contains(sku), "{text}");
+        }
+    }
+    assert_eq!(shell.json("bench a*a f32:4 --json")["op"], "a*a");
+    let source = |number| shell.prints(&format!("explain a*{number}+b f32:4 {number} --source"));
+    assert_eq!(source("1.25"), source("77"), "no number is part of a kernel");
 }
 
 #[test]

@@ -26,12 +26,13 @@ impl Args {
         let mut job = self.workload.job()?;
         let times = time_batches(&mut job)?;
         let (ns, least, most) = (times[BATCHES / 2], times[0], times[BATCHES - 1]);
-        let (sku, gb_per_s) = (job.plan.sku(), job.bytes() as f64 / ns);
+        let (title, gb_per_s) = (job.plan.title(), job.bytes() as f64 / ns);
         if self.json {
+            let (what, dtype, device) = self.workload.subject()?;
             let report = json!({
-                "op": sku.name,
-                "dtype": sku.dtype.input.name(),
-                "device": sku.device.to_string(),
+                "op": what.to_string(),
+                "dtype": dtype.name(),
+                "device": device.to_string(),
                 "ns": ns,
                 "min_ns": least,
                 "max_ns": most,
@@ -42,7 +43,7 @@ impl Args {
         let [ns, least, most] = [ns, least, most].map(|ns| Duration::from_secs_f64(ns / 1e9));
         Ok(writeln!(
             out,
-            "{sku}\n{ns:.2?} a run ({least:.2?} to {most:.2?} over {BATCHES} batches), {gb_per_s:.1} GB/s"
+            "{title}\n{ns:.2?} a run ({least:.2?} to {most:.2?} over {BATCHES} batches), {gb_per_s:.1} GB/s"
         )?)
     }
 }

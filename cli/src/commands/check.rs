@@ -1,12 +1,16 @@
 use std::io::Write;
 
 use anyhow::{Result, ensure};
+use fastrand::Rng;
 use indicatif::ProgressIterator;
 use skudo::{Device, DynTensor, KernelSku, OpKind};
-use skudo_reference::{Checker, Mismatch, pairs};
+use skudo_reference::{Checker, gradient_samples, matmul, samples_for};
 
 use super::{DeviceFlag, Filter};
-use crate::{job::Job, operand::Operand};
+use crate::{job::Job, operand::Operand, what::What};
+
+/// The m, k and n of products: a small one, and one of several tiles with ragged edges.
+const PRODUCTS: [[usize; 3]; 2] = [[3, 5, 2], [67, 45, 70]];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -14,23 +18,22 @@ pub struct Args {
     device: DeviceFlag,
     #[command(flatten)]
     filter: Filter,
-    /// Random pairs of each kind, besides every pair of awkward values
+    /// Random operands of each kind, besides the awkward values
     #[arg(long, default_value_t = 4001, value_parser = clap::value_parser!(u32).range(..=4_000_000))]
     samples: u32,
-    /// Chooses the random pairs
+    /// Chooses the random operands
     #[arg(long, default_value_t = 0)]
     seed: u64,
 }
 
 impl Args {
     pub fn execute(self, out: &mut impl Write) -> Result<()> {
-        let device = self.device.open()?;
-        let (skus, mut faults) = (self.filter.skus(&device), Vec::new());
+        let device = &self.device.open()?;
+        let (skus, mut faults) = (self.filter.skus(device), Vec::new());
         ensure!(!skus.is_empty(), "{device} has no such SKU; `skudo list` shows those that it has");
         for &(op, sku) in skus.iter().progress() {
-            if let Some(mismatch) = self.first_mismatch(&device, op, sku)? {
-                faults.push(format!("{sku}: {mismatch}"));
-            }
+            let trial = Trial { device, op, sku, samples: self.samples as usize, seed: self.seed };
+            faults.extend(trial.first_fault()?.map(|fault| format!("{sku}: {fault}")));
         }
         let total = skus.len();
         ensure!(
@@ -41,25 +44,74 @@ impl Args {
         );
         Ok(writeln!(out, "All {total} SKUs on {device:?} agree with the reference.")?)
     }
+}
 
-    fn first_mismatch(&self, device: &Device, op: OpKind, sku: &KernelSku) -> Result<Option<Mismatch>> {
-        let dtype = sku.dtype.input;
-        let [a, b] = pairs(dtype, self.samples as usize, self.seed);
-        let upload = |bits: &[u64]| {
-            DynTensor::from_bytes(device, dtype, &[bits.len()], &dtype.pack(bits.iter().copied()))
-                .map(Operand::whole)
-        };
+struct Trial<'a> {
+    device: &'a Device,
+    op: OpKind,
+    sku: &'a KernelSku,
+    samples: usize,
+    seed: u64,
+}
+
+impl Trial<'_> {
+    fn first_fault(&self) -> Result<Option<String>> {
         // Lerp has a formula for each side of one half.
-        let weights = if op.takes_weight() { &[Some(0.3), Some(0.75)][..] } else { &[None] };
-        for weight in weights {
-            let mut job = Job::new(device, op, dtype, [upload(&a)?, upload(&b)?], weight.map(Into::into))?;
-            job.run(1)?;
-            let (checker, bytes) = (Checker::new(sku, weight.unwrap_or(0.0)), job.result.to_bytes()?);
-            let mut results = a.iter().zip(&b).zip(sku.dtype.output.unpack(&bytes));
-            if let Some(mismatch) = results.find_map(|((&a, &b), got)| checker.check_bits(a, b, got).err()) {
-                return Ok(Some(mismatch));
-            }
-        }
-        Ok(None)
+        let weights = if self.op.takes_weight() { &[0.3, 0.75][..] } else { &[0.0] };
+        let faults: Result<Vec<_>> = match self.op {
+            OpKind::Matmul => PRODUCTS.into_iter().map(|extents| self.product(extents)).collect(),
+            OpKind::Gradient(_) => weights.iter().map(|&weight| self.gradient(weight)).collect(),
+            _ => weights.iter().map(|&weight| self.elementwise(weight)).collect(),
+        };
+        Ok(faults?.into_iter().flatten().next())
+    }
+
+    fn elementwise(&self, weight: f64) -> Result<Option<String>> {
+        let [a, b] = samples_for(self.op, self.sku.dtype.input, self.samples, self.seed);
+        let (shape, checker) = (&[a.len()][..], Checker::new(self.sku, weight));
+        let got = self.run(&[(shape, &a[..]), (shape, &b)][..self.op.operands()], weight)?.concat();
+        let mismatch =
+            a.iter().zip(&b).zip(got).find_map(|((&a, &b), got)| checker.check_bits(a, b, got).err());
+        Ok(mismatch.map(|mismatch| mismatch.to_string()))
+    }
+
+    fn gradient(&self, weight: f64) -> Result<Option<String>> {
+        let [a, b, dy] = gradient_samples(self.sku.dtype.input, self.samples, self.seed);
+        let (shape, checker) = (&[a.len()][..], Checker::new(self.sku, weight));
+        let operands = [&a, &b].into_iter().take(self.op.operands()).chain([&dy]);
+        let sides = self.run(&operands.map(|bits| (shape, &bits[..])).collect::<Vec<_>>(), weight)?;
+        let mismatch = sides.iter().enumerate().find_map(|(side, got)| {
+            (0..a.len()).find_map(|at| checker.check_term(side, [a[at], b[at], dy[at]], got[at]).err())
+        });
+        Ok(mismatch.map(|mismatch| mismatch.to_string()))
+    }
+
+    fn product(&self, [m, k, n]: [usize; 3]) -> Result<Option<String>> {
+        let (dtype, mut rng) = (self.sku.dtype.input, Rng::with_seed(self.seed));
+        let [a, b]: [Vec<_>; 2] =
+            [m * k, k * n].map(|len| (0..len).map(|_| dtype.truncate(rng.u64(..))).collect());
+        let got = self.run(&[(&[m, k], &a), (&[k, n], &b)], 0.0)?.concat();
+        let wrong = got.into_iter().zip(matmul(dtype, &a, &b, [m, k, n])).position(|(got, want)| got != want);
+        Ok(wrong.map(|at| format!("element [{}, {}] of {m}x{k} times {k}x{n} is wrong", at / n, at % n)))
+    }
+
+    /// The bits of each result, given the shape and the bits of each operand.
+    fn run(&self, operands: &[(&[usize], &[u64])], weight: f64) -> Result<Vec<Vec<u64>>> {
+        let (dtype, weight) = (self.sku.dtype.input, self.op.takes_weight().then_some(weight.into()));
+        let operands = operands.iter().map(|(shape, bits)| {
+            Ok(Operand::whole(DynTensor::from_bytes(
+                self.device,
+                dtype,
+                shape,
+                &dtype.pack(bits.iter().copied()),
+            )?))
+        });
+        let mut job =
+            Job::new(self.device, &What::Op(self.op, None), dtype, operands.collect::<Result<_>>()?, weight)?;
+        job.run(1)?;
+        job.results
+            .iter()
+            .map(|(_, result)| Ok(result.dtype().unpack(&result.to_bytes()?).collect()))
+            .collect()
     }
 }

@@ -16,11 +16,10 @@ pub struct Args {
 impl Args {
     pub fn execute(self, out: &mut impl Write) -> Result<()> {
         let plan = self.workload.plan()?;
-        writeln!(out, "sku   {}", plan.sku())?;
-        writeln!(out, "axes  {}", plan.merged_axes())?;
-        writeln!(out, "loop  {}", plan.loop_shape())?;
+        let [axes, loop_shape, source] = plan.choices();
+        writeln!(out, "sku   {}\naxes  {axes}\nloop  {loop_shape}", plan.title())?;
         if self.source {
-            write!(out, "\n{}", plan.source())?;
+            write!(out, "\n{source}")?;
         }
         Ok(())
     }

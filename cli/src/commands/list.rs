@@ -21,7 +21,7 @@ impl Args {
     pub fn execute(self, out: &mut impl Write) -> Result<()> {
         let device = self.device.open()?;
         if !self.json {
-            return grid(&device, &self.filter.ops(), self.filter.dtypes(), out);
+            return grids(&device, &self.filter.ops(), self.filter.dtypes(), out);
         }
         let objects: Value = self.filter.skus(&device).into_iter().map(|(_, sku)| object(sku)).collect();
         Ok(writeln!(out, "{objects:#}")?)
@@ -37,23 +37,29 @@ fn object(sku: &KernelSku) -> Value {
         "output": sku.dtype.output.name(),
         "device": sku.device.to_string(),
         "max_ulp": sku.max_ulp,
-    "may_flush": sku.may_flush,
+        "may_flush": sku.may_flush,
     })
 }
 
-fn grid(device: &Device, ops: &[OpKind], dtypes: &[DType], out: &mut impl Write) -> Result<()> {
+/// A grid for each category, with a row for each op and a column for each dtype of its operands.
+fn grids(device: &Device, ops: &[OpKind], dtypes: &[DType], out: &mut impl Write) -> Result<()> {
     let header: String = dtypes.iter().map(|dtype| format!("{dtype:>5}")).collect();
-    writeln!(out, "{:19}{header}", "")?;
+    let category = |op: &OpKind| op.key(DType::F32, device.id()).category;
     let mut count = 0;
-    for &op in ops {
-        let bounds: Vec<_> =
-            dtypes.iter().map(|&dtype| device.sku(op, dtype).ok().map(|sku| sku.max_ulp)).collect();
-        let cell = |bound: &Option<u8>| bound.map_or("    .".to_owned(), |steps| format!("{steps:>5}"));
-        writeln!(out, "{op:19}{}", bounds.iter().map(cell).collect::<String>())?;
-        count += bounds.iter().flatten().count();
+    for ops in ops.chunk_by(|op, next| category(op) == category(next)) {
+        writeln!(out, "{:23}{header}", format!("{:?}", category(&ops[0])))?;
+        for &op in ops {
+            let bounds: Vec<_> =
+                dtypes.iter().map(|&dtype| device.sku(op, dtype).ok().map(|sku| sku.max_ulp)).collect();
+            let cell = |bound: &Option<u8>| bound.map_or("    .".to_owned(), |steps| format!("{steps:>5}"));
+            let name = if let OpKind::Cast(to) = op { format!("to {to}") } else { op.to_string() };
+            writeln!(out, "  {name:21}{}", bounds.iter().map(cell).collect::<String>())?;
+            count += bounds.iter().flatten().count();
+        }
+        writeln!(out)?;
     }
     Ok(writeln!(
         out,
-        "\nSKUs on {device}: {count}. A number is the most ulps of error, so 0 is exact. A dot is no SKU."
+        "SKUs on {device}: {count}. A number is the most ulps of error, so 0 is exact. A dot is no SKU."
     )?)
 }

@@ -2,6 +2,7 @@ pub mod bench;
 pub mod check;
 pub mod devices;
 pub mod explain;
+pub mod grad;
 pub mod list;
 pub mod run;
 
@@ -23,16 +24,17 @@ impl DeviceFlag {
 #[derive(clap::Args)]
 pub struct Filter {
     /// Only this op
-    #[arg(long)]
-    op: Option<OpKind>,
-    /// Only this dtype
+    #[arg(long, value_parser = known_op)]
+    op: Option<String>,
+    /// Only operands of this dtype
     #[arg(long, value_name = "T")]
     dtype: Option<DType>,
 }
 
 impl Filter {
     pub fn ops(&self) -> Vec<OpKind> {
-        self.op.map_or_else(|| OpKind::all().collect(), |op| vec![op])
+        let is_named = |op: &OpKind, name: &str| op.name() == name || op.to_string() == name;
+        OpKind::all().filter(|op| self.op.as_ref().is_none_or(|name| is_named(op, name))).collect()
     }
 
     pub fn dtypes(&self) -> &[DType] {
@@ -44,4 +46,12 @@ impl Filter {
             |op| self.dtypes().iter().filter_map(move |&dtype| Some((op, device.sku(op, dtype).ok()?)));
         self.ops().into_iter().flat_map(found).collect()
     }
+}
+
+/// `cast` stands for every cast, and a dtype's name for those to it.
+fn known_op(name: &str) -> skudo::Result<String> {
+    if name != "cast" {
+        name.parse::<OpKind>()?;
+    }
+    Ok(name.to_owned())
 }

@@ -1,55 +1,86 @@
 use std::{io::Write, path::PathBuf};
 
 use anyhow::{Result, bail};
-use skudo::{DType, OpKind, Scalar};
+use skudo::{DType, Scalar};
 
 use super::DeviceFlag;
 use crate::{
     files::Destination,
-    job::{Job, common_dtype},
-    literal,
+    job::Job,
+    literal, negative,
     operand::Given,
+    what::{What, WhatArgs},
 };
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   skudo run add x.npy bias.npy -o y.npy
   skudo run mul model.safetensors:w -0.5 -o scaled.safetensors
-  skudo run pow [[1,2],[3,4]] 2 --dtype f32")]
+  skudo run pow [[1,2],[3,4]] 2 --dtype f32
+  skudo run cast x.npy --to bf16 -o x.safetensors
+  skudo run 'maximum(a*b+c,0)' x.npy 0.5 bias.npy")]
 pub struct Args {
-    /// An op that `skudo list` shows, such as floor_divide
-    op: OpKind,
+    #[command(flatten)]
+    what: WhatArgs,
+    #[command(flatten)]
+    data: Data,
+}
+
+impl Args {
+    pub fn execute(self, out: &mut impl Write) -> Result<()> {
+        self.data.run(&self.what.read()?, out)
+    }
+}
+
+/// What to run on, and where the results go.
+#[derive(clap::Args)]
+pub struct Data {
     /// FILE.npy, FILE.safetensors[:NAME], a number, or a literal such as [[1,2],[3,4]]
-    #[arg(allow_hyphen_values = true)]
-    a: String,
-    /// The second operand, in the same forms
-    #[arg(allow_hyphen_values = true)]
-    b: String,
-    /// Write the result to this .npy or .safetensors file, instead of printing it
+    #[arg(value_name = "OPERAND", required = true)]
+    operands: Vec<String>,
+    /// Write to this .npy or .safetensors file, instead of printing
     #[arg(short, long = "output", value_name = "OUT")]
     output: Option<PathBuf>,
     /// The dtype of literals and numbers, when no operand is a file
     #[arg(long, value_name = "T")]
     dtype: Option<DType>,
     /// The weight of lerp
-    #[arg(long, value_name = "W", allow_hyphen_values = true)]
+    #[arg(long, value_name = "W", value_parser = negative::number)]
     weight: Option<Scalar>,
     #[command(flatten)]
     device: DeviceFlag,
 }
 
-impl Args {
-    pub fn execute(self, out: &mut impl Write) -> Result<()> {
-        match (self.op.takes_weight(), self.weight) {
-            (true, None) => bail!("{} needs --weight, such as --weight 0.5", self.op),
-            (false, Some(_)) => bail!("{} takes no --weight; only lerp does", self.op),
+impl Data {
+    pub fn run(self, what: &What, out: &mut impl Write) -> Result<()> {
+        match (what.takes_weight(), self.weight) {
+            (true, None) => bail!("{what} needs --weight, such as --weight 0.5"),
+            (false, Some(_)) => bail!("{what} takes no --weight; only lerp does"),
             _ => {}
         }
-        let destination = self.output.map(Destination::new).transpose()?;
+        let destination = self.output.clone().map(Destination::new).transpose()?;
+        let mut job = self.job(what)?;
+        job.run(1)?;
+        match (destination, &job.results[..]) {
+            (Some(destination), [("out", result)]) => destination.write(result),
+            (Some(destination), named) => destination.write_named(
+                &named.iter().map(|(name, result)| (name.to_string(), result)).collect::<Vec<_>>(),
+            ),
+            (None, [("out", result)]) => literal::print(result, out),
+            (None, named) => named.iter().try_for_each(|(name, result)| {
+                writeln!(out, "{name}:")?;
+                literal::print(result, out)
+            }),
+        }
+    }
+
+    fn job(&self, what: &What) -> Result<Job> {
         let device = self.device.open()?;
-        let [a, b] = [Given::read(&self.a, &device)?, Given::read(&self.b, &device)?];
-        let dtype = match (self.dtype, common_dtype(self.op, [a.dtype(), b.dtype()])?) {
-            (Some(asked), Some(found)) if asked != found => {
+        let mut given =
+            self.operands.iter().map(|text| Given::read(text, &device)).collect::<Result<Vec<_>>>()?;
+        let is_op = matches!(what, What::Op(..));
+        let dtype = match (self.dtype, what.dtype(&given.iter().map(Given::dtype).collect::<Vec<_>>())?) {
+            (Some(asked), Some(found)) if is_op && asked != found => {
                 bail!(
                     "--dtype is {asked}, but a file holds {found}; nothing is converted, so leave --dtype out"
                 )
@@ -57,12 +88,17 @@ impl Args {
             (Some(dtype), _) | (_, Some(dtype)) => dtype,
             (None, None) => bail!("no operand is a file, so give --dtype, such as --dtype f32"),
         };
-        let operands = [a.into_operand(&device, dtype)?, b.into_operand(&device, dtype)?];
-        let mut job = Job::new(&device, self.op, dtype, operands, self.weight)?;
-        job.run(1)?;
-        match destination {
-            Some(destination) => destination.write(&job.result),
-            None => literal::print(&job.result, out),
+        // A region's scalars take their dtype from a tensor, so it needs one.
+        if let [Given::Number(first), rest @ ..] = &given[..]
+            && !is_op
+            && rest.iter().all(|operand| matches!(operand, Given::Number(_)))
+        {
+            given[0] = Given::Literal(first);
         }
+        let operands = given.into_iter().map(|operand| match operand {
+            Given::Number(_) if !is_op => operand.into_operand(&device, DType::F64),
+            _ => operand.into_operand(&device, dtype),
+        });
+        Job::new(&device, what, dtype, operands.collect::<Result<_>>()?, self.weight)
     }
 }
