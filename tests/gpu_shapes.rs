@@ -2,8 +2,8 @@
 
 mod common;
 
-use common::{Given, gpus, is_relaxed, op_of, run, same_bits};
-use skudo::{DType, Device, DynLayout, DynPlan, DynTensor, KernelSku, Result};
+use common::{AnyPlan, Given, elementwise_skus, gpus, is_relaxed, op_of, run, same_bits};
+use skudo::{DType, Device, DynLayout, DynTensor, KernelSku, Result};
 use skudo_reference::pairs;
 
 /// The loop shape, the result's shape, and the strides of `a`, `b` and the output.
@@ -61,7 +61,7 @@ fn each_shape_is_right_for_every_sku() -> Result<()> {
 
 fn check_all(devices: Vec<Device>, wanted: impl Fn(&KernelSku) -> bool) -> Result<()> {
     for device in devices {
-        for sku in device.skus().iter().filter(|sku| wanted(sku)) {
+        for sku in elementwise_skus(&device).filter(|sku| wanted(sku)) {
             let inputs =
                 pairs(sku.dtype.input, BUFFER / 4, 7).map(|bits| bits[bits.len() - BUFFER..].to_vec());
             // A relaxed SKU need not match the CPU, but its layouts must match each other.
@@ -71,7 +71,9 @@ fn check_all(devices: Vec<Device>, wanted: impl Fn(&KernelSku) -> bool) -> Resul
             {
                 let (shape, got) = results(&device, sku, &inputs, case, offsets)?;
                 let want = expected(&yardstick, sku, &inputs, case, offsets);
-                assert!(shape.starts_with(&format!("{};", case.0)), "{sku}: {case:?} got {shape}");
+                // Without `b`, a simpler loop may do.
+                let is_named = op_of(sku).operands() == 1 || shape.starts_with(&format!("{};", case.0));
+                assert!(is_named, "{sku}: {case:?} got {shape}");
                 let wrong =
                     got.iter().zip(want).position(|(&got, want)| !same_bits(got, want, sku.dtype.output));
                 assert_eq!(wrong, None, "{sku}: a wrong element in {case:?} at offsets {offsets:?}");
@@ -125,9 +127,9 @@ fn results(
     let (a, b) = (upload(sku.dtype.input, &inputs[0])?, upload(sku.dtype.input, &inputs[1])?);
     let mut out = upload(sku.dtype.output, &[GUARD; BUFFER])?;
     let layouts = case.2.map(|strides| DynLayout::new(case.1, strides).unwrap());
-    let plan = DynPlan::select(device, op_of(sku), sku.dtype.input, layouts)?;
+    let plan = AnyPlan::select(device, op_of(sku), sku.dtype.input, layouts)?;
     let (a, b) = (a.strided(layouts[0], START + offsets[0])?, b.strided(layouts[1], START + offsets[1])?);
     let view = out.strided_mut(layouts[2], START + offsets[2])?;
-    if op_of(sku).takes_weight() { plan.run_weighted(a, b, 0.3, view) } else { plan.run(a, b, view) }?;
-    Ok((plan.loop_shape(), sku.dtype.output.unpack(&out.to_bytes()?).collect()))
+    plan.run(a, b, view)?;
+    Ok((plan.0.loop_shape(), sku.dtype.output.unpack(&out.to_bytes()?).collect()))
 }

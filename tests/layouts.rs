@@ -3,15 +3,12 @@
 mod common;
 
 use common::{
-    devices_with,
-    placement::{Placement, place, placement, shape},
+    AnyPlan, devices_with, devices_with_both, download,
+    placement::{Placement, config, place, placed_shape},
 };
-use proptest::{
-    prelude::*,
-    test_runner::{Config, RngSeed},
-};
+use proptest::prelude::*;
 use skudo::{
-    BinaryCmpKind, BinaryKind, DType, Device, DynLayout, DynPlan, DynTensor, InPlace, OpKind, Result, Scalar,
+    BinaryCmpKind, BinaryKind, DType, Device, DynLayout, InPlace, OpKind, Result, Scalar, UnaryKind,
 };
 use skudo_reference::{everyday, expected};
 
@@ -28,12 +25,16 @@ fn form() -> impl Strategy<Value = Form> {
     prop_oneof![4 => Just(Form::Tensors), 1 => (0..2usize).prop_map(Form::Scalar), 2 => in_place]
 }
 
+/// Each element size is widened or narrowed. A GPU has a kernel for each pair and loop shape, so there are few.
+const CASTS: [(DType, DType); 4] =
+    [(DType::U8, DType::F64), (DType::F16, DType::I32), (DType::I64, DType::BF16), (DType::F32, DType::I8)];
+
 proptest! {
-    #![proptest_config(Config { cases: 1500, rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(config(1500))]
 
     #[test]
     fn any_layout_is_right(
-        (shape, placements) in shape().prop_flat_map(|shape| (Just(shape.clone()), prop::array::uniform3(placement(shape.len())))),
+        (shape, placements) in placed_shape(),
         dtype in prop::sample::select(&[DType::U8, DType::F16, DType::BF16, DType::I32, DType::F64]),
         compare in prop::bool::weighted(0.3),
         form in form(),
@@ -41,6 +42,20 @@ proptest! {
         let in_place = matches!(form, Form::InPlace(_));
         let op = if compare && !in_place { BinaryCmpKind::Lt.into() } else { BinaryKind::Sub.into() };
         check(&devices_with(dtype), op, dtype, &shape, &placements, form)?;
+    }
+}
+
+proptest! {
+    #![proptest_config(config(300))]
+
+    #[test]
+    fn any_layout_of_a_cast_is_right((shape, placements) in placed_shape(), (from, to) in prop::sample::select(&CASTS)) {
+        check(&devices_with_both(from, to), OpKind::Cast(to), from, &shape, &placements, Form::Tensors)?;
+    }
+
+    #[test]
+    fn any_layout_of_a_unary_op_is_right((shape, placements) in placed_shape(), form in form()) {
+        check(&devices_with(DType::F16), UnaryKind::Neg.into(), DType::F16, &shape, &placements, form)?;
     }
 }
 
@@ -60,6 +75,10 @@ fn large_layouts_are_right() -> Result<()> {
             &placements,
             Form::Tensors,
         )?;
+    }
+    for (from, to) in [(DType::I32, DType::F64), (DType::F64, DType::F32)] {
+        let placements = [(); 3].map(|()| plain.clone());
+        check(&[Device::cpu()], OpKind::Cast(to), from, &[2031, 1543], &placements, Form::Tensors)?;
     }
     Ok(())
 }
@@ -98,13 +117,11 @@ fn check(
     }
 
     for device in devices {
-        let upload = |side: usize, dtype: DType| {
-            DynTensor::from_bytes(device, dtype, &[views[side].2], &dtype.pack(buffers[side].iter().copied()))
-        };
+        let upload = |side: usize, dtype| common::upload(device, dtype, &[views[side].2], &buffers[side]);
         let (a, b, mut out) = (upload(0, dtype)?, upload(1, dtype)?, upload(2, output)?);
         let (a, b) = (a.strided(views[0].0, views[0].1)?, b.strided(views[1].0, views[1].1)?);
         let view = out.strided_mut(views[2].0, views[2].1)?;
-        let plan = DynPlan::select(device, op, dtype, views.map(|(layout, ..)| layout))?;
+        let plan = AnyPlan::select(device, op, dtype, views.map(|(layout, ..)| layout))?;
         match form {
             Form::Scalar(0) => plan.run(number, b, view),
             Form::Scalar(_) => plan.run(a, number, view),
@@ -113,13 +130,13 @@ fn check(
             Form::InPlace(_) => plan.run(a, InPlace, view),
             Form::Tensors => plan.run(a, b, view),
         }?;
-        let wrong = output.unpack(&out.to_bytes()?).zip(&want).position(|(got, &want)| got != want);
+        let wrong = download(&out)?.iter().zip(&want).position(|(got, want)| got != want);
         assert_eq!(
             wrong,
             None,
             "a wrong element on {device:?}: {}; {}",
-            plan.merged_axes(),
-            plan.loop_shape()
+            plan.0.merged_axes(),
+            plan.0.loop_shape()
         );
     }
     Ok(())

@@ -1,19 +1,15 @@
 //! Each mistake gives one error, which names the cause and what would work, and writes nothing.
 
-use std::{fmt::Debug, mem::MaybeUninit};
+mod common;
 
+use std::mem::MaybeUninit;
+
+use common::assert_refused;
 use skudo::{
-    BinaryCmpKind, BinaryCmpPlan, BinaryKind::*, BinaryPlan, Bool, DType, Device, DynLayout, DynPlan,
-    DynTensor, DynTensorRef, InPlace, Layout, Result, Tensor, TensorMut, TensorRef,
+    BinaryCmpKind, BinaryCmpPlan, BinaryKind::*, BinaryPlan, Bool, CastPlan, DType, Device, DynLayout,
+    DynPlan, DynTensor, DynTensorRef, GradientKind, InPlace, Layout, OpKind, Result, Tensor, TensorMut,
+    TensorRef, UnaryKind, UnaryPlan,
 };
-
-#[track_caller]
-fn assert_refused(outcome: Result<impl Debug>, words: &[&str]) {
-    let message = outcome.expect_err("this should be refused").to_string();
-    for word in words {
-        assert!(message.contains(word), "`{word}` is missing from: {message}");
-    }
-}
 
 fn add<const N: usize>(layouts: [Layout<N>; 3]) -> Result<BinaryPlan<i32, N>> {
     let verdict = BinaryPlan::<i32, N>::can_implement(&Device::cpu(), Add, layouts);
@@ -40,6 +36,36 @@ fn a_dtype_that_the_op_lacks() {
     );
     // Add and eq on bool have the same key.
     assert_refused(BinaryPlan::<Bool, 1>::select(&device, Add, layouts), &["add does not take bool", "u64"]);
+}
+
+#[test]
+fn an_op_on_one_operand_that_is_misused() -> Result<()> {
+    let (device, [four, five]) = (Device::cpu(), [4, 5].map(|len| Layout::contiguous([len])));
+    assert_refused(UnaryPlan::<i32, 1>::select(&device, UnaryKind::Exp, [four; 2]), &["exp", "i32", "f32"]);
+    assert_refused(CastPlan::<f32, u8, 1>::select(&device, [four, five]), &["cast", "[4]", "[5]"]);
+    let mut out = [7u8; 4];
+    assert_refused(
+        CastPlan::<f32, u8, 1>::select(&device, [four; 2])?.run(InPlace, &mut out),
+        &["f32 for a", "u8"],
+    );
+    assert_eq!(out, [7; 4]);
+    Ok(())
+}
+
+#[test]
+fn an_op_given_to_the_wrong_untyped_plan() -> Result<()> {
+    let (device, layouts) = (Device::cpu(), [DynLayout::SCALAR; 3]);
+    let binary = |op: OpKind| DynPlan::select(&device, op, DType::F32, layouts);
+    let unary = |op: OpKind| DynPlan::select_unary(&device, op, DType::F32, [DynLayout::SCALAR; 2]);
+    assert_refused(binary(UnaryKind::Neg.into()), &["neg takes 1", "got 2"]);
+    assert_refused(unary(Add.into()), &["add takes 2", "got 1"]);
+    assert_refused(binary(OpKind::Matmul), &["MatmulPlan"]);
+    assert_refused(binary(GradientKind::Add.into()), &["GradientPlan"]);
+    let mut out = DynTensor::zeros(&device, DType::F32, &[])?;
+    assert_refused(unary(UnaryKind::Neg.into())?.run(1, 2, &mut out), &["neg takes 1"]);
+    assert_refused(binary(Add.into())?.run_unary(1, &mut out), &["add takes 2"]);
+    assert_eq!(*out.to_bytes()?, [0; 4]);
+    Ok(())
 }
 
 #[test]

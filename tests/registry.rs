@@ -4,16 +4,36 @@ mod common;
 
 use std::collections::BTreeSet;
 
-use common::{devices, phases};
-use skudo::{BinaryCmpKind, BinaryKind, DType, Device, DeviceKind, Error, OpCategory};
+use common::{devices, elementwise_skus, phases};
+use skudo::{
+    BinaryCmpKind, BinaryKind, DType, DeviceKind, Error, FloatBitKind, GradientKind, OpCategory, OpKind,
+    UnaryKind,
+};
 
 const KINDS: &str = "add sub mul div floor_divide mod remainder pow atan2 hypot copysign nextafter ldexp minimum \
     maximum fmin fmax eq ne gt ge lt le logical_and logical_or logical_xor bitwise_and bitwise_or bitwise_xor \
     bitwise_left_shift bitwise_right_shift lerp";
 
 /// The float ops that run on WGSL's own arithmetic, and their bounds there.
-const RELAXED: [(&str, u8); 8] =
-    [("add", 1), ("sub", 1), ("mul", 1), ("div", 3), ("pow", 16), ("atan2", 8), ("hypot", 4), ("lerp", 4)];
+const RELAXED: [(&str, u8); 13] = [
+    ("add", 1),
+    ("sub", 1),
+    ("mul", 1),
+    ("div", 3),
+    ("pow", 16),
+    ("atan2", 8),
+    ("hypot", 4),
+    ("lerp", 4),
+    ("sqrt", 4),
+    ("exp", 16),
+    ("log", 16),
+    ("tanh", 16),
+    ("sigmoid", 16),
+];
+
+/// The gradients whose terms are rounded at most once.
+const EXACT_GRADIENTS: &str =
+    "add sub mul floor_divide copysign nextafter minimum maximum fmin fmax neg abs log mod_by_constant";
 
 /// The numbers of the `BinaryKind`s that a dtype takes.
 fn promised(dtype: DType) -> Vec<u16> {
@@ -32,30 +52,67 @@ fn ops_keep_their_numbers() {
     let comparisons: Vec<_> =
         BinaryCmpKind::ALL.iter().map(|&kind| (kind as u16 + 17, kind.name())).collect();
     assert_eq!(comparisons, kinds[17..23]);
+    assert!(
+        UnaryKind::ALL
+            .iter()
+            .map(|&kind| (kind as usize, kind.name()))
+            .eq(phases::UNARY.iter().copied().enumerate())
+    );
+    assert!(
+        FloatBitKind::ALL
+            .iter()
+            .map(|&kind| (kind as usize, kind.name()))
+            .eq(phases::FLOAT_BITS.iter().copied().enumerate())
+    );
+    for &kind in GradientKind::ALL {
+        let number = match kind.op() {
+            OpKind::Binary(op) => op as u16,
+            OpKind::Unary(op) => op as u16 + 64,
+            _ => 128,
+        };
+        assert_eq!(kind as u16, number, "{kind:?}");
+    }
 }
 
 #[test]
 fn every_promised_sku_is_listed() {
+    use OpCategory::*;
     let mut wanted = BTreeSet::new();
     for dtype in DType::ALL {
-        wanted.extend(promised(dtype).into_iter().map(|op| (op, dtype, dtype)));
-        wanted.extend((0..6).map(|op| (op, dtype, DType::Bool)));
+        let mut promise =
+            |category, ops: Vec<u16>| wanted.extend(ops.into_iter().map(|op| (category, op, dtype, dtype)));
+        promise(BinaryElementwise, promised(dtype));
+        if dtype.is_float() {
+            promise(UnaryElementwise, (0..=6).collect());
+            promise(FloatBitwise, (0..=4).collect());
+            promise(Gradient, promised(dtype).into_iter().chain(64..=70).chain([128]).collect());
+        } else if dtype != DType::Bool {
+            promise(UnaryElementwise, vec![0, 1, 7]);
+        }
+        wanted.extend((0..6).map(|op| (BinaryElementwise, op, dtype, DType::Bool)));
+        wanted.extend(DType::ALL.map(|to| (Cast, 0, dtype, to)));
     }
-    assert_eq!(wanted.len(), 273);
+    assert_eq!(wanted.iter().filter(|(category, ..)| *category == BinaryElementwise).count(), 273);
     for device in devices() {
-        let binary = device.skus().iter().filter(|sku| sku.category == OpCategory::BinaryElementwise);
-        let listed: BTreeSet<_> = binary.map(|sku| (sku.op, sku.dtype.input, sku.dtype.output)).collect();
+        let listed: BTreeSet<_> = device
+            .skus()
+            .iter()
+            .map(|sku| (sku.category, sku.op, sku.dtype.input, sku.dtype.output))
+            .collect();
         // Some wgpu adapters have no 64-bit types.
         let optional =
             |dtype| matches!(device.sku(BinaryKind::Add, dtype), Err(Error::MissingFeature { .. }));
-        let missing: Vec<_> = wanted.difference(&listed).filter(|(_, dtype, _)| !optional(*dtype)).collect();
+        let missing: Vec<_> = wanted
+            .difference(&listed)
+            .filter(|&&(.., input, output)| !optional(input) && !optional(output))
+            .collect();
         assert!(missing.is_empty(), "{device:?} lacks {missing:?}");
     }
 }
 
 #[test]
-fn every_listed_sku_belongs_to_one_phase() {
-    for sku in devices().iter().flat_map(Device::skus) {
+fn every_elementwise_sku_belongs_to_one_phase() {
+    for sku in devices().iter().flat_map(elementwise_skus) {
         let homes = phases::ALL.iter().filter(|phase| phase.contains(&sku.name)).count();
         assert_eq!(homes, 1, "{sku} needs one place in tests/common/phases.rs");
     }
@@ -68,16 +125,21 @@ fn skus_state_the_documented_bound_and_scalar_type() {
         devices().iter().flat_map(|device| device.skus().iter().map(|sku| (device.id(), sku)))
     {
         let dtype = sku.dtype.input;
-        let relaxed = RELAXED.iter().find(|(name, _)| *name == sku.name);
-        let relaxed =
-            relaxed.filter(|_| dtype.is_float() && device.kind == DeviceKind::Wgpu).map(|&(_, bound)| bound);
+        let gradient_of = sku.name.strip_suffix("_grad");
+        let relaxed = RELAXED.iter().find(|(name, _)| *name == sku.name).map(|&(_, bound)| bound);
+        let relaxed = relaxed
+            .or(gradient_of.map(|_| 64))
+            .filter(|_| dtype.is_float() && device.kind == DeviceKind::Wgpu);
         assert_eq!(sku.may_flush, relaxed.is_some() && dtype != DType::F16, "{sku}");
         let bound = relaxed.unwrap_or(match sku.name {
             "pow" | "hypot" if dtype.is_float() => 1,
-            "atan2" | "floor_divide" if dtype.is_float() => 2,
+            "atan2" | "floor_divide" | "exp" if dtype.is_float() => 2,
+            "log" | "tanh" | "sigmoid" => 4,
+            _ if gradient_of.is_some_and(|op| EXACT_GRADIENTS.split(' ').all(|exact| exact != op)) => 16,
             _ => 0,
         });
-        let rounds_scalars = sku.name == "nextafter" || sku.dtype.output == DType::Bool;
+        let rounds_scalars =
+            ["nextafter", "neg", "abs", "cast"].contains(&sku.name) || sku.dtype.output == DType::Bool;
         let scalar = if rounds_scalars { dtype } else { dtype.compute() };
         assert_eq!((sku.max_ulp, sku.scalar, sku.device), (bound, scalar, device), "{sku}");
     }

@@ -3,10 +3,12 @@
 mod common;
 
 use bytemuck::{cast_slice, cast_slice_mut};
-use common::{Given, cpus, devices, is_relaxed, op_of, run, same_bits, weights};
-use skudo::{CpuOptions, DType, Device, DynLayout, DynPlan, DynTensorMut, DynTensorRef, KernelSku, Scalar};
+use common::{AnyPlan, Given, cpus, devices, elementwise_skus, is_relaxed, op_of, run, same_bits, weights};
+use skudo::{
+    CpuOptions, DType, Device, DynLayout, DynTensorMut, DynTensorRef, KernelSku, OpCategory, Scalar,
+};
 use skudo_ops::record::record;
-use skudo_reference::pairs;
+use skudo_reference::{pairs, samples_for};
 
 #[track_caller]
 fn assert_same(sku: &KernelSku, got: &[u64], want: &[u64], context: &str) {
@@ -17,10 +19,12 @@ fn assert_same(sku: &KernelSku, got: &[u64], want: &[u64], context: &str) {
 
 #[test]
 fn every_device_gives_the_bits_of_the_recorded_formula() {
-    let devices = devices();
-    for sku in Device::cpu().skus() {
+    let (all, cpus) = (devices(), cpus());
+    for sku in elementwise_skus(&Device::cpu()) {
+        // Casts are many and exact, so their phase test already fixes each GPU's bits.
+        let devices = if sku.category == OpCategory::Cast { &cpus } else { &all };
         let program = record(op_of(sku), sku.dtype.input).expect("every SKU can be recorded");
-        let [a, b] = pairs(sku.dtype.input, 300, 3);
+        let [a, b] = samples_for(op_of(sku), sku.dtype.input, 300, 3);
         for &weight in weights(sku) {
             let held = Scalar::from(weight).to_bits(sku.scalar).unwrap();
             let want: Vec<_> =
@@ -40,8 +44,8 @@ fn every_device_gives_the_bits_of_the_recorded_formula() {
 fn neighbours_and_threads_change_nothing() {
     let serial = Device::cpu_with(CpuOptions { threads: 1, ..CpuOptions::default() });
     let devices = devices();
-    for sku in serial.skus().iter().filter(|sku| sku.max_ulp > 0) {
-        let [a, b] = pairs(sku.dtype.input, 3001, 4);
+    for sku in elementwise_skus(&serial).filter(|sku| sku.max_ulp > 0) {
+        let [a, b] = samples_for(op_of(sku), sku.dtype.input, 3001, 4);
         let in_order = |device| run(device, sku, [Given::Bits(&a), Given::Bits(&b)], 0.0);
         let mut order: Vec<_> = (0..a.len()).collect();
         fastrand::Rng::with_seed(4).shuffle(&mut order);
@@ -63,7 +67,7 @@ fn neighbours_and_threads_change_nothing() {
 #[test]
 fn a_scalar_gives_the_bits_of_a_tensor_full_of_it() {
     for device in devices() {
-        for sku in device.skus().iter().filter(|sku| sku.max_ulp > 0) {
+        for sku in elementwise_skus(&device).filter(|sku| sku.max_ulp > 0 && op_of(sku).operands() == 2) {
             let [a, _] = pairs(sku.dtype.input, 100, 5);
             for number in [2.0, 0.5, -3.0].map(Scalar::Float) {
                 let full = vec![number.to_bits(sku.dtype.input).unwrap(); a.len()];
@@ -86,7 +90,7 @@ const LONGEST: usize = 130;
 #[test]
 fn every_length_at_every_offset_gives_the_same_bits() {
     for device in cpus() {
-        for sku in device.skus() {
+        for sku in elementwise_skus(&device) {
             check_lengths_and_offsets(&device, sku);
         }
     }
@@ -98,7 +102,7 @@ fn check_lengths_and_offsets(device: &Device, sku: &KernelSku) {
     let [a, b] = pairs(dtype, total, 6).map(|bits| bits[bits.len() - 2 * total..][..total].to_vec());
     let want = run(device, sku, [Given::Bits(&a), Given::Bits(&b)], 0.3);
     let [a, b] = [a, b].map(|bits| bytemuck::pod_collect_to_vec::<_, u64>(&dtype.pack(bits)));
-    let plan = DynPlan::select(device, op_of(sku), dtype, [DynLayout::contiguous(&[7]).unwrap(); 3]).unwrap();
+    let plan = AnyPlan::select(device, op_of(sku), dtype, [DynLayout::contiguous(&[7]).unwrap(); 3]).unwrap();
     let (guard, want_bytes) = (output.truncate(0xa5a5_a5a5_a5a5_a5a5), output.pack(want.iter().copied()));
 
     for (len, offset) in (0..=LONGEST).flat_map(|len| (0..offsets).map(move |offset| (len, offset))) {
@@ -107,8 +111,7 @@ fn check_lengths_and_offsets(device: &Device, sku: &KernelSku) {
             [&a, &b].map(|words| DynTensorRef::strided(cast_slice(words), dtype, layout, offset).unwrap());
         let mut out = vec![0xa5a5_a5a5_a5a5_a5a5_u64; total * output.size() / 8];
         let view = DynTensorMut::strided(cast_slice_mut(&mut out), output, layout, offset).unwrap();
-        if op_of(sku).takes_weight() { plan.run_weighted(a, b, 0.3, view) } else { plan.run(a, b, view) }
-            .unwrap();
+        plan.run(a, b, view).unwrap();
 
         let written = offset * output.size()..(offset + len) * output.size();
         let mut expected = vec![guard as u8; total * output.size()];

@@ -32,9 +32,13 @@ fn the_example_runs() {
 #[test]
 fn every_narrow_sku_is_listed_and_a_sample_matches_the_reference() {
     let Some(host) = host(Limits::default()) else { return };
-    let narrow = Device::cpu().skus().iter().filter(|sku| sku.dtype.input.size() < 8).count();
+    let narrow = Device::cpu()
+        .skus()
+        .iter()
+        .filter(|sku| sku.dtype.input.size().max(sku.dtype.output.size()) < 8)
+        .count();
     assert_eq!(host.device().skus().len(), narrow);
-    for sku in host.device().skus().iter().step_by(13) {
+    for sku in host.device().skus().iter().filter(|sku| sku.name != "matmul").step_by(17) {
         phases::assert_sku_matches_the_reference(host.device(), sku);
     }
 }

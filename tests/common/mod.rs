@@ -1,6 +1,7 @@
 //! What the tests share: the devices to run on, and one way to run a SKU through its typed plan.
 #![allow(dead_code, reason = "each test file uses a part")]
 
+pub mod gradients;
 #[cfg(all(feature = "cuda", feature = "hip"))]
 pub mod host;
 pub mod phases;
@@ -12,15 +13,16 @@ pub mod wgpu;
 
 use std::{
     env,
-    fmt::Display,
+    fmt::{Debug, Display},
     io::{self, Write},
     sync::Mutex,
 };
 
 use bytemuck::{cast_slice, pod_collect_to_vec};
 use skudo::{
-    BinaryCmpPlan, BinaryKind, BinaryPlan, Bool, CpuOptions, DType, Device, Element, Error, Isa, KernelSku,
-    Layout, OpKind, Operand, Result, Scalar, Tensor, bf16, f16,
+    AnyOperand, BinaryCmpPlan, BinaryKind, BinaryPlan, Bool, CpuOptions, DType, Device, DynLayout,
+    DynOperand, DynOutput, DynPlan, DynTensor, Element, Error, Isa, KernelSku, Layout, OpKind, Operand,
+    Result, Scalar, Tensor, UnaryPlan, bf16, f16,
 };
 use skudo_reference::{Checker, is_subnormal, steps_apart};
 
@@ -37,8 +39,13 @@ pub fn devices() -> Vec<Device> {
 
 /// As [`devices`], without any wgpu adapter that lacks a 64-bit dtype.
 pub fn devices_with(dtype: DType) -> Vec<Device> {
-    let lacks =
-        |device: &Device| matches!(device.sku(BinaryKind::Add, dtype), Err(Error::MissingFeature { .. }));
+    devices_with_both(dtype, dtype)
+}
+
+pub fn devices_with_both(input: DType, output: DType) -> Vec<Device> {
+    let lacks = |device: &Device| {
+        matches!(device.sku(OpKind::Cast(output), input), Err(Error::MissingFeature { .. }))
+    };
     devices().into_iter().filter(|device| !lacks(device)).collect()
 }
 
@@ -70,6 +77,41 @@ pub fn present<T>(what: &str, found: Result<T, impl Display>) -> Option<T> {
 
 pub fn op_of(sku: &KernelSku) -> OpKind {
     OpKind::of(sku).expect("every SKU has an op")
+}
+
+/// Every SKU but the gradients and matmul, which have plans of their own.
+pub fn elementwise_skus(device: &Device) -> impl Iterator<Item = &KernelSku> {
+    device.skus().iter().filter(|sku| op_of(sku).is_elementwise())
+}
+
+pub fn upload(device: &Device, dtype: DType, shape: &[usize], bits: &[u64]) -> Result<DynTensor> {
+    DynTensor::from_bytes(device, dtype, shape, &dtype.pack(bits.iter().copied()))
+}
+
+pub fn download(tensor: &DynTensor) -> Result<Vec<u64>> {
+    Ok(tensor.dtype().unpack(&tensor.to_bytes()?).collect())
+}
+
+/// The untyped plan of any elementwise op. Here and below, an op on one operand ignores `b`.
+pub struct AnyPlan(pub DynPlan, OpKind);
+
+impl AnyPlan {
+    pub fn select(device: &Device, op: OpKind, dtype: DType, [a, b, out]: [DynLayout; 3]) -> Result<Self> {
+        let plan = match op.operands() {
+            1 => DynPlan::select_unary(device, op, dtype, [a, out]),
+            _ => DynPlan::select(device, op, dtype, [a, b, out]),
+        };
+        Ok(Self(plan?, op))
+    }
+
+    /// Lerp's weight is 0.3.
+    pub fn run(&self, a: impl DynOperand, b: impl DynOperand, out: impl DynOutput) -> Result<()> {
+        match self.1.operands() {
+            1 => self.0.run_unary(a, out),
+            _ if self.1.takes_weight() => self.0.run_weighted(a, b, 0.3, out),
+            _ => self.0.run(a, b, out),
+        }
+    }
 }
 
 /// Whether a SKU runs on WGSL's own arithmetic, and so promises a bound where the others promise the CPU's bits.
@@ -147,7 +189,21 @@ fn run_typed<T: Element>(
             BinaryCmpPlan::<T, 1>::select(device, kind, layouts)?.run(a, b, &mut out)?;
             out.to_vec()
         }
-        other => panic!("no typed plan for {other}"),
+        OpKind::Unary(kind) => {
+            let mut out = Tensor::zeros(device, shape)?;
+            UnaryPlan::<T, 1>::select(device, kind, [a_layout, layouts[2]])?.run(a, &mut out)?;
+            Ok(cast_slice(&out.to_vec()?).to_vec())
+        }
+        // A typed plan for each pair of types would take long to compile.
+        _ => {
+            let mut out = DynTensor::zeros(device, op.output(T::DTYPE), &shape)?;
+            let [a, b] = [0, 1].map(|side| match operands[side] {
+                Given::Bits(_) => AnyOperand::Tensor(tensors[side].view().into()),
+                Given::Number(number) => AnyOperand::Number(number),
+            });
+            AnyPlan::select(device, op, T::DTYPE, layouts.map(Into::into))?.run(a, b, &mut out)?;
+            Ok(out.to_bytes()?.into_owned())
+        }
     }
 }
 
@@ -161,7 +217,7 @@ pub fn assert_gives(
 ) {
     let (op, a, b, want) = (op.into(), a.into(), b.into(), want.into());
     let [a_bits, b_bits] = [a, b].map(|number| [number.to_bits(dtype).unwrap()]);
-    for device in devices_with(dtype) {
+    for device in devices_with_both(dtype, op.output(dtype)) {
         let sku = device.sku(op, dtype).unwrap();
         let got = run(&device, sku, [Given::Bits(&a_bits), Given::Bits(&b_bits)], 0.0)[0];
         if sku.may_flush && [a, b, want].iter().any(|&number| is_subnormal(number, dtype)) {
@@ -185,4 +241,12 @@ pub fn assert_result(sku: &KernelSku, got: u64, want: Scalar, context: &str) {
 /// Equal bits, except that a NaN's sign and payload are not promised.
 pub fn same_bits(got: u64, want: u64, dtype: DType) -> bool {
     got == want || steps_apart(got, want, dtype) == Some(0)
+}
+
+#[track_caller]
+pub fn assert_refused(outcome: Result<impl Debug>, words: &[&str]) {
+    let message = outcome.expect_err("this should be refused").to_string();
+    for word in words {
+        assert!(message.contains(word), "`{word}` is missing from: {message}");
+    }
 }

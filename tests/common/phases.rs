@@ -1,9 +1,9 @@
 //! A phase is a group of ops. Its test runs every SKU that a device lists for them, against the reference.
 
-use skudo::{Device, KernelSku, Scalar};
-use skudo_reference::{Checker, pairs};
+use skudo::{Device, KernelSku, OpCategory, Scalar};
+use skudo_reference::{Checker, pairs, samples_for};
 
-use super::{Given, devices, run, weights};
+use super::{Given, cpus, devices, gradients, op_of, run, weights};
 
 pub type Phase = &'static [&'static str];
 
@@ -23,9 +23,24 @@ pub const LOGICAL_AND_BITWISE: Phase = &[
     "bitwise_right_shift",
 ];
 pub const LERP: Phase = &["lerp"];
+pub const CASTS: Phase = &["cast"];
+pub const UNARY: Phase = &["neg", "abs", "sqrt", "exp", "log", "tanh", "sigmoid", "bitwise_not"];
+pub const FLOAT_BITS: Phase =
+    &["float_and", "float_or", "float_xor", "float_left_shift", "float_right_shift"];
 
-pub const ALL: [Phase; 7] =
-    [ARITHMETIC, DIVISION, MATHS, MIN_AND_MAX, COMPARISONS, LOGICAL_AND_BITWISE, LERP];
+/// The phases of elementwise ops. Those of matmul and of gradients each take a whole category.
+pub const ALL: [Phase; 10] = [
+    ARITHMETIC,
+    DIVISION,
+    MATHS,
+    MIN_AND_MAX,
+    COMPARISONS,
+    LOGICAL_AND_BITWISE,
+    LERP,
+    CASTS,
+    UNARY,
+    FLOAT_BITS,
+];
 
 pub fn assert_matches_the_reference(phase: Phase) {
     for device in devices() {
@@ -36,14 +51,28 @@ pub fn assert_matches_the_reference(phase: Phase) {
 }
 
 pub fn assert_sku_matches_the_reference(device: &Device, sku: &KernelSku) {
+    if sku.category == OpCategory::Gradient {
+        return gradients::assert_terms_match_the_reference(device, sku);
+    }
+    let count = if sku.category == OpCategory::Cast { 1001 } else { 3001 };
     for &weight in weights(sku) {
-        check_tensors(device, sku, weight);
+        check_tensors(device, sku, samples_for(op_of(sku), sku.dtype.input, count, 1), weight);
     }
     check_scalars(device, sku, weights(sku)[0]);
 }
 
-fn check_tensors(device: &Device, sku: &KernelSku, weight: f64) {
-    let ([a, b], checker) = (pairs(sku.dtype.input, 3001, 1), Checker::new(sku, weight));
+/// For ops on one operand: all the values of each 8-bit and 16-bit type, on the CPU.
+pub fn assert_every_narrow_value_matches(phase: Phase) {
+    for device in cpus() {
+        for sku in device.skus().iter().filter(|sku| phase.contains(&sku.name) && sku.dtype.input.size() <= 2)
+        {
+            check_tensors(&device, sku, [(); 2].map(|()| (0..1 << sku.dtype.input.bits()).collect()), 0.0);
+        }
+    }
+}
+
+fn check_tensors(device: &Device, sku: &KernelSku, [a, b]: [Vec<u64>; 2], weight: f64) {
+    let checker = Checker::new(sku, weight);
     let got = run(device, sku, [Given::Bits(&a), Given::Bits(&b)], weight);
     assert_eq!(got.len(), a.len());
     for ((a, b), got) in a.into_iter().zip(b).zip(got) {
@@ -63,7 +92,7 @@ fn check_scalars(device: &Device, sku: &KernelSku, weight: f64) {
     };
     for number in numbers {
         let held = Scalar::from_bits(number.to_bits(sku.scalar).unwrap(), sku.scalar);
-        for side in 0..2 {
+        for side in 0..op_of(sku).operands() {
             let mut operands = [Given::Bits(elements); 2];
             operands[side] = Given::Number(number);
             for (&element, got) in elements.iter().zip(run(device, sku, operands, weight)) {

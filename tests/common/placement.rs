@@ -1,6 +1,9 @@
 //! Random shapes, and random ways for a tensor to lie in its buffer.
 
-use proptest::prelude::*;
+use proptest::{
+    prelude::*,
+    test_runner::{Config, RngSeed},
+};
 use skudo::DynLayout;
 
 /// How one operand lies in its buffer, described for each axis of the result.
@@ -39,6 +42,15 @@ impl Placement {
         }
         (DynLayout::new(&shape, &strides).unwrap(), offset, span + 2 * self.margin)
     }
+}
+
+pub fn config(cases: u32) -> Config {
+    Config { cases, rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..Config::default() }
+}
+
+/// A result's shape, and a placement for each of `N` tensors.
+pub fn placed_shape<const N: usize>() -> impl Strategy<Value = (Vec<usize>, [Placement; N])> {
+    shape().prop_flat_map(|shape| (Just(shape.clone()), prop::array::uniform(placement(shape.len()))))
 }
 
 pub fn placement(rank: usize) -> impl Strategy<Value = Placement> {
