@@ -82,7 +82,7 @@ pub fn modulo(Operands { a, b, dy, .. }: Operands<'_>) -> Terms<'_> {
 }
 
 pub fn remainder(Operands { a, b, dy, .. }: Operands<'_>) -> Terms<'_> {
-    [dy, -(dy * a.abs().binary(FloorDivide, b.abs()).binary(Copysign, a * b))]
+    [dy, -(dy * a.abs().binary(FloorDivide, b.abs()).binary(Copysign, a / b))]
 }
 
 /// Under 1/2, `b - 1` may round, and the power would magnify that. So those divide by `a` instead.
