@@ -49,7 +49,7 @@ pub fn gradient_terms(kind: GradientKind, [a, b, dy]: [f64; 3], weight: f64) -> 
 fn pow_slopes(a: f64, b: f64) -> [f64; 2] {
     // The last factor puts back what rounding took from the exponent.
     let lost = b - (b - 1.0 + 1.0);
-    let by_a = b * f_pow(a, b - 1.0) * if a > 0.0 { f_pow(a, lost) } else { 1.0 };
+    let by_a = b * f_pow(a, b - 1.0) * if a == 0.0 { 1.0 } else { f_pow(a, lost) };
     [if b == 0.0 { 0.0 } else { by_a }, if a == 0.0 && b >= 0.0 { 0.0 } else { f_pow(a, b) * f_log(a) }]
 }
 
@@ -66,7 +66,10 @@ pub fn is_bounded(kind: GradientKind, dtype: DType, [a, b, dy]: [f64; 3], term: 
     let at_a_limit = !a.is_normal() || (kind == Pow && (a == 1.0 || b == 0.0));
     let may_be_extreme = at_a_limit || !matches!(kind, Pow | Ldexp | Exp | Tanh | Sigmoid);
     let is_extreme = term == 0.0 || term.is_infinite();
+    // Past the whole numbers that a float can tell apart, `b - 1` loses the sign of a negative base's power.
+    let keeps_parity = kind != Pow || a >= 0.0 || b - 1.0 != b;
     [a, b].into_iter().all(is_ordinary)
+        && keeps_parity
         && within(dy, 0.125)
         && (within(term, 0.5) || term.is_nan() || (is_extreme && may_be_extreme))
 }
