@@ -16,16 +16,16 @@ use self::cudarc::driver::{
 };
 use crate::{Device, Element, Error, Layout, MemorySpace, Result, TensorMut, TensorRef};
 
-const KERNELS: Archive = Archive(include_bytes!(concat!(env!("OUT_DIR"), "/cuda-kernels")));
+static KERNELS: Archive = Archive::new(include_bytes!(concat!(env!("OUT_DIR"), "/cuda-kernels")));
 
 /// A device whose work, allocations and frees are all ordered on the host's stream. It is cheap to make, and
 /// kernels that are already loaded in the stream's context are reused.
 pub fn device(stream: Arc<CudaStream>) -> Result<Device> {
-    Ok(Device::new(StreamBackend::new(Cuda::on(stream)?, KERNELS)))
+    Ok(Device::new(StreamBackend::new(Cuda::on(stream)?, &KERNELS)))
 }
 
 pub(crate) fn open(ordinal: u16) -> Result<Device> {
-    Ok(Device::new(StreamBackend::new(Cuda::open(ordinal)?, KERNELS)))
+    Ok(Device::new(StreamBackend::new(Cuda::open(ordinal)?, &KERNELS)))
 }
 
 pub(crate) fn count() -> u16 {

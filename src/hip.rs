@@ -10,7 +10,7 @@ use skudo_kernels_hip::Hip;
 
 use crate::{Device, Result};
 
-const KERNELS: Archive = Archive(include_bytes!(concat!(env!("OUT_DIR"), "/hip-kernels")));
+static KERNELS: Archive = Archive::new(include_bytes!(concat!(env!("OUT_DIR"), "/hip-kernels")));
 
 /// A device whose work is all ordered on the host's stream. It is cheap to make, and kernels that are already
 /// loaded on that GPU are reused.
@@ -21,11 +21,11 @@ const KERNELS: Archive = Archive(include_bytes!(concat!(env!("OUT_DIR"), "/hip-k
 /// that is made from it.
 pub unsafe fn device(ordinal: u16, stream: *mut c_void) -> Result<Device> {
     // SAFETY: the caller's promise.
-    Ok(Device::new(StreamBackend::new(unsafe { Hip::on(ordinal, stream) }?, KERNELS)))
+    Ok(Device::new(StreamBackend::new(unsafe { Hip::on(ordinal, stream) }?, &KERNELS)))
 }
 
 pub(crate) fn open(ordinal: u16) -> Result<Device> {
-    Ok(Device::new(StreamBackend::new(Hip::open(ordinal)?, KERNELS)))
+    Ok(Device::new(StreamBackend::new(Hip::open(ordinal)?, &KERNELS)))
 }
 
 pub(crate) fn count() -> u16 {

@@ -14,7 +14,7 @@ pub(crate) use skudo_kernels_wgsl::{adapter_count, is_hardware};
 
 use crate::{Device, Element, Layout, Result, TensorMut, TensorRef};
 
-const KERNELS: Archive = Archive(include_bytes!(concat!(env!("OUT_DIR"), "/wgsl-kernels")));
+static KERNELS: Archive = Archive::new(include_bytes!(concat!(env!("OUT_DIR"), "/wgsl-kernels")));
 
 /// A wgpu device, and the skudo [`Device`] that works on it. Make one and clone it: two that are made separately
 /// share neither tensors nor pipelines.
@@ -36,7 +36,7 @@ impl Context {
     }
 
     fn on(gpu: Arc<Gpu>) -> Result<Self> {
-        Ok(Self { device: Device::new(WgpuBackend::new(gpu.clone(), KERNELS)?), gpu })
+        Ok(Self { device: Device::new(WgpuBackend::new(gpu.clone(), &KERNELS)?), gpu })
     }
 
     /// The device to select plans on.

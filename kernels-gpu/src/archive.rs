@@ -1,66 +1,121 @@
 //! Every kernel's images, each compressed alone so that a plan unpacks only its own.
 //!
-//! It starts with little-endian u32s, a start and an end for each entry. The first entry names the targets. Then
-//! each kernel has one for its source, and one for each target. The same build writes and reads it, so it has no
-//! version.
+//! Kernels are mostly made of the same lines, so a source is kept as numbers in one list of distinct lines.
+//!
+//! The archive starts with little-endian u32s, a start and an end for each entry. The first entry names the targets,
+//! and the second is the list of lines. Then each kernel has one for its source, and one for each target. The same
+//! build writes and reads it, so it has no version.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, fmt, sync::OnceLock};
 
 use crate::renumber;
 
+/// The entries before the first kernel's.
+const PREAMBLE: usize = 2;
+/// Bytes in a line's number.
+const NUMBER_BYTES: usize = 3;
+
 /// Precompiled kernels, in the order of the op table.
-#[derive(Clone, Copy, Debug)]
-pub struct Archive(pub &'static [u8]);
+pub struct Archive {
+    bytes: &'static [u8],
+    lines: OnceLock<Vec<Box<[u8]>>>,
+}
+
+/// One kernel, ready to be packed.
+#[derive(Clone, Default)]
+pub(crate) struct Images {
+    source: Vec<u8>,
+    binaries: Vec<Vec<u8>>,
+}
+
+impl Images {
+    pub fn new(source: &str, binaries: &[Vec<u8>]) -> Self {
+        Self {
+            source: renumber::to_relative(source),
+            binaries: binaries.iter().map(|image| compress(image)).collect(),
+        }
+    }
+}
 
 impl Archive {
-    /// Packs compressed images: for each kernel, the source and then each target's.
-    pub(crate) fn pack(targets: &[&str], images: &[Vec<u8>]) -> Vec<u8> {
-        let names = targets.join(" ").into_bytes();
+    /// The archive that [`precompile`](crate::precompile()) wrote.
+    pub const fn new(bytes: &'static [u8]) -> Self {
+        Self { bytes, lines: OnceLock::new() }
+    }
+
+    pub(crate) fn pack<'a>(targets: &[&str], kernels: impl Iterator<Item = &'a Images>) -> Vec<u8> {
+        let (mut lines, mut numbers, mut entries) = (Vec::new(), HashMap::new(), vec![Vec::new(); PREAMBLE]);
+        for Images { source, binaries } in kernels {
+            let mut coded = Vec::new();
+            for line in source.split(|&byte| byte == b'\n') {
+                let number = numbers.entry(line).or_insert_with(|| {
+                    lines.push(line);
+                    lines.len() - 1
+                });
+                coded.extend_from_slice(&number.to_le_bytes()[..NUMBER_BYTES]);
+            }
+            entries.push(compress(&coded));
+            entries
+                .extend((0..targets.len()).map(|target| binaries.get(target).cloned().unwrap_or_default()));
+        }
+        assert!(lines.len() >> (8 * NUMBER_BYTES) == 0, "every line has a number of its own");
+        (entries[0], entries[1]) = (targets.join(" ").into_bytes(), compress(&lines.join(&b'\n')));
+
         let (mut header, mut body, mut known) = (Vec::new(), Vec::new(), HashMap::new());
-        let header_bytes = 8 * (1 + images.len());
-        for entry in [&names].into_iter().chain(images) {
+        for entry in &entries {
             let start = *known.entry(entry).or_insert_with(|| {
                 body.extend_from_slice(entry);
-                header_bytes + body.len() - entry.len()
+                8 * entries.len() + body.len() - entry.len()
             });
             header.extend([start as u32, (start + entry.len()) as u32]);
         }
         [bytemuck::cast_slice(&header), &body[..]].concat()
     }
 
-    pub(crate) fn compress_source(text: &str) -> Vec<u8> {
-        Self::compress(&renumber::to_relative(text))
-    }
-
-    pub(crate) fn compress(image: &[u8]) -> Vec<u8> {
-        // Build scripts are not optimised, so higher levels cost more time than the bytes are worth.
-        miniz_oxide::deflate::compress_to_vec(image, 4)
-    }
-
     /// The architectures that have binaries.
-    pub fn targets(self) -> impl Iterator<Item = &'static str> {
+    pub fn targets(&self) -> impl Iterator<Item = &'static str> + use<> {
         str::from_utf8(self.entry(0)).unwrap_or_default().split_whitespace()
     }
 
     /// A kernel's text.
-    pub(crate) fn source(self, kernel: usize) -> String {
-        renumber::to_absolute(&self.image(kernel, 0))
+    pub(crate) fn source(&self, kernel: usize) -> String {
+        let lines =
+            self.lines.get_or_init(|| self.unpack(1).split(|&byte| byte == b'\n').map(Box::from).collect());
+        let line = |&[low, middle, high]: &[u8; NUMBER_BYTES]| {
+            &*lines[u32::from_le_bytes([low, middle, high, 0]) as usize]
+        };
+        let text: Vec<_> = self.image(kernel, 0).as_chunks().0.iter().map(line).collect();
+        renumber::to_absolute(&text.join(&b'\n'))
     }
 
     /// A kernel's machine code, if this is one of the [`targets`](Self::targets).
-    pub(crate) fn binary(self, kernel: usize, target: &str) -> Option<Vec<u8>> {
+    pub(crate) fn binary(&self, kernel: usize, target: &str) -> Option<Vec<u8>> {
         Some(self.image(kernel, 1 + self.targets().position(|known| known == target)?))
     }
 
-    fn image(self, kernel: usize, slot: usize) -> Vec<u8> {
-        let compressed = self.entry(1 + kernel * (1 + self.targets().count()) + slot);
-        miniz_oxide::inflate::decompress_to_vec(compressed).expect("the build script wrote this")
+    fn image(&self, kernel: usize, slot: usize) -> Vec<u8> {
+        self.unpack(PREAMBLE + kernel * (1 + self.targets().count()) + slot)
     }
 
-    fn entry(self, index: usize) -> &'static [u8] {
-        let [start, end] = bytemuck::pod_read_unaligned::<[u32; 2]>(&self.0[8 * index..][..8]);
-        &self.0[start as usize..end as usize]
+    fn unpack(&self, entry: usize) -> Vec<u8> {
+        miniz_oxide::inflate::decompress_to_vec(self.entry(entry)).expect("the build script wrote this")
     }
+
+    fn entry(&self, index: usize) -> &'static [u8] {
+        let [start, end] = bytemuck::pod_read_unaligned::<[u32; 2]>(&self.bytes[8 * index..][..8]);
+        &self.bytes[start as usize..end as usize]
+    }
+}
+
+impl fmt::Debug for Archive {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Archive({} bytes)", self.bytes.len())
+    }
+}
+
+fn compress(image: &[u8]) -> Vec<u8> {
+    // Build scripts are not optimised, so higher levels cost more time than the bytes are worth.
+    miniz_oxide::deflate::compress_to_vec(image, 4)
 }
 
 #[cfg(test)]
@@ -69,12 +124,14 @@ mod tests {
 
     #[test]
     fn each_image_comes_back_under_its_own_name() {
-        let image = |kernel: usize, kind: &str| format!("{kernel}, {kind}").into_bytes();
-        let images = [0, 1, 2]
-            .map(|kernel| ["text", "old", "new"].map(|kind| Archive::compress(&image(kernel, kind))));
-        let archive = Archive(Archive::pack(&["old", "new"], images.as_flattened()).leak());
-        assert_eq!(archive.source(1), "1, text");
-        assert_eq!(archive.binary(2, "new"), Some(image(2, "new")));
+        let source = |kernel: usize| format!("shared\nv10=v{kernel}\n\nshared\n");
+        let binary = |kernel: usize, target: &str| format!("{kernel}, {target}").into_bytes();
+        let [first, last] = [0, 2]
+            .map(|kernel| Images::new(&source(kernel), &["old", "new"].map(|target| binary(kernel, target))));
+        let archive =
+            Archive::new(Archive::pack(&["old", "new"], [first, Images::default(), last].iter()).leak());
+        assert_eq!([0, 2].map(|kernel| archive.source(kernel)), [0, 2].map(source));
+        assert_eq!(archive.binary(2, "new"), Some(binary(2, "new")));
         assert_eq!(archive.binary(0, "other"), None);
     }
 }

@@ -53,7 +53,7 @@ pub struct Code {
     /// Its loops.
     pub shape: Shape,
     /// The backend's precompiled kernels.
-    pub archive: Archive,
+    pub archive: &'static Archive,
     /// The backend's printer.
     pub toolchain: Toolchain,
 }

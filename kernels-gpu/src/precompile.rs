@@ -8,7 +8,7 @@ use skudo_ops::{
 };
 use skudo_sku::SkuIndex;
 
-use crate::{Archive, Origin};
+use crate::{Archive, Origin, archive::Images};
 
 /// How one backend turns recorded kernels into what its driver loads.
 #[derive(Clone, Copy, Debug)]
@@ -25,19 +25,19 @@ pub struct Toolchain {
 
 impl Toolchain {
     /// The same count for every SKU, with empty ones for the shapes that it lacks.
-    fn images(&self, sku: SkuIndex, targets: &[&str], file: &Path) -> io::Result<Vec<Vec<u8>>> {
+    fn images(&self, sku: SkuIndex, targets: &[&str], file: &Path) -> io::Result<Vec<Images>> {
         let (source, binary, mut images) =
             (file.with_extension(self.extension), file.with_extension("bin"), Vec::new());
         for &shape in Shape::of(variants()[sku].op) {
             let text = Origin::Sku(sku).print(shape, self);
-            images.push(Archive::compress_source(&text));
-            for target in targets {
+            let compile = |target: &&str| {
                 fs::write(&source, &text)?;
                 (self.compile)(target, &source, &binary)?;
-                images.push(Archive::compress(&fs::read(&binary)?));
-            }
+                fs::read(&binary)
+            };
+            images.push(Images::new(&text, &targets.iter().map(compile).collect::<io::Result<Vec<_>>>()?));
         }
-        images.resize(Shape::MOST * (1 + targets.len()), Vec::new());
+        images.resize(Shape::MOST, Images::default());
         Ok(images)
     }
 }
@@ -65,8 +65,7 @@ pub fn precompile(toolchain: &Toolchain, archs: &str, scratch: &Path) -> io::Res
             .map(|worker| worker.join().expect("recording does not panic"))
             .collect::<io::Result<Vec<_>>>()
     })?;
-    let in_order: Vec<_> = (0..skus).flat_map(|sku| shares[sku % workers][sku / workers].clone()).collect();
-    Ok(Archive::pack(targets, &in_order))
+    Ok(Archive::pack(targets, (0..skus).flat_map(|sku| &shares[sku % workers][sku / workers])))
 }
 
 /// Writes every kernel's source into a folder, one file each.

@@ -28,13 +28,13 @@ use crate::{Archive, Code, Origin, Staged};
 pub struct StreamBackend<S: Stream> {
     queue: Queue<S>,
     tenant: Arc<Tenant<S>>,
-    archive: Archive,
+    archive: &'static Archive,
     registry: Arc<Registry>,
 }
 
 impl<S: Stream> StreamBackend<S> {
     /// This loads nothing and queues nothing.
-    pub fn new(stream: S, archive: Archive) -> Self {
+    pub fn new(stream: S, archive: &'static Archive) -> Self {
         let (registry, queue) = (registry(stream.space().device), Queue(Arc::new(stream)));
         Self { tenant: Arc::new(Tenant::new(queue.clone())), queue, archive, registry }
     }

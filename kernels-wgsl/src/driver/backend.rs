@@ -18,7 +18,7 @@ use super::{Gpu, kernel::WgpuKernel, memory::Owned, product::Product, recording}
 #[derive(Debug)]
 pub struct WgpuBackend {
     gpu: Arc<Gpu>,
-    archive: Archive,
+    archive: &'static Archive,
     registry: Registry,
     /// Each registered SKU's place in the op table, and so in the archive.
     rows: Vec<SkuIndex>,
@@ -26,7 +26,7 @@ pub struct WgpuBackend {
 
 impl WgpuBackend {
     /// This compiles nothing and submits nothing.
-    pub fn new(gpu: Arc<Gpu>, archive: Archive) -> Result<Self> {
+    pub fn new(gpu: Arc<Gpu>, archive: &'static Archive) -> Result<Self> {
         let (features, mut registry, mut rows) = (gpu.device.features(), Registry::default(), Vec::new());
         for (row, variant) in variants().iter().enumerate() {
             if features.contains(needs(variant.dtype) | needs(variant.output())) {
