@@ -3,6 +3,7 @@
 //! A view is checked against its memory when it is made, and a plan's layouts against each other when it is
 //! selected. So a run only has to see that its views have the planned layouts.
 
+pub mod ir;
 mod operand;
 mod operand_lists;
 mod plan;

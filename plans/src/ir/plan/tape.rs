@@ -1,0 +1,87 @@
+//! A program's launches, packed for running.
+
+use std::sync::Arc;
+
+use skudo_sku::{
+    MAX_TENSORS,
+    backend::{Kernel, Launch, Slot},
+};
+
+use super::{
+    flow::Flow,
+    kernels::{Argument, Loaded},
+    memory::Homes,
+};
+use crate::ir::{IrError, error::Site};
+
+#[derive(Default)]
+pub struct Tape {
+    steps: Vec<Step>,
+    /// Those of every step, end to end.
+    operands: Vec<Operand>,
+    numbers: Vec<u64>,
+    /// Each step's first operation. Only an error reads these.
+    sites: Vec<Site>,
+}
+
+struct Step {
+    kernel: Arc<dyn Kernel>,
+    len: usize,
+    operands: usize,
+    numbers: usize,
+}
+
+enum Operand {
+    Home(usize),
+    Bits(u64),
+}
+
+impl Tape {
+    pub fn new(flow: &Flow<'_>, launches: Vec<Loaded>, homes: &Homes) -> Self {
+        let mut tape = Self::default();
+        for Loaded { group, kernel, operands, numbers } in launches {
+            let len = flow.values[group.writes[0]].len;
+            if len == 0 {
+                continue;
+            }
+            tape.steps.push(Step { kernel, len, operands: operands.len(), numbers: numbers.len() });
+            tape.operands.extend(operands.into_iter().map(|argument| match argument {
+                Argument::Value(value) => Operand::Home(homes.of(value)),
+                Argument::Bits(bits) => Operand::Bits(bits),
+            }));
+            tape.numbers.extend(numbers);
+            tape.sites.push(flow.nodes[group.nodes.start].site);
+        }
+        tape
+    }
+
+    pub fn launches(&self) -> usize {
+        self.steps.len()
+    }
+
+    /// # Safety
+    ///
+    /// Each home is live memory of the kernels' device, aligned and large enough for its values, and the inputs are
+    /// initialised. A home that is written overlaps no other, except an input that has its very address, shape and
+    /// dtype, and is last read before it is written or by the elementwise launch that first writes it.
+    pub unsafe fn run(&self, homes: &[Slot], serial: bool) -> Result<(), IrError> {
+        let mut slots = [Slot::UNUSED; MAX_TENSORS];
+        let (mut operands, mut later_numbers) = (self.operands.iter(), &self.numbers[..]);
+        for (step, site) in self.steps.iter().zip(&self.sites) {
+            let slots = &mut slots[..step.operands];
+            for (slot, operand) in slots.iter_mut().zip(&mut operands) {
+                *slot = match *operand {
+                    Operand::Home(home) => homes[home],
+                    Operand::Bits(bits) => Slot::Scalar(bits),
+                };
+            }
+            let numbers;
+            (numbers, later_numbers) = later_numbers.split_at(step.numbers);
+            // SAFETY: the kernel was loaded for these values' row-major layouts, which fit their homes. Two values
+            // that one launch touches share a home only in place, and an earlier launch wrote each one that it reads.
+            unsafe { step.kernel.launch(&Launch { operands: slots, numbers, len: step.len, serial }) }
+                .map_err(|error| site.refuse(error))?;
+        }
+        Ok(())
+    }
+}
