@@ -15,7 +15,7 @@ use std::{
 use anyhow::Result;
 use clap::Parser;
 
-use crate::commands::{bench, check, devices, explain, list, run};
+use crate::commands::{bench, check, devices, explain, ir, list, run};
 
 /// Fast elementwise tensor kernels.
 #[derive(Parser)]
@@ -27,6 +27,8 @@ enum Command {
     List(list::Args),
     /// Run an op once, on files, literals or numbers
     Run(run::Args),
+    /// Run a recorded program of integer operations
+    Ir(ir::Args),
     /// Time an op on random operands
     Bench(bench::Args),
     /// Show the kernel and the loops that a plan chooses
@@ -41,6 +43,7 @@ impl Command {
             Self::Devices(args) => args.execute(out),
             Self::List(args) => args.execute(out),
             Self::Run(args) => args.execute(out),
+            Self::Ir(args) => args.execute(),
             Self::Bench(args) => args.execute(out),
             Self::Explain(args) => args.execute(out),
             Self::Check(args) => args.execute(out),

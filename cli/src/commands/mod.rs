@@ -2,6 +2,7 @@ pub mod bench;
 pub mod check;
 pub mod devices;
 pub mod explain;
+pub mod ir;
 pub mod list;
 pub mod run;
 
