@@ -56,19 +56,17 @@ fn a_run_is_cut_at_256_operations() -> Outcome {
 }
 
 #[test]
-fn a_run_is_cut_at_16_tensors_or_what_the_device_binds() -> Outcome {
+fn a_run_is_cut_at_16_tensors() -> Outcome {
     assert_eq!((launches(&parity(15))?, launches(&parity(16))?), (1, 2));
-    for device in devices() {
-        assert!(assert_matches(&device, &parity(40))?.launches() <= 20, "on {device}");
-    }
-    Ok(())
+    devices().iter().try_for_each(|device| assert_matches(device, &parity(40)).map(drop))
 }
 
 #[cfg(feature = "wgpu")]
 #[test]
 fn a_wgpu_device_with_the_default_limits_gets_shorter_runs() -> Outcome {
     if let Some(host) = crate::common::wgpu::host(skudo::wgpu::wgpu::Limits::default()) {
-        assert!((2..14).contains(&assert_matches(host.device(), &parity(15))?.launches()));
+        // It binds 8 tensors, so a launch takes in 7 inputs, or 6 and the sum so far.
+        assert_eq!(assert_matches(host.device(), &parity(15))?.launches(), 3);
     }
     Ok(())
 }

@@ -2,8 +2,6 @@
 
 use std::ops::Range;
 
-use skudo_sku::{MAX_TENSORS, graph::MAX_STEPS};
-
 use super::flow::{Flow, ValueIndex};
 
 /// A region works out a broadcast intermediate again for each result. Past this many extra elements, that costs
@@ -15,11 +13,6 @@ const MOST_REPEATED_ELEMENTS: usize = 1 << 14;
 pub struct Room {
     pub nodes: usize,
     pub tensors: usize,
-}
-
-impl Room {
-    pub const REGION: Self = Self { nodes: MAX_STEPS, tensors: MAX_TENSORS };
-    pub const ONE_NODE: Self = Self { nodes: 1, ..Self::REGION };
 }
 
 /// The nodes of one launch, and the values that it moves through memory.

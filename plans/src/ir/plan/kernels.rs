@@ -7,7 +7,7 @@ use skudo_ops::{
     region::{ElementwiseRegion, Number, RegionBuilder},
 };
 use skudo_sku::{
-    DynLayout, Error, MAX_TENSORS, MatmulNest, OUT, Result, SkuIndex,
+    DynLayout, MAX_TENSORS, MatmulNest, OUT, Result, SkuIndex,
     backend::{Backend, Kernel},
     graph::Graph,
 };
@@ -35,21 +35,15 @@ pub enum Argument {
     Bits(u64),
 }
 
-pub fn load(backend: &dyn Backend, flow: &Flow<'_>, mut room: Room) -> Result<Vec<Loaded>, IrError> {
+pub fn load(backend: &dyn Backend, flow: &Flow<'_>, most_nodes: usize) -> Result<Vec<Loaded>, IrError> {
+    let room = Room { nodes: most_nodes, tensors: backend.most_tensors() };
     let mut loader = Loader { backend, flow, skus: HashMap::new(), regions: HashMap::new() };
     let (mut launches, mut start) = (Vec::new(), 0);
     while let Some(first) = flow.nodes.get(start) {
         let group = Group::longest(flow, start, room);
-        let (nodes, tensors) = (group.nodes.clone(), group.tensors().count());
-        match if nodes.len() == 1 { loader.single(group) } else { loader.fused(group) } {
-            Ok(loaded) => {
-                launches.push(loaded);
-                start = nodes.end;
-            }
-            // Only the device knows how many buffers a tensor takes.
-            Err(Error::TooManyBuffers { .. }) if nodes.len() > 1 => room.tensors = tensors - 1,
-            Err(error) => return Err(first.site.refuse(error)),
-        }
+        start = group.nodes.end;
+        let loaded = if group.nodes.len() == 1 { loader.single(group) } else { loader.fused(group) };
+        launches.push(loaded.map_err(|error| first.site.refuse(error))?);
     }
     Ok(launches)
 }

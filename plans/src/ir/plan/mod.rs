@@ -15,11 +15,11 @@ mod validate;
 use std::{fmt, sync::Arc};
 
 use boundary::{Boundary, expect_count, not_a_tensor};
-use fuse::Room;
 use memory::Homes;
 use skudo_sku::{
     OperandName,
     backend::{Address, AsBackend, Backend, Buffer, Slot},
+    graph::MAX_STEPS,
 };
 use tape::Tape;
 
@@ -70,7 +70,7 @@ impl ProgramPlan {
         inputs: impl IntoIterator<Item = TensorId>,
     ) -> Result<Self, IrError> {
         let program = &mut program.into_iter().map(Into::into);
-        Self::plan(device.backend(), program, &mut inputs.into_iter(), Room::REGION)
+        Self::plan(device.backend(), program, &mut inputs.into_iter(), MAX_STEPS)
     }
 
     /// As [`select`](Self::select), with a launch for each operation. The results are the same, and only built-in
@@ -81,17 +81,17 @@ impl ProgramPlan {
         inputs: impl IntoIterator<Item = TensorId>,
     ) -> Result<Self, IrError> {
         let program = &mut program.into_iter().map(Into::into);
-        Self::plan(device.backend(), program, &mut inputs.into_iter(), Room::ONE_NODE)
+        Self::plan(device.backend(), program, &mut inputs.into_iter(), 1)
     }
 
     fn plan(
         backend: &Arc<dyn Backend>,
         program: &mut dyn Iterator<Item = Operation<'_>>,
         inputs: &mut dyn Iterator<Item = TensorId>,
-        room: Room,
+        most_fused: usize,
     ) -> Result<Self, IrError> {
         let flow = validate::validate(&**backend, program, inputs)?;
-        let launches = kernels::load(&**backend, &flow, room)?;
+        let launches = kernels::load(&**backend, &flow, most_fused)?;
         let homes = Homes::assign(&flow, &launches);
         let boundary = |mention| Boundary::new(&flow, &launches, &homes, mention);
         let inputs: Vec<_> = flow.inputs.iter().map(|input| input.as_ref().map(boundary)).collect();
