@@ -88,3 +88,21 @@ fn a_matrix_product_packs_its_operands_on_the_stack() -> Result<()> {
     assert_eq!(ALLOCATED.get(), before);
     Ok(())
 }
+
+#[test]
+fn a_serial_program_never_allocates() -> Result<(), skudo::ir::IrError> {
+    use skudo::ir::{IntOperationIr::*, *};
+
+    let x = TensorIr::uninit(TensorId::new(0), [40, 40], skudo::DType::I32).read_only();
+    let not = UnaryOpIr::create(x.clone(), || TensorId::new(1));
+    let xor = BinaryOpIr::create(not.out.last_use(), x.clone(), || TensorId::new(2))?;
+    let product = MatmulOpIr::create(xor.out.last_use(), x.clone(), || TensorId::new(3))?;
+    let program = [BitwiseNot(not), BitwiseXor(xor), Matmul(product)];
+    let mut plan = ProgramPlan::select(&Device::cpu(), &program, [x.id])?.serial();
+
+    let (input, mut out) = (vec![1; 1600], vec![0; 1600]);
+    let before = ALLOCATED.get();
+    plan.run(TensorRef::new(&input, [40, 40])?, TensorMut::new(&mut out, [40, 40])?)?;
+    assert_eq!((ALLOCATED.get(), out[0]), (before, -40));
+    Ok(())
+}
