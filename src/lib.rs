@@ -25,6 +25,7 @@
 //! | Run over many small tensors at once | [`BatchPlan`] |
 //! | Get an op's gradients | [`GradientPlan`] |
 //! | Run one whose dtype and rank are known only at run time | [`DynPlan`] |
+//! | Run a recorded list of integer operations | the [`ir`] module |
 //! | Work on your own slices, in any layout | [`TensorRef`], [`TensorMut`], [`Layout`] |
 //! | Pass a number, overwrite an operand, or fill uninitialised memory | [`Operand`], [`InPlace`], [`Output`] |
 //! | Work on a host's GPU stream | the `cuda` and `hip` modules |
@@ -51,8 +52,9 @@ pub use skudo_sku::{
     OpCategory, OperandName, Result, Scalar, Signature, SkuKey, broadcast_shapes,
 };
 
-/// Runs the code in the README and the guide.
+/// Runs the code in the README and the manual.
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/guide.md")]
+#[doc = include_str!("../docs/ir.md")]
 struct Manual;
