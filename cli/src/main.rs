@@ -20,7 +20,7 @@ use std::{
 use anyhow::Result;
 use clap::Parser;
 
-use crate::commands::{bench, check, devices, explain, grad, list, run};
+use crate::commands::{bench, check, devices, explain, grad, ir, list, run};
 
 /// Fast elementwise tensor kernels.
 #[derive(Parser)]
@@ -34,6 +34,8 @@ enum Command {
     Run(run::Args),
     /// Work out the gradients of an op's operands
     Grad(grad::Args),
+    /// Run a recorded program of integer operations
+    Ir(ir::Args),
     /// Time an op or an expression on random operands
     Bench(bench::Args),
     /// Show the kernel and the loops that a plan chooses
@@ -49,6 +51,7 @@ impl Command {
             Self::List(args) => args.execute(out),
             Self::Run(args) => args.execute(out),
             Self::Grad(args) => args.execute(out),
+            Self::Ir(args) => args.execute(),
             Self::Bench(args) => args.execute(out),
             Self::Explain(args) => args.execute(out),
             Self::Check(args) => args.execute(out),

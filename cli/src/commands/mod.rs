@@ -3,6 +3,7 @@ pub mod check;
 pub mod devices;
 pub mod explain;
 pub mod grad;
+pub mod ir;
 pub mod list;
 pub mod run;
 
