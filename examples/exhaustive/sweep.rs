@@ -1,0 +1,141 @@
+//! The inputs that each SKU is tried on, cut into parts that can be checked in any order.
+
+use bytemuck::Pod;
+use skudo::{BinaryKind::*, DType, Device, KernelSku, OpKind, Scalar};
+use skudo_reference::{Checker, pairs};
+
+use crate::{
+    screen::{self, Rounding, is_ordinary, value},
+    tally::Tally,
+    trial::Trial,
+};
+
+/// The reference has eight random families, so these make a billion pairs.
+const SAMPLED_PARTS: usize = 10_000;
+const PAIRS_A_FAMILY: usize = 12_500;
+
+pub struct Sweep {
+    trial: Trial,
+    inputs: Inputs,
+}
+
+enum Inputs {
+    BytePairs,
+    /// Every 16-bit float with every other. The ordinary ones come first, and those have `values`.
+    HalfPairs {
+        bits: Vec<u16>,
+        values: Vec<f64>,
+    },
+    SampledPairs,
+}
+
+impl Sweep {
+    pub fn of(device: &Device, sku: &KernelSku) -> Option<Self> {
+        let op = OpKind::all().find(|&op| device.sku(op, sku.dtype.input).is_ok_and(|found| found == sku))?;
+        let sampled = matches!(op, OpKind::Binary(Pow | Atan2 | Hypot | FloorDivide | Mod | Remainder));
+        let inputs = match sku.dtype.input {
+            DType::I8 | DType::U8 | DType::Bool => Inputs::BytePairs,
+            dtype @ (DType::F16 | DType::BF16) => half_pairs(dtype),
+            DType::F32 | DType::F64 if sampled => Inputs::SampledPairs,
+            _ => return None,
+        };
+        Some(Self { trial: Trial::new(device, op, sku).expect("a listed SKU has a plan"), inputs })
+    }
+
+    pub fn sku(&self) -> &KernelSku {
+        &self.trial.sku
+    }
+
+    pub fn parts(&self) -> usize {
+        match &self.inputs {
+            Inputs::BytePairs => 1,
+            Inputs::HalfPairs { bits, .. } => bits.len(),
+            Inputs::SampledPairs => SAMPLED_PARTS,
+        }
+    }
+
+    pub fn check(&self, part: usize) -> Tally {
+        let dtype = self.sku().dtype;
+        let with_weight = |&weight: &f64| match &self.inputs {
+            Inputs::BytePairs => {
+                let (a, b): (Vec<_>, Vec<_>) = (0..=u16::MAX).map(|pair| pair.to_le_bytes().into()).unzip();
+                self.each_pair::<u8>(&a, &b)
+            }
+            Inputs::HalfPairs { bits, values } if dtype.output == DType::Bool => {
+                self.screened_row::<u8>(bits[part], bits, values, weight)
+            }
+            Inputs::HalfPairs { bits, values } => self.screened_row::<u16>(bits[part], bits, values, weight),
+            Inputs::SampledPairs => match pairs(dtype.input, PAIRS_A_FAMILY, part as u64) {
+                [a, b] if dtype.input == DType::F64 => self.each_pair(&a, &b),
+                sides => {
+                    let [a, b] = sides.map(|side| side.into_iter().map(|x| x as u32).collect::<Vec<_>>());
+                    self.each_pair(&a, &b)
+                }
+            },
+        };
+        self.trial.weights().iter().map(with_weight).fold(Tally::default(), Tally::merge)
+    }
+
+    fn each_pair<Bits: Pod + Into<u64>>(&self, a: &[Bits], b: &[Bits]) -> Tally {
+        let (checker, mut tally) = (Checker::new(self.sku(), 0.0), Tally::default());
+        for ((&a, &b), got) in a.iter().zip(b).zip(self.trial.run::<_, Bits>(a, b, 0.0)) {
+            tally.record(checker.check_bits(a.into(), b.into(), got.into()));
+        }
+        tally
+    }
+
+    fn screened_row<Out: Pod + Into<u16>>(&self, a: u16, bs: &[u16], values: &[f64], weight: f64) -> Tally {
+        let (dtype, checker) = (self.sku().dtype, Checker::new(self.sku(), weight));
+        let results = self.trial.run::<_, Out>(&vec![a; bs.len()], bs, weight);
+        let estimates = match value(a, dtype.input) {
+            a if is_ordinary(a) => screen::estimates(self.trial.op, dtype.input, a, values, weight),
+            _ => Vec::new(),
+        };
+        let rounding = Rounding::to(dtype.output);
+        let screened = estimates.iter().zip(&results).enumerate();
+        let doubted = screened.filter(|&(_, (&estimate, &got))| !rounding.gives(estimate, got.into()));
+        let mut tally = Tally::default();
+        doubted.map(|(index, _)| index).chain(estimates.len()..bs.len()).for_each(|index| {
+            let got: u16 = results[index].into();
+            tally.record(checker.check_bits(a.into(), bs[index].into(), got.into()));
+        });
+        Tally { checked: bs.len() as u64, ..tally }
+    }
+}
+
+/// Signalling NaNs are left out, as they are outside the contract.
+fn half_pairs(dtype: DType) -> Inputs {
+    let quiet = Scalar::Float(f64::NAN).to_bits(dtype).expect("a float dtype has a NaN") as u16;
+    let is_signalling = |bits: u16| value(bits, dtype).is_nan() && bits & quiet != quiet;
+    let mut bits: Vec<u16> = (0..=u16::MAX).filter(|&bits| !is_signalling(bits)).collect();
+    bits.sort_by_key(|&bits| !is_ordinary(value(bits, dtype)));
+    let values = bits.iter().map(|&bits| value(bits, dtype)).take_while(|&x| is_ordinary(x)).collect();
+    Inputs::HalfPairs { bits, values }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_pair_of_bytes_and_a_sample_of_each_other_sweep_is_within_its_bound() {
+        let device = Device::cpu();
+        let sweeps: Vec<_> = device.skus().iter().filter_map(|sku| Sweep::of(&device, sku)).collect();
+        assert!(sweeps.len() > 100);
+        for sweep in sweeps {
+            let parts = (0..sweep.parts()).step_by(sweep.parts().div_ceil(7)).map(|part| sweep.check(part));
+            let tally = parts.fold(Tally::default(), Tally::merge);
+            assert!(tally.checked >= 1 << 16 && tally.mismatches == 0, "{}", tally.row(sweep.sku()));
+        }
+    }
+
+    #[test]
+    fn a_sweep_reports_a_kernel_that_computes_another_op() {
+        let device = Device::cpu();
+        for dtype in [DType::I8, DType::F16, DType::F32] {
+            let mut sweep = Sweep::of(&device, device.sku(Remainder, dtype).unwrap()).unwrap();
+            (sweep.trial.op, sweep.trial.sku) = (Mod.into(), *device.sku(Mod, dtype).unwrap());
+            assert!(sweep.check(sweep.parts() / 4).mismatches > 1000, "{dtype}");
+        }
+    }
+}
