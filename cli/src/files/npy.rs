@@ -59,7 +59,8 @@ fn vet_header(bytes: &[u8]) -> Result<()> {
         "it holds a structured array; save each field as a file of its own"
     );
     ensure!(claimed <= LONGEST_HEADER, "{NOT_NUMPY}: it claims to be {claimed} bytes long");
-    ensure!(text.matches(['{', '[', '(']).count() <= 2, "{NOT_NUMPY}: it has nested brackets");
+    // One each for the dictionary, the shape, and a unit such as `M8[ns]`.
+    ensure!(text.matches(['{', '[', '(']).count() <= 3, "{NOT_NUMPY}: it has nested brackets");
     Ok(())
 }
 
