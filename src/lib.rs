@@ -26,6 +26,7 @@
 //! | Get an op's gradients | [`GradientPlan`] |
 //! | Run one whose dtype and rank are known only at run time | [`DynPlan`] |
 //! | Work on your own slices, in any layout | [`TensorRef`], [`TensorMut`], [`Layout`] |
+//! | Work on `ndarray` arrays | the `ndarray` module, behind the feature of that name |
 //! | Pass a number, overwrite an operand, or fill uninitialised memory | [`Operand`], [`InPlace`], [`Output`] |
 //! | Work on a host's GPU stream | the `cuda` and `hip` modules |
 //! | Limit threads or the instruction set | [`CpuOptions`], [`BinaryPlan::serial`] |
@@ -35,6 +36,10 @@ pub mod cuda;
 mod device;
 #[cfg(feature = "hip")]
 pub mod hip;
+#[cfg(doctest)]
+mod misuse;
+#[cfg(feature = "ndarray")]
+pub mod ndarray;
 #[cfg(feature = "wgpu")]
 pub mod wgpu;
 
