@@ -8,10 +8,10 @@ macro_rules! program {
         concat!(
             "```", $attributes, "\n",
             "use skudo::*;
-            let (device, flat) = (Device::cpu(), Layout::contiguous([2]));
-            let add = BinaryPlan::<u8, 1>::select(&device, BinaryKind::Add, [flat; 3])?;
-            let (mut x, mut y) = (vec![1u8, 2], vec![3u8, 4]);
-            let (mut s, mut t) = (Tensor::<u8, 1>::zeros(&device, [2])?, Tensor::<u8, 1>::zeros(&device, [2])?);\n",
+            let (device, flat) = (Device::cpu(), Layout::contiguous([1]));
+            let add = BinaryPlan::<u8, 1>::select(&device, BinaryKind::Add, [Layout::scalar(), Layout::scalar(), flat])?;
+            let (mut x, mut y) = (vec![1u8], vec![2u8]);
+            let (mut s, mut t) = (Tensor::<u8, 1>::zeros(&device, [1])?, Tensor::<u8, 1>::zeros(&device, [1])?);\n",
             $body, "\nOk::<(), Error>(())\n```"
         )
     };
@@ -38,17 +38,17 @@ rejected! {
     reading_through_the_output_view, E0502:
         "let (mut out, other) = (s.view_mut(), t.view_mut()); add.run(" ["out", not "other"] ".view(), 1, out.view_mut())?;";
     two_outputs_over_one_buffer, E0499:
-        "let first = TensorMut::new(&mut x, [2])?; add.run(1, 1, &mut " ["x", not "y"] ")?; add.run(1, 1, first)?;";
+        "let first = TensorMut::new(&mut x, [1])?; add.run(1, 1, &mut " ["x", not "y"] ")?; add.run(1, 1, first)?;";
     cloning_an_output, E0599: "let _ = s." ["view_mut", not "view"] "().clone();";
     using_a_view_after_splitting_it, E0382:
         "let (whole, other) = (s.view_mut(), t.view_mut()); let _parts = whole.split_at(0, 1)?;
         add.run(1, 1, " ["whole", not "other"] ")?;";
     writing_through_a_shared_view, E0277: "add.run(1, 1, s." ["view", not "view_mut"] "())?;";
-    a_view_that_outlives_its_vector, E0505: "let a = TensorRef::new(&x, [2])?; drop(" ["x", not "y"] "); add.run(a, 1, &mut s)?;";
+    a_view_that_outlives_its_vector, E0505: "let a = TensorRef::new(&x, [1])?; drop(" ["x", not "y"] "); add.run(a, 1, &mut s)?;";
     a_view_that_outlives_its_tensor, E0505: "let out = s.view_mut(); drop(" ["s", not "t"] "); add.run(1, 1, out)?;";
     an_untyped_view_that_outlives_its_tensor, E0505:
         "let a = DynTensorRef::from(s.view()); drop(" ["s", not "t"] "); let _ = a.dtype();";
-    growing_a_vector_under_a_view, E0502: "let a = TensorRef::new(&x, [2])?; " ["x", not "y"] ".push(5); add.run(a, 1, &mut s)?;";
+    growing_a_vector_under_a_view, E0502: "let a = TensorRef::new(&x, [1])?; " ["x", not "y"] ".push(5); add.run(a, 1, &mut s)?;";
     an_uninitialised_output_that_outlives_its_vector, E0505:
         "x.clear(); let out = Output::uninit(x.spare_capacity_mut(), flat, 0)?; drop(" ["x", not "y"] "); add.run(1, 1, out)?;";
     a_thread_that_may_outlive_a_tensor, E0597:
