@@ -6,10 +6,10 @@ mod common;
 use std::{ptr::null_mut, slice};
 
 use skudo::{
-    BinaryCmpKind, BinaryKind, DType, Device, DynLayout, DynPlan, DynTensorMut, DynTensorRef, InPlace,
-    OpKind, Result, Scalar,
+    BinaryCmpKind, BinaryKind, DType, Device, DynLayout, DynOperand, DynPlan, DynTensorMut, DynTensorRef,
+    InPlace, OpKind, Result,
 };
-use skudo_reference::expected;
+use skudo_reference::Checker;
 
 /// Pages with a protected one on either side. They are never unmapped.
 struct Fenced(&'static mut [u8]);
@@ -46,21 +46,27 @@ fn families([rows, columns]: [usize; 2]) -> [DynLayout; 10] {
 }
 
 const WRITABLE: usize = 6;
+const WEIGHT: f64 = 0.25;
+/// They differ because valgrind gives the wrong sign to the zero of a negated fma, and so to `mod(x, x)`.
+const BYTES: [u8; 2] = [3, 2];
 
 struct Arena([Fenced; 3]);
 
 impl Arena {
-    /// Every byte of an operand is 1, so every result of a run is the same.
+    /// Each operand repeats one byte, so every result of a run is the same.
     fn new(bytes: usize) -> Self {
         let mut arena = Self([bytes; 3].map(Fenced::new));
-        arena.0[..2].iter_mut().for_each(|operand| operand.0.fill(1));
+        arena.0.iter_mut().zip(BYTES).for_each(|(operand, byte)| operand.0.fill(byte));
         arena
     }
 
     fn run(&mut self, device: &Device, op: OpKind, dtype: DType, layouts: [DynLayout; 3]) -> Result<()> {
-        let plan = DynPlan::select(device, op, dtype, layouts)?;
-        let (output, operand) = (plan.sku().dtype.output, Scalar::from_bits(u64::MAX / 255, dtype));
-        let want = output.pack(expected(op, dtype, operand, operand, 0.5));
+        let plan = match op.operands() {
+            1 => DynPlan::select_unary(device, op, dtype, [layouts[0], layouts[2]])?,
+            _ => DynPlan::select(device, op, dtype, layouts)?,
+        };
+        let (output, checker) = (plan.sku().dtype.output, Checker::new(plan.sku(), WEIGHT));
+        let [a_bits, b_bits] = BYTES.map(|byte| dtype.truncate(u64::from_le_bytes([byte; 8])));
         let [a, b, out] = &mut self.0;
         for at_end in [false, true] {
             let ((a, a_offset), (b, b_offset)) =
@@ -69,19 +75,30 @@ impl Arena {
             let b = DynTensorRef::strided(b, dtype, layouts[1], b_offset)?;
             let (out, offset) = out.place(layouts[2], output, at_end);
             out.fill(0xaa);
-            plan.run(a, b, DynTensorMut::strided(out, output, layouts[2], offset)?)?;
-            assert!(out.starts_with(&want) && out.ends_with(&want), "{plan:?} on {device:?}");
+            launch(&plan, op, a, b, DynTensorMut::strided(out, output, layouts[2], offset)?)?;
+            for end in [&out[..output.size()], &out[out.len() - output.size()..]] {
+                let verdict = checker.check_bits(a_bits, b_bits, output.unpack(end).sum());
+                verdict.unwrap_or_else(|mismatch| panic!("{plan:?} on {device:?}: {mismatch}"));
+            }
             if layouts[0] == layouts[2] && output == dtype {
-                plan.run(InPlace, b, DynTensorMut::strided(out, output, layouts[2], offset)?)?;
+                launch(&plan, op, InPlace, b, DynTensorMut::strided(out, output, layouts[2], offset)?)?;
             }
         }
         Ok(())
     }
 }
 
+fn launch(plan: &DynPlan, op: OpKind, a: impl DynOperand, b: DynTensorRef, out: DynTensorMut) -> Result<()> {
+    match op.operands() {
+        1 => plan.run_unary(a, out),
+        _ if op.takes_weight() => plan.run_weighted(a, b, WEIGHT, out),
+        _ => plan.run(a, b, out),
+    }
+}
+
 /// Outside the inner loops, only the sizes of the elements matter.
 fn each_element_size() -> impl Iterator<Item = (OpKind, DType)> {
-    let ops: [OpKind; 2] = [BinaryKind::Add.into(), BinaryCmpKind::Eq.into()];
+    let ops: [OpKind; 3] = [BinaryKind::Add.into(), BinaryCmpKind::Eq.into(), OpKind::Cast(DType::F64)];
     ops.into_iter().flat_map(|op| [DType::U8, DType::F16, DType::F32, DType::I64].map(|dtype| (op, dtype)))
 }
 
@@ -89,7 +106,7 @@ fn each_element_size() -> impl Iterator<Item = (OpKind, DType)> {
 fn every_inner_loop_stays_inside_at_every_short_length() -> Result<()> {
     let mut arena = Arena::new(4096);
     for device in common::cpus() {
-        let ops = OpKind::all().filter(|op| !op.takes_weight());
+        let ops = OpKind::all().filter(|op| op.is_elementwise());
         for (op, dtype) in ops.flat_map(|op| DType::ALL.map(|dtype| (op, dtype))) {
             let lengths = (1..=260 / dtype.size()).filter(|_| device.sku(op, dtype).is_ok());
             for [dense, .., single] in lengths.map(|len| families([1, len])) {

@@ -5,7 +5,7 @@
 
 use std::sync::LazyLock;
 
-use skudo::{BinaryCmpKind, BinaryKind, DType, OpKind, Scalar};
+use skudo::{BinaryCmpKind, BinaryKind, DType, FloatBitKind, OpKind, Scalar};
 use skudo_reference::expected;
 
 pub fn value(bits: u16, dtype: DType) -> f64 {
@@ -18,12 +18,12 @@ pub fn is_ordinary(value: f64) -> bool {
 
 /// `a op b` for each `b`, before the last rounding. It is empty for an op that has no estimate.
 pub fn estimates(op: OpKind, dtype: DType, a: f64, bs: &[f64], weight: f64) -> Vec<f64> {
-    use {BinaryCmpKind as Cmp, BinaryKind::*};
+    use {BinaryCmpKind as Cmp, BinaryKind::*, FloatBitKind as Bit};
     // A loop for each op, so that the simple ones vectorise.
     fn each<T: Into<f64>>(bs: &[f64], estimate: impl Fn(f64) -> T) -> Vec<f64> {
         bs.iter().map(|&b| estimate(b).into()).collect()
     }
-    let (single, weight) = (a as f32, weight as f32);
+    let (single, whole, weight) = (a as f32, a as i32, weight as f32);
     match op {
         OpKind::Binary(Add) => each(bs, |b| single + b as f32),
         OpKind::Binary(Sub) => each(bs, |b| single - b as f32),
@@ -59,6 +59,11 @@ pub fn estimates(op: OpKind, dtype: DType, a: f64, bs: &[f64], weight: f64) -> V
         OpKind::Compare(Cmp::Ge) => each(bs, |b| a >= b),
         OpKind::Compare(Cmp::Lt) => each(bs, |b| a < b),
         OpKind::Compare(Cmp::Le) => each(bs, |b| a <= b),
+        OpKind::FloatBit(Bit::And) => each(bs, |b| whole & b as i32),
+        OpKind::FloatBit(Bit::Or) => each(bs, |b| whole | b as i32),
+        OpKind::FloatBit(Bit::Xor) => each(bs, |b| whole ^ b as i32),
+        OpKind::FloatBit(Bit::LeftShift) => each(bs, |b| whole.unbounded_shl(b as i32 as u32)),
+        OpKind::FloatBit(Bit::RightShift) => each(bs, |b| whole.unbounded_shr(b as i32 as u32)),
         _ => Vec::new(),
     }
 }

@@ -20,6 +20,7 @@ pub struct Sweep {
 }
 
 enum Inputs {
+    EveryValue,
     BytePairs,
     /// Every 16-bit float with every other. The ordinary ones come first, and those have `values`.
     HalfPairs {
@@ -31,12 +32,16 @@ enum Inputs {
 
 impl Sweep {
     pub fn of(device: &Device, sku: &KernelSku) -> Option<Self> {
-        let op = OpKind::all().find(|&op| device.sku(op, sku.dtype.input).is_ok_and(|found| found == sku))?;
-        let sampled = matches!(op, OpKind::Binary(Pow | Atan2 | Hypot | FloorDivide | Mod | Remainder));
-        let inputs = match sku.dtype.input {
-            DType::I8 | DType::U8 | DType::Bool => Inputs::BytePairs,
-            dtype @ (DType::F16 | DType::BF16) => half_pairs(dtype),
-            DType::F32 | DType::F64 if sampled => Inputs::SampledPairs,
+        let op = OpKind::of(sku).filter(|op| op.is_elementwise())?;
+        let inputs = match (op, sku.dtype.input) {
+            (OpKind::Unary(_), dtype) if dtype.size() <= 2 || dtype == DType::F32 => Inputs::EveryValue,
+            (OpKind::Unary(_) | OpKind::Cast(_), _) => return None,
+            (_, DType::I8 | DType::U8 | DType::Bool) => Inputs::BytePairs,
+            (_, dtype @ (DType::F16 | DType::BF16)) => half_pairs(dtype),
+            (
+                OpKind::Binary(Pow | Atan2 | Hypot | FloorDivide | Mod | Remainder),
+                DType::F32 | DType::F64,
+            ) => Inputs::SampledPairs,
             _ => return None,
         };
         Some(Self { trial: Trial::new(device, op, sku).expect("a listed SKU has a plan"), inputs })
@@ -48,6 +53,7 @@ impl Sweep {
 
     pub fn parts(&self) -> usize {
         match &self.inputs {
+            Inputs::EveryValue => 1 << self.sku().dtype.input.bits().saturating_sub(16),
             Inputs::BytePairs => 1,
             Inputs::HalfPairs { bits, .. } => bits.len(),
             Inputs::SampledPairs => SAMPLED_PARTS,
@@ -57,29 +63,31 @@ impl Sweep {
     pub fn check(&self, part: usize) -> Tally {
         let dtype = self.sku().dtype;
         let with_weight = |&weight: &f64| match &self.inputs {
+            Inputs::EveryValue => {
+                let all = ((part as u64) << 16..1 << dtype.input.bits()).take(1 << 16);
+                let a: Vec<_> = all.filter(|&bits| !is_signalling(bits, dtype.input)).collect();
+                self.unscreened(&a, &a)
+            }
             Inputs::BytePairs => {
-                let (a, b): (Vec<_>, Vec<_>) = (0..=u16::MAX).map(|pair| pair.to_le_bytes().into()).unzip();
-                self.each_pair::<u8>(&a, &b)
+                let (a, b): (Vec<_>, Vec<_>) = (0..1 << 16).map(|pair| (pair >> 8, pair & 255)).unzip();
+                self.unscreened(&a, &b)
             }
             Inputs::HalfPairs { bits, values } if dtype.output == DType::Bool => {
                 self.screened_row::<u8>(bits[part], bits, values, weight)
             }
             Inputs::HalfPairs { bits, values } => self.screened_row::<u16>(bits[part], bits, values, weight),
-            Inputs::SampledPairs => match pairs(dtype.input, PAIRS_A_FAMILY, part as u64) {
-                [a, b] if dtype.input == DType::F64 => self.each_pair(&a, &b),
-                sides => {
-                    let [a, b] = sides.map(|side| side.into_iter().map(|x| x as u32).collect::<Vec<_>>());
-                    self.each_pair(&a, &b)
-                }
-            },
+            Inputs::SampledPairs => {
+                let [a, b] = pairs(dtype.input, PAIRS_A_FAMILY, part as u64);
+                self.unscreened(&a, &b)
+            }
         };
         self.trial.weights().iter().map(with_weight).fold(Tally::default(), Tally::merge)
     }
 
-    fn each_pair<Bits: Pod + Into<u64>>(&self, a: &[Bits], b: &[Bits]) -> Tally {
+    fn unscreened(&self, a: &[u64], b: &[u64]) -> Tally {
         let (checker, mut tally) = (Checker::new(self.sku(), 0.0), Tally::default());
-        for ((&a, &b), got) in a.iter().zip(b).zip(self.trial.run::<_, Bits>(a, b, 0.0)) {
-            tally.record(checker.check_bits(a.into(), b.into(), got.into()));
+        for ((&a, &b), got) in a.iter().zip(b).zip(self.trial.run_widened(a, b)) {
+            tally.record(checker.check_bits(a, b, got));
         }
         tally
     }
@@ -103,11 +111,14 @@ impl Sweep {
     }
 }
 
-/// Signalling NaNs are left out, as they are outside the contract.
+/// Signalling NaNs are outside the contract, so no sweep has them.
+fn is_signalling(bits: u64, dtype: DType) -> bool {
+    let lacks_quiet_bit = || Scalar::Float(f64::NAN).to_bits(dtype).is_ok_and(|quiet| bits & quiet != quiet);
+    Scalar::from_bits(bits, dtype).to_f64().is_nan() && lacks_quiet_bit()
+}
+
 fn half_pairs(dtype: DType) -> Inputs {
-    let quiet = Scalar::Float(f64::NAN).to_bits(dtype).expect("a float dtype has a NaN") as u16;
-    let is_signalling = |bits: u16| value(bits, dtype).is_nan() && bits & quiet != quiet;
-    let mut bits: Vec<u16> = (0..=u16::MAX).filter(|&bits| !is_signalling(bits)).collect();
+    let mut bits: Vec<u16> = (0..=u16::MAX).filter(|&bits| !is_signalling(bits.into(), dtype)).collect();
     bits.sort_by_key(|&bits| !is_ordinary(value(bits, dtype)));
     let values = bits.iter().map(|&bits| value(bits, dtype)).take_while(|&x| is_ordinary(x)).collect();
     Inputs::HalfPairs { bits, values }
@@ -125,7 +136,7 @@ mod tests {
         for sweep in sweeps {
             let parts = (0..sweep.parts()).step_by(sweep.parts().div_ceil(7)).map(|part| sweep.check(part));
             let tally = parts.fold(Tally::default(), Tally::merge);
-            assert!(tally.checked >= 1 << 16 && tally.mismatches == 0, "{}", tally.row(sweep.sku()));
+            assert!(tally.checked >= 256 && tally.mismatches == 0, "{}", tally.row(sweep.sku()));
         }
     }
 
