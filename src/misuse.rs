@@ -39,6 +39,12 @@ rejected! {
         "let (mut out, other) = (s.view_mut(), t.view_mut()); add.run(" ["out", not "other"] ".view(), 1, out.view_mut())?;";
     two_outputs_over_one_buffer, E0499:
         "let first = TensorMut::new(&mut x, [1])?; add.run(1, 1, &mut " ["x", not "y"] ")?; add.run(1, 1, first)?;";
+    a_region_that_reads_an_output, E0502:
+        "let region = ElementwiseRegion::of(UnaryKind::BitwiseNot, DType::U8)?;
+        RegionPlan::select(&device, &region, [flat], [flat])?.run(&" ["s", not "t"] ", &mut s)?;";
+    a_batch_whose_members_share_an_output, E0499:
+        "let batch = BatchPlan::select(&device, &ElementwiseRegion::of(UnaryKind::BitwiseNot, DType::U8)?)?;
+        batch.run([(InPlaceOf(0), &mut s), (InPlaceOf(0), &mut " ["s", not "t"] ")])?;";
     cloning_an_output, E0599: "let _ = s." ["view_mut", not "view"] "().clone();";
     using_a_view_after_splitting_it, E0382:
         "let (whole, other) = (s.view_mut(), t.view_mut()); let _parts = whole.split_at(0, 1)?;

@@ -10,7 +10,9 @@ use std::{
     sync::atomic::{AtomicIsize, Ordering::Relaxed},
 };
 
-use skudo::{BinaryKind, BinaryPlan, Device, Layout, Result, Tensor};
+use skudo::{
+    BinaryKind, BinaryPlan, DType, Device, InPlaceOf, Layout, RegionBuilder, RegionPlan, Result, Tensor,
+};
 
 /// Every kernel has been loaded, and every queue has reached its length, after this many cycles.
 const WARM_UP: u32 = 1024;
@@ -52,8 +54,12 @@ fn cycle(device: &Device, cycles: u32) -> Result<()> {
         let mut out = Tensor::zeros(device, shape)?;
         let add = BinaryPlan::<u32, 2>::select(device, BinaryKind::Add, [a, Layout::scalar(), out.layout()])?;
         add.run(ones.strided(a, 0)?, index, &mut out)?;
+
+        let builder = RegionBuilder::new();
+        let region = builder.finish(&[builder.input(DType::U32) * 3 + index])?;
+        RegionPlan::select(device, &region, [out.layout()], [out.layout()])?.run(InPlaceOf(0), &mut out)?;
         if index.is_multiple_of(CYCLES_BETWEEN_WAITS) {
-            assert_eq!(out.to_vec()?, vec![index + 1; shape[0] * shape[1]], "on {device}");
+            assert_eq!(out.to_vec()?, vec![4 * index + 3; shape[0] * shape[1]], "on {device}");
         }
     }
     device.synchronize()

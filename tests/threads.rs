@@ -12,7 +12,10 @@ use std::{
 };
 
 use rayon::prelude::*;
-use skudo::{BinaryKind, BinaryPlan, Device, DeviceKind, InPlace, Layout, Result, Tensor};
+use skudo::{
+    BinaryKind, BinaryPlan, DType, Device, DeviceKind, InPlace, InPlaceOf, Layout, RegionBuilder, RegionPlan,
+    Result, Tensor,
+};
 
 const THREADS: usize = 64;
 const COLUMNS: usize = 129;
@@ -41,12 +44,15 @@ fn flat_add(device: &Device) -> Result<BinaryPlan<u32, 1>> {
     BinaryPlan::select(device, BinaryKind::Add, [vector, Layout::scalar(), vector])
 }
 
-/// Runs a shared plan and then one of its own, on values that no other job has.
+/// Runs a shared plan, and then a region and a plan of its own, on values that no other job has.
 fn check(job: usize, device: &Device, add: &BinaryPlan<u32, 1>) -> Result<()> {
     let (shape, mark) = ([rows_of(job, device), COLUMNS], job as u32 * 1_000_003);
     let counting: Vec<_> = (0..(shape[0] * COLUMNS) as u32).collect();
     let mut x = Tensor::from_slice(device, [counting.len()], &counting)?;
-    add.run(InPlace, mark, &mut x)?;
+    add.run(InPlace, 2 * mark, &mut x)?;
+    let builder = RegionBuilder::new();
+    let region = builder.finish(&[builder.input(DType::U32) + mark - 2 * mark])?;
+    RegionPlan::select(device, &region, [x.layout()], [x.layout()])?.run(InPlaceOf(0), &mut x)?;
 
     let (kind, formula): (_, fn(u32, u32) -> u32) = match job % 3 {
         0 => (BinaryKind::Sub, u32::wrapping_sub),

@@ -1,0 +1,103 @@
+//! The plans that have loops of their own.
+
+use skudo::{
+    BatchPlan, BinaryKind, DType, DynGradientPlan, DynLayout, ElementwiseRegion, Gradient, RegionBuilder,
+    RegionPlan, Result,
+};
+
+use crate::{
+    common,
+    fenced::{Fenced, SHAPES, UNWRITTEN, WRITABLE, families, repeated},
+};
+
+const BYTES: usize = 1 << 20;
+
+/// From a u8 and an i64 to a u16 and an i32, so that the tensors have every element size.
+fn mixed_region() -> Result<ElementwiseRegion> {
+    let region = RegionBuilder::new();
+    let (a, b) = (region.input(DType::U8), region.input(DType::I64));
+    region.finish(&[a.cast(DType::U16) + 1, (b + a.cast(DType::I64)).cast(DType::I32)])
+}
+
+const MIXED_RESULTS: [[u64; 2]; 2] = [[2; 2], [0x0101_0102; 2]];
+
+#[test]
+fn a_region_stays_inside() -> Result<()> {
+    let (region, [mut a, mut b, mut x, mut y]) = (mixed_region()?, [(); 4].map(|()| Fenced::new(BYTES, 1)));
+    for (device, at_end) in common::cpus().iter().flat_map(|device| [(device, false), (device, true)]) {
+        for layouts in SHAPES.map(families) {
+            for (first, second) in
+                (0..layouts.len()).flat_map(|first| (0..WRITABLE).map(move |second| (first, second)))
+            {
+                let [of_a, of_b, of_x, of_y] =
+                    [first, second, second, first % WRITABLE].map(|family| layouts[family]);
+                RegionPlan::select(device, &region, [of_a, of_b], [of_x, of_y])?.run(
+                    (a.input(of_a, DType::U8, at_end)?, b.input(of_b, DType::I64, at_end)?),
+                    (x.output(of_x, DType::U16, at_end)?, y.output(of_y, DType::I32, at_end)?),
+                )?;
+                assert_eq!(
+                    [x.ends(of_x, DType::U16, at_end), y.ends(of_y, DType::I32, at_end)],
+                    MIXED_RESULTS
+                );
+            }
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_batch_stays_inside() -> Result<()> {
+    let [mut a, mut b, mut x, mut y] = [(); 4].map(|()| Fenced::new(BYTES, 1));
+    for (device, at_end) in common::cpus().iter().flat_map(|device| [(device, false), (device, true)]) {
+        let plan = BatchPlan::select(device, &mixed_region()?)?;
+        for len in (1..300).chain([100_001]) {
+            let flat = DynLayout::contiguous(&[len])?;
+            plan.run([(
+                (a.input(flat, DType::U8, at_end)?, b.input(flat, DType::I64, at_end)?),
+                (x.output(flat, DType::U16, at_end)?, y.output(flat, DType::I32, at_end)?),
+            )])?;
+            assert_eq!([x.ends(flat, DType::U16, at_end), y.ends(flat, DType::I32, at_end)], MIXED_RESULTS);
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_gradient_stays_inside_its_tensors_and_its_workspace() -> Result<()> {
+    let [mut a, mut b, mut dy, mut da, mut db, mut scratch] = [(); 6].map(|()| Fenced::new(BYTES, 0x3c));
+    for (device, at_end) in common::cpus().iter().flat_map(|device| [(device, false), (device, true)]) {
+        for (dtype, [rows, columns]) in [DType::F16, DType::F32, DType::F64]
+            .into_iter()
+            .flat_map(|dtype| SHAPES.map(|shape| (dtype, shape)))
+        {
+            for family in 0..WRITABLE {
+                let (full, dense) = (families([rows, columns])[family], families([rows, columns])[0]);
+                for summed in
+                    [[rows, columns], [1, columns], [rows, 1], [1, 1]].map(|shape| families(shape)[family])
+                {
+                    let wanted = [dense, summed].map(Gradient::Write);
+                    let plan = DynGradientPlan::select(
+                        device,
+                        BinaryKind::Mul,
+                        dtype,
+                        [dense, summed, full],
+                        wanted,
+                    )?;
+                    plan.run(
+                        (
+                            a.input(dense, dtype, at_end)?,
+                            b.input(summed, dtype, at_end)?,
+                            dy.input(full, dtype, at_end)?,
+                        ),
+                        None,
+                        [Some(da.output(dense, dtype, at_end)?), Some(db.output(summed, dtype, at_end)?)],
+                        scratch.bytes(plan.workspace_size(), at_end),
+                    )?;
+                    let ends = [da.ends(dense, dtype, at_end), db.ends(summed, dtype, at_end)];
+                    assert!(!ends.as_flattened().contains(&repeated(UNWRITTEN, dtype)), "{plan:?}");
+                }
+            }
+        }
+    }
+    Ok(())
+}
