@@ -1,11 +1,11 @@
-//! A quick way to see that a result on 16-bit floats is correctly rounded, without asking the reference.
+//! A quick way to see that a result is correctly rounded, without asking the reference.
 //!
 //! It estimates each result in f64, and vouches for a kernel's bits if the estimate rounds to them. It takes
 //! only finite operands other than zero, so every special case still goes to the reference.
 
 use std::sync::LazyLock;
 
-use skudo::{BinaryCmpKind, BinaryKind, DType, FloatBitKind, OpKind, Scalar};
+use skudo::{BinaryCmpKind, BinaryKind, DType, FloatBitKind, OpKind, Scalar, UnaryKind};
 use skudo_reference::expected;
 
 pub fn value(bits: u16, dtype: DType) -> f64 {
@@ -68,7 +68,28 @@ pub fn estimates(op: OpKind, dtype: DType, a: f64, bs: &[f64], weight: f64) -> V
     }
 }
 
-/// For each result's bits, the least and greatest bits of an f64 that rounds to it.
+/// A unary op on an f32, before the last rounding.
+pub fn unary(op: OpKind) -> Option<fn(f64) -> f64> {
+    let OpKind::Unary(kind) = op else { return None };
+    Some(match kind {
+        UnaryKind::Neg => |x| -x,
+        UnaryKind::Abs => f64::abs,
+        UnaryKind::Sqrt => f64::sqrt,
+        // Half of all f32s are far out of range, where the C library is slow.
+        UnaryKind::Exp => |x| x.clamp(-200.0, 200.0).exp(),
+        UnaryKind::Log => |x| if x < 0.0 { f64::NAN } else { x.ln() },
+        UnaryKind::Tanh => f64::tanh,
+        UnaryKind::Sigmoid => |x| 1.0 / (1.0 + (-x).clamp(-200.0, 200.0).exp()),
+        _ => return None,
+    })
+}
+
+#[inline]
+pub fn gives_single(estimate: f64, result: u32) -> bool {
+    (estimate as f32).to_bits() == result || (estimate.is_nan() && f32::from_bits(result).is_nan())
+}
+
+/// For each 16-bit result's bits, the least and greatest bits of an f64 that rounds to it.
 pub struct Rounding(Vec<[u64; 2]>);
 
 impl Rounding {
@@ -138,6 +159,21 @@ mod tests {
                     assert!(vouches(want), "{sku} of ({a}, {b})");
                     assert!(estimate.is_nan() || !others.into_iter().any(vouches), "{sku} of ({a}, {b})");
                 }
+            }
+        }
+    }
+
+    #[test]
+    fn a_unary_estimate_rounds_to_the_reference() {
+        let [singles, _] = pairs(DType::F32, 2000, 1);
+        let values = singles.into_iter().map(|bits| f64::from(f32::from_bits(bits as u32)));
+        for x in values.filter(|&x| is_ordinary(x)) {
+            for (op, estimate) in OpKind::all().filter_map(|op| Some((op, unary(op)?))) {
+                let want = expected(op, DType::F32, x.into(), x.into(), 0.0).unwrap() as u32;
+                assert!(
+                    gives_single(estimate(x), want) && !gives_single(estimate(x), want ^ 1 << 30),
+                    "{op}({x})"
+                );
             }
         }
     }

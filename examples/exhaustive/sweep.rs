@@ -20,7 +20,8 @@ pub struct Sweep {
 }
 
 enum Inputs {
-    EveryValue,
+    EveryShortValue,
+    EverySingle,
     BytePairs,
     /// Every 16-bit float with every other. The ordinary ones come first, and those have `values`.
     HalfPairs {
@@ -34,7 +35,8 @@ impl Sweep {
     pub fn of(device: &Device, sku: &KernelSku) -> Option<Self> {
         let op = OpKind::of(sku).filter(|op| op.is_elementwise())?;
         let inputs = match (op, sku.dtype.input) {
-            (OpKind::Unary(_), dtype) if dtype.size() <= 2 || dtype == DType::F32 => Inputs::EveryValue,
+            (OpKind::Unary(_), dtype) if dtype.size() <= 2 => Inputs::EveryShortValue,
+            (OpKind::Unary(_), DType::F32) => Inputs::EverySingle,
             (OpKind::Unary(_) | OpKind::Cast(_), _) => return None,
             (_, DType::I8 | DType::U8 | DType::Bool) => Inputs::BytePairs,
             (_, dtype @ (DType::F16 | DType::BF16)) => half_pairs(dtype),
@@ -53,8 +55,8 @@ impl Sweep {
 
     pub fn parts(&self) -> usize {
         match &self.inputs {
-            Inputs::EveryValue => 1 << self.sku().dtype.input.bits().saturating_sub(16),
-            Inputs::BytePairs => 1,
+            Inputs::EveryShortValue | Inputs::BytePairs => 1,
+            Inputs::EverySingle => 1 << 16,
             Inputs::HalfPairs { bits, .. } => bits.len(),
             Inputs::SampledPairs => SAMPLED_PARTS,
         }
@@ -63,8 +65,9 @@ impl Sweep {
     pub fn check(&self, part: usize) -> Tally {
         let dtype = self.sku().dtype;
         let with_weight = |&weight: &f64| match &self.inputs {
-            Inputs::EveryValue => {
-                let all = ((part as u64) << 16..1 << dtype.input.bits()).take(1 << 16);
+            Inputs::EverySingle => self.screened_singles(part as u32),
+            Inputs::EveryShortValue => {
+                let all = 0..1 << dtype.input.bits();
                 let a: Vec<_> = all.filter(|&bits| !is_signalling(bits, dtype.input)).collect();
                 self.unscreened(&a, &a)
             }
@@ -88,6 +91,22 @@ impl Sweep {
         let (checker, mut tally) = (Checker::new(self.sku(), 0.0), Tally::default());
         for ((&a, &b), got) in a.iter().zip(b).zip(self.trial.run_widened(a, b)) {
             tally.record(checker.check_bits(a, b, got));
+        }
+        tally
+    }
+
+    /// The f32s whose upper half is `upper`.
+    fn screened_singles(&self, upper: u32) -> Tally {
+        let a: Vec<u32> = (0..1 << 16).map(|lower| upper << 16 | lower).collect();
+        let (results, estimate) = (self.trial.run::<_, u32>(&a, &a, 0.0), screen::unary(self.trial.op));
+        let (checker, mut tally) = (Checker::new(self.sku(), 0.0), Tally::default());
+        for (a, got) in a.into_iter().zip(results) {
+            let x = f64::from(f32::from_bits(a));
+            if is_ordinary(x) && estimate.is_some_and(|estimate| screen::gives_single(estimate(x), got)) {
+                tally.record(Ok(0));
+            } else if !is_signalling(a.into(), DType::F32) {
+                tally.record(checker.check_bits(a.into(), 0, got.into()));
+            }
         }
         tally
     }
