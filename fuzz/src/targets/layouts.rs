@@ -31,7 +31,10 @@ pub fn layouts(input: &[u8]) -> Result<()> {
     let mut want = vec![None; LEN];
     for index in 0..count {
         let [a, b, out] = views.map(|view| position(view, shape, index));
-        assert!(want[out].replace(element(0, a).wrapping_sub(element(1, b))).is_none(), "the output overlaps itself");
+        assert!(
+            want[out].replace(element(0, a).wrapping_sub(element(1, b))).is_none(),
+            "the output overlaps itself"
+        );
     }
     let want = want.into_iter().enumerate().map(|(index, result)| result.unwrap_or(element(2, index)));
     assert!(*out.to_bytes()? == dtype.pack(want), "{dtype} {views:?}");

@@ -38,7 +38,11 @@ pub fn programs(input: &[u8]) -> Result<()> {
     check(&program)
 }
 
-fn operation(input: &mut Unstructured, tensors: &[TensorIr], id: impl FnOnce() -> TensorId) -> Result<IntOperationIr> {
+fn operation(
+    input: &mut Unstructured,
+    tensors: &[TensorIr],
+    id: impl FnOnce() -> TensorId,
+) -> Result<IntOperationIr> {
     let mut operand = || -> Result<TensorIr> {
         let tensor = input.choose(tensors)?;
         Ok(if input.arbitrary()? { tensor.last_use() } else { tensor.read_only() })
@@ -50,7 +54,13 @@ fn operation(input: &mut Unstructured, tensors: &[TensorIr], id: impl FnOnce() -
             kinds[kind](BinaryOpIr::create(lhs, rhs, id)?)
         }
         kind @ 5..10 => {
-            let kinds = [BitwiseAndScalar, BitwiseOrScalar, BitwiseXorScalar, BitwiseLeftShiftScalar, BitwiseRightShiftScalar];
+            let kinds = [
+                BitwiseAndScalar,
+                BitwiseOrScalar,
+                BitwiseXorScalar,
+                BitwiseLeftShiftScalar,
+                BitwiseRightShiftScalar,
+            ];
             kinds[kind - 5](ScalarOpIr::create(lhs, ScalarIr::Int(input.arbitrary::<i8>()?.into()), id))
         }
         10 => BitwiseNot(UnaryOpIr::create(lhs, id)),
@@ -64,8 +74,14 @@ fn operands(operation: &IntOperationIr) -> (Vec<&TensorIr>, &TensorIr) {
     match operation {
         IntoFloat(CastOpIr { input, out }) | BitwiseNot(UnaryOpIr { input, out }) => (vec![input], out),
         Matmul(op) => (vec![&op.lhs, &op.rhs], &op.out),
-        BitwiseAnd(op) | BitwiseOr(op) | BitwiseXor(op) | BitwiseLeftShift(op) | BitwiseRightShift(op) => (vec![&op.lhs, &op.rhs], &op.out),
-        BitwiseAndScalar(op) | BitwiseOrScalar(op) | BitwiseXorScalar(op) | BitwiseLeftShiftScalar(op) | BitwiseRightShiftScalar(op) => (vec![&op.lhs], &op.out),
+        BitwiseAnd(op) | BitwiseOr(op) | BitwiseXor(op) | BitwiseLeftShift(op) | BitwiseRightShift(op) => {
+            (vec![&op.lhs, &op.rhs], &op.out)
+        }
+        BitwiseAndScalar(op)
+        | BitwiseOrScalar(op)
+        | BitwiseXorScalar(op)
+        | BitwiseLeftShiftScalar(op)
+        | BitwiseRightShiftScalar(op) => (vec![&op.lhs], &op.out),
     }
 }
 
@@ -78,8 +94,11 @@ fn check(program: &[IntOperationIr]) -> Result<()> {
     }
     let inputs = || first_seen.values().filter(|tensor| tensor.status != TensorStatus::NotInit);
     let ids = || inputs().map(|tensor| tensor.id);
-    let plans = [ProgramPlan::select(&device, program, ids()), ProgramPlan::select_unfused(&device, program, ids())];
-    let count = |tensor: &TensorIr| tensor.shape.dims.iter().fold(1usize, |count, &extent| count.saturating_mul(extent));
+    let plans =
+        [ProgramPlan::select(&device, program, ids()), ProgramPlan::select_unfused(&device, program, ids())];
+    let count = |tensor: &TensorIr| {
+        tensor.shape.dims.iter().fold(1usize, |count, &extent| count.saturating_mul(extent))
+    };
     ensure!(first_seen.values().all(|tensor| count(tensor) <= LARGEST));
     assert_eq!(plans[0].is_ok(), plans[1].is_ok());
 

@@ -52,7 +52,9 @@ pub fn expressions(input: &[u8]) -> Result<()> {
     let region = expression::parse(text, &dtypes)?;
     let output = region.outputs().next().unwrap();
     let run = |len: usize| -> Result<Vec<u64>> {
-        let fill = |dtype: DType| DynTensor::from_bytes(&device, dtype, &[len], &vec![0x41; len * dtype.size()]).unwrap();
+        let fill = |dtype: DType| {
+            DynTensor::from_bytes(&device, dtype, &[len], &vec![0x41; len * dtype.size()]).unwrap()
+        };
         let tensors: Vec<_> = dtypes.iter().map(|dtype| dtype.map(fill)).collect();
         let operands = tensors.iter().map(|tensor| match tensor {
             Some(tensor) => AnyOperand::Tensor(tensor.view()),
