@@ -27,6 +27,7 @@
 //! | Run one whose dtype and rank are known only at run time | [`DynPlan`] |
 //! | Run a recorded list of integer operations | the [`ir`] module |
 //! | Work on your own slices, in any layout | [`TensorRef`], [`TensorMut`], [`Layout`] |
+//! | Work on `ndarray` arrays | the `ndarray` module, behind the feature of that name |
 //! | Pass a number, overwrite an operand, or fill uninitialised memory | [`Operand`], [`InPlace`], [`Output`] |
 //! | Work on a host's GPU stream | the `cuda` and `hip` modules |
 //! | Limit threads or the instruction set | [`CpuOptions`], [`BinaryPlan::serial`] |
@@ -36,6 +37,10 @@ pub mod cuda;
 mod device;
 #[cfg(feature = "hip")]
 pub mod hip;
+#[cfg(doctest)]
+mod misuse;
+#[cfg(feature = "ndarray")]
+pub mod ndarray;
 #[cfg(feature = "wgpu")]
 pub mod wgpu;
 

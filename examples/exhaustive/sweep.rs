@@ -1,0 +1,171 @@
+//! The inputs that each SKU is tried on, cut into parts that can be checked in any order.
+
+use bytemuck::Pod;
+use skudo::{BinaryKind::*, DType, Device, KernelSku, OpKind, Scalar};
+use skudo_reference::{Checker, pairs};
+
+use crate::{
+    screen::{self, Rounding, is_ordinary, value},
+    tally::Tally,
+    trial::Trial,
+};
+
+/// The reference has eight random families, so these make a billion pairs.
+const SAMPLED_PARTS: usize = 10_000;
+const PAIRS_A_FAMILY: usize = 12_500;
+
+pub struct Sweep {
+    trial: Trial,
+    inputs: Inputs,
+}
+
+enum Inputs {
+    EveryShortValue,
+    EverySingle,
+    BytePairs,
+    /// Every 16-bit float with every other. The ordinary ones come first, and those have `values`.
+    HalfPairs {
+        bits: Vec<u16>,
+        values: Vec<f64>,
+    },
+    SampledPairs,
+}
+
+impl Sweep {
+    pub fn of(device: &Device, sku: &KernelSku) -> Option<Self> {
+        let op = OpKind::of(sku).filter(|op| op.is_elementwise())?;
+        let inputs = match (op, sku.dtype.input) {
+            (OpKind::Unary(_), dtype) if dtype.size() <= 2 => Inputs::EveryShortValue,
+            (OpKind::Unary(_), DType::F32) => Inputs::EverySingle,
+            (OpKind::Unary(_) | OpKind::Cast(_), _) => return None,
+            (_, DType::I8 | DType::U8 | DType::Bool) => Inputs::BytePairs,
+            (_, dtype @ (DType::F16 | DType::BF16)) => half_pairs(dtype),
+            (
+                OpKind::Binary(Pow | Atan2 | Hypot | FloorDivide | Mod | Remainder),
+                DType::F32 | DType::F64,
+            ) => Inputs::SampledPairs,
+            _ => return None,
+        };
+        Some(Self { trial: Trial::new(device, op, sku).expect("a listed SKU has a plan"), inputs })
+    }
+
+    pub fn sku(&self) -> &KernelSku {
+        &self.trial.sku
+    }
+
+    pub fn parts(&self) -> usize {
+        match &self.inputs {
+            Inputs::EveryShortValue | Inputs::BytePairs => 1,
+            Inputs::EverySingle => 1 << 16,
+            Inputs::HalfPairs { bits, .. } => bits.len(),
+            Inputs::SampledPairs => SAMPLED_PARTS,
+        }
+    }
+
+    pub fn check(&self, part: usize) -> Tally {
+        let dtype = self.sku().dtype;
+        let with_weight = |&weight: &f64| match &self.inputs {
+            Inputs::EverySingle => self.screened_singles(part as u32),
+            Inputs::EveryShortValue => {
+                let all = 0..1 << dtype.input.bits();
+                let a: Vec<_> = all.filter(|&bits| !is_signalling(bits, dtype.input)).collect();
+                self.unscreened(&a, &a)
+            }
+            Inputs::BytePairs => {
+                let (a, b): (Vec<_>, Vec<_>) = (0..1 << 16).map(|pair| (pair >> 8, pair & 255)).unzip();
+                self.unscreened(&a, &b)
+            }
+            Inputs::HalfPairs { bits, values } if dtype.output == DType::Bool => {
+                self.screened_row::<u8>(bits[part], bits, values, weight)
+            }
+            Inputs::HalfPairs { bits, values } => self.screened_row::<u16>(bits[part], bits, values, weight),
+            Inputs::SampledPairs => {
+                let [a, b] = pairs(dtype.input, PAIRS_A_FAMILY, part as u64);
+                self.unscreened(&a, &b)
+            }
+        };
+        self.trial.weights().iter().map(with_weight).fold(Tally::default(), Tally::merge)
+    }
+
+    fn unscreened(&self, a: &[u64], b: &[u64]) -> Tally {
+        let (checker, mut tally) = (Checker::new(self.sku(), 0.0), Tally::default());
+        for ((&a, &b), got) in a.iter().zip(b).zip(self.trial.run_widened(a, b)) {
+            tally.record(checker.check_bits(a, b, got));
+        }
+        tally
+    }
+
+    /// The f32s whose upper half is `upper`.
+    fn screened_singles(&self, upper: u32) -> Tally {
+        let a: Vec<u32> = (0..1 << 16).map(|lower| upper << 16 | lower).collect();
+        let (results, estimate) = (self.trial.run::<_, u32>(&a, &a, 0.0), screen::unary(self.trial.op));
+        let (checker, mut tally) = (Checker::new(self.sku(), 0.0), Tally::default());
+        for (a, got) in a.into_iter().zip(results) {
+            let x = f64::from(f32::from_bits(a));
+            if is_ordinary(x) && estimate.is_some_and(|estimate| screen::gives_single(estimate(x), got)) {
+                tally.record(Ok(0));
+            } else if !is_signalling(a.into(), DType::F32) {
+                tally.record(checker.check_bits(a.into(), 0, got.into()));
+            }
+        }
+        tally
+    }
+
+    fn screened_row<Out: Pod + Into<u16>>(&self, a: u16, bs: &[u16], values: &[f64], weight: f64) -> Tally {
+        let (dtype, checker) = (self.sku().dtype, Checker::new(self.sku(), weight));
+        let results = self.trial.run::<_, Out>(&vec![a; bs.len()], bs, weight);
+        let estimates = match value(a, dtype.input) {
+            a if is_ordinary(a) => screen::estimates(self.trial.op, dtype.input, a, values, weight),
+            _ => Vec::new(),
+        };
+        let rounding = Rounding::to(dtype.output);
+        let screened = estimates.iter().zip(&results).enumerate();
+        let doubted = screened.filter(|&(_, (&estimate, &got))| !rounding.gives(estimate, got.into()));
+        let mut tally = Tally::default();
+        doubted.map(|(index, _)| index).chain(estimates.len()..bs.len()).for_each(|index| {
+            let got: u16 = results[index].into();
+            tally.record(checker.check_bits(a.into(), bs[index].into(), got.into()));
+        });
+        Tally { checked: bs.len() as u64, ..tally }
+    }
+}
+
+/// Signalling NaNs are outside the contract, so no sweep has them.
+fn is_signalling(bits: u64, dtype: DType) -> bool {
+    let lacks_quiet_bit = || Scalar::Float(f64::NAN).to_bits(dtype).is_ok_and(|quiet| bits & quiet != quiet);
+    Scalar::from_bits(bits, dtype).to_f64().is_nan() && lacks_quiet_bit()
+}
+
+fn half_pairs(dtype: DType) -> Inputs {
+    let mut bits: Vec<u16> = (0..=u16::MAX).filter(|&bits| !is_signalling(bits.into(), dtype)).collect();
+    bits.sort_by_key(|&bits| !is_ordinary(value(bits, dtype)));
+    let values = bits.iter().map(|&bits| value(bits, dtype)).take_while(|&x| is_ordinary(x)).collect();
+    Inputs::HalfPairs { bits, values }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_pair_of_bytes_and_a_sample_of_each_other_sweep_is_within_its_bound() {
+        let device = Device::cpu();
+        let sweeps: Vec<_> = device.skus().iter().filter_map(|sku| Sweep::of(&device, sku)).collect();
+        assert!(sweeps.len() > 100);
+        for sweep in sweeps {
+            let parts = (0..sweep.parts()).step_by(sweep.parts().div_ceil(7)).map(|part| sweep.check(part));
+            let tally = parts.fold(Tally::default(), Tally::merge);
+            assert!(tally.checked >= 256 && tally.mismatches == 0, "{}", tally.row(sweep.sku()));
+        }
+    }
+
+    #[test]
+    fn a_sweep_reports_a_kernel_that_computes_another_op() {
+        let device = Device::cpu();
+        for dtype in [DType::I8, DType::F16, DType::F32] {
+            let mut sweep = Sweep::of(&device, device.sku(Remainder, dtype).unwrap()).unwrap();
+            (sweep.trial.op, sweep.trial.sku) = (Mod.into(), *device.sku(Mod, dtype).unwrap());
+            assert!(sweep.check(sweep.parts() / 4).mismatches > 1000, "{dtype}");
+        }
+    }
+}
