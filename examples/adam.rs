@@ -15,7 +15,7 @@ struct Parameter {
 
 fn adam() -> Result<ElementwiseRegion> {
     let region = RegionBuilder::new();
-    let [weights, mean, variance, gradient] = [(); 4].map(|()| region.input(DType::F32));
+    let [weights, mean, variance, gradient] = region.inputs(DType::F32);
     let (step_size, epsilon) = (region.scalar(), region.scalar());
 
     let mean = mean.lerp(gradient, 1.0 - BETA_1);

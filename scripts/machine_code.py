@@ -19,8 +19,14 @@ from functools import partial
 from pathlib import Path
 
 KERNELS_A_MODULE = 35  # the tools are slow to start
-OPS_THAT_DIVIDE = re.compile(r"skudo_(div|floor_divide|mod|remainder|pow|atan2|hypot)_")
-COMPARISONS = re.compile(r"skudo_(eq|ne|gt|ge|lt|le)_")
+# These divide or convert integers themselves, which looks the same as dividing an index.
+OPS_THAT_DIVIDE = re.compile(
+    r"skudo_(div|floor_divide|mod|remainder|pow|atan2|hypot|sqrt|log|tanh|sigmoid|float_\w+|b?f\d+)_"
+)
+COMPARISON = re.compile(r"skudo_(eq|ne|gt|ge|lt|le)_")
+ONE_OPERAND = re.compile(r"skudo_(neg|abs|sqrt|exp|log|tanh|sigmoid|bitwise_not)_")
+CAST = re.compile(r"skudo_(?:b?[fiu](\d+)|bool)_(?:b?[fiu](\d+)|bool)_")
+WITHOUT_CHUNKS = re.compile(r"_strided$|^skudo_matmul_|_grad_")
 
 
 def run(*command: str | Path) -> str:
@@ -94,13 +100,22 @@ HIP = Backend(
 )
 
 
+def wide_accesses(name: str) -> tuple[int, int]:
+    """The fewest 128-bit loads and stores. Only the widest operands' chunks have that size."""
+    if WITHOUT_CHUNKS.search(name):
+        return 0, 0
+    if cast := CAST.match(name):
+        target, source = (int(bits or 8) for bits in cast.groups())
+        return int(source >= target), int(target >= source)
+    return 1 if ONE_OPERAND.match(name) else 2, 0 if COMPARISON.match(name) else 1
+
+
 def faults(backend: Backend, name: str, code: str) -> Iterator[str]:
-    if not name.endswith("_strided") and not name.startswith("skudo_matmul_"):
-        if len(re.findall(backend.wide_load, code)) < 2:
-            yield "an operand has no 128-bit load"
-        # A comparison's chunk of results is narrower than its operands'.
-        if not COMPARISONS.match(name) and not re.search(backend.wide_store, code):
-            yield "no 128-bit store"
+    loads, stores = wide_accesses(name)
+    if len(re.findall(backend.wide_load, code)) < loads:
+        yield "an operand has no 128-bit load"
+    if len(re.findall(backend.wide_store, code)) < stores:
+        yield "no 128-bit store"
     # The loop shapes are the same for every op, so those that do not divide show their index arithmetic.
     if not OPS_THAT_DIVIDE.match(name) and re.search(backend.division, code):
         yield "divides"

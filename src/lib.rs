@@ -61,5 +61,6 @@ pub use skudo_sku::{
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/guide.md")]
+#[doc = include_str!("../docs/fusion.md")]
 #[doc = include_str!("../docs/ir.md")]
 struct Manual;

@@ -5,7 +5,10 @@ mod common;
 use std::{env, process::Command};
 
 use common::simulator::*;
-use skudo::{BinaryKind::*, BinaryPlan, Device, Error, InPlace, Layout, Result, Tensor, TensorRef};
+use skudo::{
+    BatchPlan, BinaryKind::*, BinaryPlan, DType, Device, DeviceId, Error, Gradient, GradientPlan, InPlace,
+    Layout, RegionBuilder, RegionPlan, Result, Tensor, TensorRef,
+};
 
 #[test]
 fn each_failure_is_an_error_that_says_so_and_leaks_nothing() -> Result<()> {
@@ -75,6 +78,52 @@ fn each_failure_is_an_error_that_says_so_and_leaks_nothing() -> Result<()> {
                 "the host would find this"
             );
         }
+        Ok(())
+    })
+}
+
+/// The first sweep also meets the calls that load kernels, and the second those that loading moved past it.
+#[test]
+fn a_failure_at_each_call_in_turn_is_an_error_or_harmless_and_leaks_nothing() -> Result<()> {
+    let region = RegionBuilder::new();
+    let region = region.finish(&[region.input(DType::F32) * 3 - 1])?;
+    let job = |device: DeviceId| -> Result<Vec<f32>> {
+        let device = &Device::open(device)?;
+        let (mut x, mut sum) =
+            (Tensor::from_slice(device, [100], &[1f32; 100])?, Tensor::zeros(device, [1])?);
+        let (row, one) = (x.layout(), sum.layout());
+        BinaryPlan::select(device, Add, [row; 3])?.run(InPlace, InPlace, &mut x)?;
+        RegionPlan::select(device, &region, [row], [row])?.run(InPlace, &mut x)?;
+        BatchPlan::select(device, &region)?.run([(InPlace, &mut x)])?;
+        let gradient =
+            GradientPlan::select(device, Add, [row, one, row], [Gradient::Skip, Gradient::Write(one)])?;
+        let mut workspace = Tensor::zeros(device, [gradient.workspace_size()])?;
+        gradient.run(&x, 0, &x, [None, Some(sum.view_mut())], &mut workspace)?;
+        sum.to_vec()
+    };
+    on_each_simulator(|simulator| {
+        let counts = [[c"injected"; 2], LIVE_ALLOCATIONS, [c"live_programs"; 2], [c"faults"; 2]];
+        let mut refused = 0;
+        for _sweep in 0..2 {
+            for skip in 0.. {
+                let [injected, left @ ..] = simulator.growth(counts, || {
+                    simulator.fail([c"*"; 2], skip, LAUNCH_FAILED);
+                    let outcome = job(simulator.device.id());
+                    assert!(
+                        outcome.as_ref().map_or(true, |sum| *sum == [1400.0]),
+                        "call {skip}: {outcome:?}"
+                    );
+                    refused += usize::from(outcome.is_err());
+                    simulator.control::<extern "C" fn()>("simulated_reset")();
+                    simulator.device.synchronize()
+                })?;
+                assert_eq!(left, [0; 3], "after a failure of call {skip} on {}", simulator.device);
+                if injected == 0 {
+                    break;
+                }
+            }
+        }
+        assert!(refused > 50, "only {refused} failures were reported");
         Ok(())
     })
 }

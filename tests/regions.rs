@@ -257,7 +257,7 @@ fn a_cast_in_the_middle_really_rounds() -> Result<()> {
     let region = region.finish(&[(1.0 / region.input(DType::F32)).cast(DType::F16).cast(DType::F32)])?;
     for device in devices() {
         let mut x = Tensor::from_slice(&device, [1], &[7f32])?;
-        RegionPlan::select(&device, &region, [x.layout()], [x.layout()])?.run(InPlace, &mut x)?;
+        RegionPlan::run_once(&device, &region, InPlace, &mut x)?;
         assert_eq!(f64::from(x.to_vec()?[0]), 0.142_822_265_625);
     }
     Ok(())
@@ -266,7 +266,7 @@ fn a_cast_in_the_middle_really_rounds() -> Result<()> {
 #[test]
 fn outputs_may_swap_their_inputs() -> Result<()> {
     let region = RegionBuilder::new();
-    let [a, b] = [(); 2].map(|()| region.input(DType::I16));
+    let [a, b] = region.inputs(DType::I16);
     let region = region.finish(&[b, a])?;
     for device in devices() {
         let (first, second): (Vec<i16>, Vec<i16>) = (0..5000).map(|n| (n, -n)).unzip();
@@ -292,8 +292,7 @@ fn numbers_beside_halves_stay_f32_even_through_arithmetic_of_their_own() -> Resu
             Tensor::<f16, 1>::zeros(&device, [2])?,
             Tensor::<f16, 1>::zeros(&device, [2])?,
         );
-        RegionPlan::select(&device, &region, [x.layout()], [x.layout(); 2])?
-            .run((&x, 262_144, &zero), (&mut y, &mut found))?;
+        RegionPlan::run_once(&device, &region, (&x, 262_144, &zero), (&mut y, &mut found))?;
         assert_eq!((y.to_vec()?[0], found.to_vec()?), (f16::from_f32(0.006462), vec![f16::ZERO, f16::ONE]));
     }
     Ok(())

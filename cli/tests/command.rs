@@ -65,6 +65,12 @@ fn safetensors(header: &Value, data: &[u8]) -> Vec<u8> {
 }
 
 #[test]
+fn the_coverage_page_is_what_list_prints() {
+    let page = fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/coverage.txt")).unwrap();
+    assert!(page.trim_end() == Shell::new().prints("list"), "run: skudo list > docs/coverage.txt");
+}
+
+#[test]
 fn run_prints_what_it_can_read_back() {
     let shell = Shell::new();
     assert_eq!(shell.prints("run add [[1,2],[3,4]] [10,20] --dtype f32"), "[[11.0, 22.0],\n [13.0, 24.0]]");

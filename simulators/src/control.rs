@@ -17,6 +17,7 @@ fn control(mut body: impl FnMut(&mut Machine) -> Result) {
 }
 
 /// After `skip` more successful calls of the entry point, the next fails with `code` and does nothing.
+/// The name `*` stands for every entry point.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn simulated_fail(entry_point: *const c_char, skip: u32, code: i32) {
     control(|machine| {
@@ -32,6 +33,7 @@ pub unsafe extern "C" fn simulated_fail(entry_point: *const c_char, skip: u32, c
 /// - `live_programs`: the hiprtc programs not yet destroyed.
 /// - `ptx_loads`, `cubin_loads`, `hiprtc_loads`, `code_object_loads`: the successful loads. The last two
 ///   are of the simulated hiprtc's output and of real AMDGPU code.
+/// - `injected`: the injected errors that calls have returned.
 /// - `faults`: the mistakes printed to stderr.
 /// - `vector_accesses`: the 128-bit global loads and stores that threads have run.
 #[unsafe(no_mangle)]

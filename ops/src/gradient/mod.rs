@@ -102,7 +102,7 @@ impl GradientKind {
     #[doc(hidden)]
     pub fn passes_dy_to(self, side: usize) -> bool {
         let region = RegionBuilder::new();
-        let [a, b, dy] = [(); 3].map(|()| region.input(DType::F32));
+        let [a, b, dy] = region.inputs(DType::F32);
         (self.row().0)(terms::Operands { a, b, dy, weight: region.scalar(), region: &region })[side].is(dy)
     }
 

@@ -33,6 +33,11 @@ impl RegionBuilder {
         self.parameter(Parameter::Tensor(dtype))
     }
 
+    /// Several [`input`](Self::input)s of one dtype.
+    pub fn inputs<const N: usize>(&self, dtype: DType) -> [Value<'_>; N] {
+        [(); N].map(|()| self.input(dtype))
+    }
+
     /// The next input: a tensor of one element. Unlike a scalar, it can change between replays of a GPU graph.
     pub fn single(&self, dtype: DType) -> Value<'_> {
         self.parameter(Parameter::Single(dtype))

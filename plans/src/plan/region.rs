@@ -11,7 +11,7 @@ use super::{
     binding::{Binding, REGION, expect_count},
     select::Loops,
 };
-use crate::{Inputs, Outputs};
+use crate::{Inputs, Outputs, operand::Source};
 
 /// A fused region, ready to run in one set of layouts: one pass over memory, and on a GPU one kernel.
 ///
@@ -80,6 +80,27 @@ impl RegionPlan {
             // and layout. Each output is a mutable borrow, so only an input that is that very output overlaps it.
             len => unsafe { self.kernel.launch(&Launch { operands, numbers, len, serial: self.serial }) },
         }
+    }
+
+    /// Plans a region for these operands and runs it, for shapes that change at every step.
+    pub fn run_once(
+        device: &impl AsBackend,
+        region: &ElementwiseRegion,
+        inputs: impl Inputs,
+        outputs: impl Outputs,
+    ) -> Result<()> {
+        expect_count("inputs", region.inputs().len(), inputs.sources().len())?;
+        let tensors =
+            inputs.sources().zip(region.inputs()).filter(|(_, input)| matches!(input, Parameter::Tensor(_)));
+        // The run refuses an operand that has no layout.
+        let layouts = tensors.map(|(source, _)| match source {
+            Source::Tensor(view) => view.axes.into(),
+            Source::InPlace(output) => {
+                outputs.targets().nth(output).map_or(DynLayout::SCALAR, |view| view.axes.into())
+            }
+            Source::Scalar(_) => DynLayout::SCALAR,
+        });
+        Self::select(device, region, layouts, outputs.targets().map(|view| view.axes))?.run(inputs, outputs)
     }
 
     /// Keeps every run on the calling thread, for hosts that have a pool of their own.

@@ -24,6 +24,11 @@ impl<'a> DynTensorRef<'a> {
         Ok(Self::at(memory.readable(layout.axes(), offset)?, layout))
     }
 
+    /// Views a slice through any layout, with index 0 at `data[offset]`.
+    pub fn from_slice<T: Element>(data: &'a [T], layout: DynLayout, offset: usize) -> Result<Self> {
+        Self::strided(bytemuck::cast_slice(data), T::DTYPE, layout, offset)
+    }
+
     /// The elements' type.
     #[inline]
     pub fn dtype(&self) -> DType {
@@ -65,6 +70,11 @@ impl<'a> DynTensorMut<'a> {
     pub fn strided(bytes: &'a mut [u8], dtype: DType, layout: DynLayout, offset: usize) -> Result<Self> {
         let memory = Memory::host_bytes(bytes.as_mut_ptr(), dtype, bytes.len())?;
         Ok(Self::at(memory.writable(layout.axes(), offset)?, layout))
+    }
+
+    /// Views a slice through any layout that does not overlap itself, with index 0 at `data[offset]`.
+    pub fn from_slice<T: Element>(data: &'a mut [T], layout: DynLayout, offset: usize) -> Result<Self> {
+        Self::strided(bytemuck::cast_slice_mut(data), T::DTYPE, layout, offset)
     }
 
     /// Lends the elements for reading, and so their dtype and layout.

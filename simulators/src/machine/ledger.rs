@@ -11,6 +11,12 @@ struct Injection {
     code: i32,
 }
 
+impl Injection {
+    fn is_for(&self, entry_point: &str) -> bool {
+        self.entry_point == entry_point || self.entry_point == "*"
+    }
+}
+
 #[derive(Default)]
 pub struct Ledger {
     counts: HashMap<&'static str, u64>,
@@ -45,12 +51,13 @@ impl Ledger {
     /// Counts a call, and returns the injected code that it must fail with, if one is due.
     pub fn begin_call(&mut self, entry_point: &'static str) -> Option<i32> {
         self.add(entry_point, 1);
-        let due = self.injections.iter().position(|it| it.entry_point == entry_point && it.skip == 0)?;
+        let due = self.injections.iter().position(|it| it.is_for(entry_point) && it.skip == 0)?;
+        self.add("injected", 1);
         Some(self.injections.remove(due).code)
     }
 
     pub fn call_succeeded(&mut self, entry_point: &str) {
-        for injection in self.injections.iter_mut().filter(|it| it.entry_point == entry_point) {
+        for injection in self.injections.iter_mut().filter(|it| it.is_for(entry_point)) {
             injection.skip = injection.skip.saturating_sub(1);
         }
     }
