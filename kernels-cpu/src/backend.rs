@@ -48,7 +48,7 @@ unsafe impl Backend for CpuBackend {
     }
 
     fn prepare(&self, sku: SkuIndex, nest: &LoopNest) -> Result<Box<dyn Kernel>> {
-        Ok(loops::choose(&self.catalog.loops[sku], nest, self.threads))
+        Ok(loops::choose(&self.catalog.loops[sku], nest, self.catalog.copier, self.threads))
     }
 
     fn prepare_region(&self, graph: &Arc<Graph>, nest: &WideNest) -> Result<Box<dyn Kernel>> {
@@ -65,7 +65,7 @@ unsafe impl Backend for CpuBackend {
     }
 
     fn prepare_matmul(&self, sku: SkuIndex, nest: &MatmulNest) -> Result<Box<dyn Kernel>> {
-        Ok(matmul::choose(self.isa, variants()[sku].dtype, nest, self.threads))
+        Ok(matmul::choose(self.isa, variants()[sku].dtype, nest, self.catalog.copier, self.threads))
     }
 
     fn allocate(&self, bytes: usize) -> Result<Box<dyn Buffer>> {

@@ -7,13 +7,14 @@ use skudo_sku::{DeviceId, Registry};
 
 use crate::{
     Isa,
+    copy::Copier,
     fused::{AddPlane, adders},
     loops::{InnerLoop, Truths, Values},
     simd::{self, Level, MaskOf, Stored, Wide},
 };
 
 /// The CPU's SKUs, and the elementwise ones' inner loops for one instruction set in the same order.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Catalog {
     pub registry: Registry,
     pub loops: Vec<InnerLoop>,
@@ -21,6 +22,7 @@ pub struct Catalog {
     pub selects: Vec<InnerLoop>,
     /// For f32 and f64.
     pub adders: Vec<AddPlane>,
+    pub copier: Copier,
 }
 
 impl Catalog {
@@ -43,25 +45,33 @@ impl Catalog {
     }
 
     fn of<S: Level>() -> Self {
-        let mut compiler = Compiler::<S>(Self::default(), PhantomData);
+        let mut compiler = Compiler::<S>(Loops::default(), PhantomData);
         build_all(&mut compiler);
-        let mut catalog = Self { selects: InnerLoop::selects::<S>(), adders: adders::<S>(), ..compiler.0 };
-        for variant in catalog.loops.iter().filter_map(|inner| inner.variant).chain(composite_variants()) {
-            catalog
-                .registry
-                .register(variant.sku(DeviceId::CPU))
-                .expect("the op table has one row for each key");
+        let (Loops(loops), mut registry) = (compiler.0, Registry::default());
+        for variant in loops.iter().filter_map(|inner| inner.variant).chain(composite_variants()) {
+            registry.register(variant.sku(DeviceId::CPU)).expect("the op table has one row for each key");
         }
-        catalog
-    }
-
-    #[inline(never)]
-    fn add(&mut self, inner: InnerLoop) {
-        self.loops.push(inner);
+        Self {
+            registry,
+            loops,
+            selects: InnerLoop::selects::<S>(),
+            adders: adders::<S>(),
+            copier: Copier::of::<S>(),
+        }
     }
 }
 
-struct Compiler<S>(Catalog, PhantomData<S>);
+#[derive(Default)]
+struct Loops(Vec<InnerLoop>);
+
+impl Loops {
+    #[inline(never)]
+    fn add(&mut self, inner: InnerLoop) {
+        self.0.push(inner);
+    }
+}
+
+struct Compiler<S>(Loops, PhantomData<S>);
 
 impl<S: Level> Target for Compiler<S> {
     fn cast(&mut self, variant: Variant) {

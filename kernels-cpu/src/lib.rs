@@ -8,6 +8,7 @@ mod backend;
 mod buffer;
 mod cache;
 mod catalog;
+mod copy;
 mod crew;
 mod fused;
 mod loops;

@@ -124,6 +124,7 @@ impl Steps {
                 sizes,
                 block: calls.iter().map(|call| call.inner.block).fold(1, usize::max),
                 summed: None,
+                copier: catalog.copier,
             },
             effort: sizes.iter().sum::<usize>().max(arithmetic / if steps == 1 { 1 } else { 2 }),
 

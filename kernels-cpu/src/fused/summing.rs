@@ -13,8 +13,9 @@ use skudo_sku::{
 use super::{AddPlane, Region, steps::Steps};
 use crate::{
     catalog::Catalog,
+    copy::Span,
     crew,
-    loops::{Cut, Form, Geometry, Source, Span, Tile, Tiling, copy_box},
+    loops::{Cut, Form, Geometry, Source, Tile, Tiling},
     simd::finish_streaming,
 };
 
@@ -79,9 +80,10 @@ impl Summing {
         let finishing = GradientKind::finishing_region(sum.dtype, sum.update)?;
         let finish = Region::new(finishing.parts().0, &WideNest::of(&kept, 2, 3), catalog, threads);
 
-        let mut geometry = steps
-            .as_ref()
-            .map_or(Geometry { sizes: [size; MAX_TENSORS], block: 16, summed: None }, |steps| steps.geometry);
+        let mut geometry = steps.as_ref().map_or(
+            Geometry { sizes: [size; MAX_TENSORS], block: 16, summed: None, copier: catalog.copier },
+            |steps| steps.geometry,
+        );
         (geometry.sizes[sum.operand], geometry.summed) = (size, Some(sum.operand));
         let tiling = Tiling::new(geometry, &WideNest::of(&axes, nest.inputs(), nest.operands()));
         let sharing: usize =
@@ -119,7 +121,7 @@ impl Summing {
         }
         // SAFETY: the caller's promise.
         unsafe {
-            copy_box(
+            self.tiling.geometry.copier.copy_box(
                 self.size(),
                 spans,
                 Source::UNUSED.start,

@@ -3,7 +3,7 @@
 use std::{marker::PhantomData, ops::Add, slice};
 
 use crate::{
-    loops::Span,
+    copy::{Plane, Span, each_plane},
     simd::{Level, Vectorised},
 };
 
@@ -12,15 +12,8 @@ const LANES: usize = 64;
 /// This many short rows are added as one.
 const JOINED_ROWS: usize = 16;
 
-/// Rows of adjacent terms. Along either span the sums may stay put, and along a row they are otherwise adjacent.
-pub struct Plane {
-    across: Span,
-    down: Span,
-    from: *const u8,
-    to: *mut u8,
-}
-
-/// Adds a plane of f32 or of f64.
+/// Adds a plane of f32 or of f64. Its rows are adjacent terms. Along either span the sums may stay put, and along a
+/// row they are otherwise adjacent.
 #[derive(Clone, Copy, Debug)]
 pub struct AddPlane(unsafe fn(&Plane));
 
@@ -36,17 +29,8 @@ impl AddPlane {
     ///
     /// Every term and sum is aligned and initialised, and no sum is also a term.
     pub unsafe fn add_box(self, spans: &[Span], from: *const u8, to: *mut u8) {
-        // SAFETY: each part names some of the same elements.
-        unsafe {
-            match *spans {
-                [across, down] => self.0(&Plane { across, down, from, to }),
-                [ref inner @ .., outer] => (0..outer.extent).for_each(|index| {
-                    let (from, to) = outer.at(index, from, to);
-                    self.add_box(inner, from, to);
-                }),
-                [] => {}
-            }
-        }
+        // SAFETY: each plane names some of the same elements.
+        each_plane(spans, from, to, &|plane| unsafe { self.0(plane) });
     }
 }
 

@@ -7,7 +7,7 @@
 mod blocks;
 mod casts;
 mod compiled;
-mod copy;
+
 mod flat;
 mod inner;
 mod rows;
@@ -15,10 +15,9 @@ mod streamed;
 mod tiled;
 mod tiles;
 mod tiling;
-mod transpose;
 
 pub use blocks::{Truths, Values};
-pub use copy::{Span, copy_box};
+
 pub use flat::share_row;
 pub use inner::InnerLoop;
 pub use rows::{Form, Patch, Rows, Source};
@@ -26,10 +25,12 @@ use skudo_sku::{LoopNest, backend::Kernel};
 pub use tiles::Tile;
 pub use tiling::{Cut, Geometry, Tiling};
 
+use crate::copy::Copier;
+
 /// The kernel for this nest.
-pub fn choose(inner: &'static InnerLoop, nest: &LoopNest, threads: usize) -> Box<dyn Kernel> {
+pub fn choose(inner: &'static InnerLoop, nest: &LoopNest, copier: Copier, threads: usize) -> Box<dyn Kernel> {
     match nest.flat_strides() {
         Some(strides) => Box::new(flat::Flat::new(inner, strides, nest.elements(), threads)),
-        None => Box::new(tiled::Tiled::new(inner, nest, threads)),
+        None => Box::new(tiled::Tiled::new(inner, nest, copier, threads)),
     }
 }

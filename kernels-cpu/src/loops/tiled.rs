@@ -6,7 +6,7 @@ use skudo_sku::{
 };
 
 use super::{Geometry, InnerLoop, Patch, Tiling};
-use crate::{crew, simd::finish_streaming};
+use crate::{copy::Copier, crew, simd::finish_streaming};
 
 pub struct Tiled {
     inner: &'static InnerLoop,
@@ -16,9 +16,10 @@ pub struct Tiled {
 }
 
 impl Tiled {
-    pub fn new(inner: &'static InnerLoop, nest: &LoopNest, threads: usize) -> Self {
+    pub fn new(inner: &'static InnerLoop, nest: &LoopNest, copier: Copier, threads: usize) -> Self {
         let effort = nest.elements().saturating_mul(inner.effort);
-        let tiling = Tiling::new(Geometry { sizes: inner.sizes, block: inner.block, summed: None }, nest);
+        let tiling =
+            Tiling::new(Geometry { sizes: inner.sizes, block: inner.block, summed: None, copier }, nest);
         Self { inner, tiling, effort, threads: crew::threads_for(effort, threads) }
     }
 }

@@ -5,10 +5,10 @@ use std::{mem::MaybeUninit, ptr};
 use skudo_sku::MAX_RANK;
 
 use super::{
-    copy::{Span, copy_box},
     rows::{Form, Patch, Source},
     tiling::{Access, Cut, SCRATCH_BYTES, Tiling},
 };
+use crate::copy::Span;
 
 /// One tile: its extent along each axis, and the bytes to its first element in each operand.
 #[derive(Clone, Copy)]
@@ -143,6 +143,6 @@ impl<const N: usize> Tiling<N> {
             spans.iter_mut().for_each(|span| (span.from, span.to) = (span.to, span.from));
         }
         // SAFETY: the caller's promise.
-        unsafe { copy_box(size, spans, from, to) }
+        unsafe { self.geometry.copier.copy_box(size, spans, from, to) }
     }
 }

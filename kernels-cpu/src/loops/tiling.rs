@@ -5,7 +5,10 @@ use std::fmt::Display;
 use skudo_sku::{Axis, LoopNest, MAX_RANK};
 
 use super::Form;
-use crate::cache::{self, CACHE_LINE};
+use crate::{
+    cache::{self, CACHE_LINE},
+    copy::Copier,
+};
 
 /// Stack memory for one tile's copied operands.
 pub const SCRATCH_BYTES: usize = 72 << 10;
@@ -23,6 +26,7 @@ pub struct Geometry<const N: usize> {
     pub block: usize,
     /// An output that is added up along the axes where it does not move.
     pub summed: Option<usize>,
+    pub copier: Copier,
 }
 
 /// One axis, and the length of a tile along it.
@@ -60,7 +64,7 @@ pub enum Access {
 
 #[derive(Debug)]
 pub struct Tiling<const N: usize> {
-    pub(super) geometry: Geometry<N>,
+    pub geometry: Geometry<N>,
     pub(super) inputs: usize,
     rank: usize,
     cuts: [Cut<N>; MAX_RANK],

@@ -27,11 +27,11 @@ use skudo_sku::{
 };
 
 use self::{product::Product, routines::Routines};
-use crate::Isa;
+use crate::{Isa, copy::Copier};
 
 /// The kernel for this nest.
-pub fn choose(isa: Isa, dtype: DType, nest: &MatmulNest, threads: usize) -> Box<dyn Kernel> {
-    Box::new(Product::new(&Routines::within(isa, dtype.size()), nest, threads))
+pub fn choose(isa: Isa, dtype: DType, nest: &MatmulNest, copier: Copier, threads: usize) -> Box<dyn Kernel> {
+    Box::new(Product::new(&Routines::within(isa, dtype.size()), nest, copier, threads))
 }
 
 impl Kernel for Product {

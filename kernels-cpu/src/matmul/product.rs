@@ -10,8 +10,8 @@ use super::{
     routines::Routines,
 };
 use crate::{
+    copy::{Copier, Span},
     crew,
-    loops::{Span, copy_box},
 };
 
 /// The most rows that meet one block of `b` before the next does, so that their sums stay in the second cache.
@@ -21,6 +21,7 @@ const SMALL_COST: f32 = 4096.0;
 
 /// A batch of products, planned.
 pub struct Product {
+    copier: Copier,
     size: usize,
     lanes: usize,
     /// Whether the routine reads whole registers past the end of a row of `b`.
@@ -50,7 +51,7 @@ struct Scratch {
 }
 
 impl Product {
-    pub fn new(routines: &Routines, nest: &MatmulNest, threads: usize) -> Self {
+    pub fn new(routines: &Routines, nest: &MatmulNest, copier: Copier, threads: usize) -> Self {
         let [straight, turned] =
             [*nest, nest.transposed()].map(|nest| (nest, Blocking::best(routines, &nest, threads)));
         let swapped = turned.1.cost < straight.1.cost;
@@ -60,6 +61,7 @@ impl Product {
         let is_small = cost < SMALL_COST && is_one_block && !packs_a && !packs_b;
         let effort = (16.0 * cost * nest.matrices() as f32) as usize;
         Self {
+            copier,
             size: routines.size,
             lanes: routines.lanes,
             reads_padding: method == Method::Tiles && !routines.masks,
@@ -175,7 +177,7 @@ impl Product {
         let across = Span { extent: columns, from: from.across, to: packed.across };
         let down = Span { extent: rows, from: from.down, to: packed.down };
         // SAFETY: the caller names elements that it may read, and has the room.
-        unsafe { copy_box(self.size, &mut [across, down], from.start, to) };
+        unsafe { self.copier.copy_box(self.size, &mut [across, down], from.start, to) };
         packed
     }
 

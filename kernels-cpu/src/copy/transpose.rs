@@ -1,19 +1,14 @@
-//! Transposes in squares of 128-bit registers. Every CPU has those, and memory is slower than they are.
+//! Transposes in squares of registers.
 
 use fearless_simd::SimdBase;
 
-use super::copy::{Span, covering};
+use super::{Plane, covering};
 use crate::{
     cache::{CACHE_LINE, prefetch},
-    simd::{Baseline, Level},
+    simd::Level,
 };
 
-/// A 128-bit register: one row of a square.
-pub trait Square: SimdBase<Baseline> {}
-
-impl<V: SimdBase<Baseline>> Square for V {}
-
-/// The most rows that a square has: 16 bytes to a register.
+/// The most rows that a square has.
 const MOST_ROWS: usize = 16;
 
 const ROWS_AHEAD: usize = 16;
@@ -23,16 +18,17 @@ const ROWS_AHEAD: usize = 16;
 /// # Safety
 ///
 /// As `copy_box`, and both extents are at least a register's lanes.
-pub unsafe fn transpose<V: Square>(across: Span, down: Span, from: *const u8, to: *mut u8) {
+#[cfg_attr(optimised, inline(always))]
+pub unsafe fn transpose<S: Level, V: SimdBase<S>>(&Plane { across, down, from, to }: &Plane) {
     for column in covering(across.extent, V::LEN) {
         let (from, to) = across.at(column, from, to);
         for row in covering(down.extent, V::LEN) {
             let (from, to) = down.at(row, from, to);
-            if row % (CACHE_LINE / size_of::<V::Element>()) == 0 {
+            if row % (CACHE_LINE / size_of::<V::Element>()) < V::LEN {
                 // The CPU cannot guess the next rows of the source, which lie far apart.
                 (0..V::LEN).for_each(|index| prefetch(across.at(ROWS_AHEAD + index, from, to).0));
             }
-            let mut square = [V::splat(Baseline::get(), Default::default()); MOST_ROWS];
+            let mut square = [V::splat(S::get(), Default::default()); MOST_ROWS];
             for (index, register) in square[..V::LEN].iter_mut().enumerate() {
                 // SAFETY: the square lies within the plane.
                 *register = unsafe { across.at(index, from, to).0.cast::<V>().read_unaligned() };
@@ -47,7 +43,7 @@ pub unsafe fn transpose<V: Square>(across: Span, down: Span, from: *const u8, to
 
 /// Riffling the top half of the rows into the bottom half, log2(rows) times, transposes a square.
 #[inline(always)]
-fn flip<V: Square>(mut square: [V; MOST_ROWS]) -> [V; MOST_ROWS] {
+fn flip<S: Level, V: SimdBase<S>>(mut square: [V; MOST_ROWS]) -> [V; MOST_ROWS] {
     for _ in 0..V::LEN.ilog2() {
         let before = square;
         for row in 0..V::LEN / 2 {
