@@ -68,6 +68,10 @@ impl Printer<'_> {
             Unary::Convert if !from.is_signed_int() && from.size() <= to.size() && to.size() < 8 => {
                 x.to_owned()
             }
+            // Straight from i32 to u64, naga's SPIR-V drops the sign.
+            Unary::Convert if from.is_signed_int() && to.size() == 8 => {
+                format!("bitcast<u64>(i64({}))", integer(x, from))
+            }
             Unary::Convert => low_bits(&format!("{}({})", holder(to), integer(x, from)), to),
         }
     }
