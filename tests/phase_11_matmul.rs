@@ -4,7 +4,7 @@ mod common;
 
 use std::collections::BTreeSet;
 
-use common::{cpus, devices, devices_with, gpus};
+use common::{assert_refused, cpus, devices, devices_with, gpus};
 use fastrand::Rng;
 use skudo::{
     CastPlan, DType, Device, DeviceKind, DynLayout, DynMatmulPlan, DynTensor, InPlace, Layout, MatmulPlan,
@@ -283,12 +283,6 @@ fn wgpu_reads_an_operand_before_it_writes_over_it() -> Result<()> {
     let want = skudo_reference::matmul(DType::U32, &bits, &bits, [130; 3]);
     assert!(read::<u32>(&output, want.len()).into_iter().map(u64::from).eq(want));
     Ok(())
-}
-
-#[track_caller]
-fn assert_refused<T>(result: Result<T>, words: &[&str]) {
-    let message = result.map(drop).expect_err("this should be refused").to_string();
-    assert!(words.iter().all(|word| message.contains(word)), "`{message}` lacks one of {words:?}");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 mod common;
 
 use common::{
-    cpus, devices, gpus,
+    cpus, devices, download, gpus,
     placement::{Placement, View, place, placement, shape},
     same_bits,
 };
@@ -244,11 +244,7 @@ fn pick<T: Clone>(rng: &mut Rng, choices: &[T]) -> T {
 }
 
 fn upload(device: &Device, dtype: DType, elements: &[u64]) -> Result<DynTensor> {
-    DynTensor::from_bytes(device, dtype, &[elements.len()], &dtype.pack(elements.iter().copied()))
-}
-
-fn download(tensor: &DynTensor) -> Result<Vec<u64>> {
-    Ok(tensor.dtype().unpack(&tensor.to_bytes()?).collect())
+    common::upload(device, dtype, &[elements.len()], elements)
 }
 
 #[test]
