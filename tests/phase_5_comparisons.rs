@@ -45,7 +45,7 @@ fn empty_tensors_give_an_empty_mask() -> skudo::Result<()> {
         let mut mask = Tensor::zeros(&device, [2, 1, 1, 0])?;
         BinaryCmpPlan::select(&device, Eq, [x.layout(), x.layout(), mask.layout()])?
             .run(&x, &x, &mut mask)?;
-        assert_eq!(mask.to_vec()?, []);
+        assert!(mask.to_vec()?.is_empty());
     }
     Ok(())
 }
