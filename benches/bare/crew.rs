@@ -1,0 +1,66 @@
+//! Threads that spin between calls, so that a fork and join costs two cache misses.
+
+use std::{
+    hint::spin_loop,
+    sync::atomic::{AtomicUsize, Ordering},
+    thread,
+};
+
+const DISMISSED: usize = usize::MAX;
+
+/// On cache lines of its own.
+#[derive(Default)]
+#[repr(align(128))]
+struct Counter(AtomicUsize);
+
+pub struct Crew<Work> {
+    work: Work,
+    started: Counter,
+    finished: Vec<Counter>,
+}
+
+/// Keeps `threads - 1` threads spinning while `lead` runs. `work` is given its thread's number.
+pub fn spinning<Work: Fn(usize) + Sync, T>(
+    threads: usize,
+    work: Work,
+    lead: impl FnOnce(&Crew<Work>) -> T,
+) -> T {
+    let finished = (1..threads).map(|_| Counter::default()).collect();
+    let crew = &Crew { work, started: Counter::default(), finished };
+    thread::scope(|scope| {
+        for index in 1..threads {
+            scope.spawn(move || crew.follow(index));
+        }
+        let result = lead(crew);
+        crew.started.0.store(DISMISSED, Ordering::Release);
+        result
+    })
+}
+
+impl<Work: Fn(usize)> Crew<Work> {
+    pub fn fork_and_join(&self) {
+        let call = self.started.0.load(Ordering::Relaxed) + 1;
+        self.started.0.store(call, Ordering::Release);
+        (self.work)(0);
+        for finished in &self.finished {
+            while finished.0.load(Ordering::Acquire) != call {
+                spin_loop();
+            }
+        }
+    }
+
+    fn follow(&self, index: usize) {
+        let mut done = 0;
+        loop {
+            match self.started.0.load(Ordering::Acquire) {
+                DISMISSED => return,
+                call if call == done => spin_loop(),
+                call => {
+                    (self.work)(index);
+                    self.finished[index - 1].0.store(call, Ordering::Release);
+                    done = call;
+                }
+            }
+        }
+    }
+}
