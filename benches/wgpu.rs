@@ -1,12 +1,14 @@
-//! skudo's f32 add beside a hand-written `vec4<f32>` shader, on one adapter. Each time includes a submit and a wait.
+//! skudo's f32 add beside a hand-written `vec4<f32>` shader, on one adapter, and a batch beside single submits.
+//! Each time includes a submit and a wait.
 
 use std::{
+    cell::RefCell,
     error::Error,
     time::{Duration, Instant},
 };
 
 use skudo::{
-    BinaryKind, BinaryPlan, Layout,
+    BatchPlan, BinaryKind, BinaryPlan, DType, ElementwiseRegion, Layout, Tensor,
     wgpu::{Context, wgpu},
 };
 
@@ -43,7 +45,23 @@ fn main() -> Result<(), Box<dyn Error>> {
     for shape in [[4, 16], [64, 64], [4096, 1024]] {
         compare(&context, &pipeline, shape)?;
     }
-    Ok(())
+    Ok(compare_batch(&context)?)
+}
+
+fn compare_batch(context: &Context) -> skudo::Result<()> {
+    let device = context.device();
+    let member = |index: usize| {
+        let tensor = || Tensor::<f32, 1>::zeros(device, [64 + 4 * index]);
+        let (a, b, out) = (tensor()?, tensor()?, tensor()?);
+        Ok((BinaryPlan::<f32, 1>::select(device, BinaryKind::Add, [a.layout(); 3])?, a, b, out))
+    };
+    let members = RefCell::new((0..256).map(member).collect::<skudo::Result<Vec<_>>>()?);
+    let batch = BatchPlan::select(device, &ElementwiseRegion::of(BinaryKind::Add, DType::F32)?)?;
+    let together = || batch.run(members.borrow_mut().iter_mut().map(|(_, a, b, out)| ((&*a, &*b), out)));
+    let singly = || members.borrow_mut().iter_mut().try_for_each(|(plan, a, b, out)| plan.run(&*a, &*b, out));
+
+    println!("\n256 adds of 64 to 1084 elements");
+    race(context, &[("in one batch", &together), ("submitted one by one", &singly)])
 }
 
 fn compare(

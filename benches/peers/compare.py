@@ -1,87 +1,92 @@
-"""Times skudo beside its peers on the CPU, and prints a Markdown table.
+"""Times skudo beside its peers and a bare loop on the CPU, and prints the performance page's tables.
 
 The sides take turns, and each keeps its best round, because one round can be several times too slow.
 A ratio is the fastest peer's time over skudo's, so above 1 skudo is faster.
 """
 
 import argparse
-import json
 import math
 import signal
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
-from peers import HERE, Peer, start_peers
+from environment import configure
+from options import chosen_tables, parse_options
+from peers import Peer, start_peers
+from programs import Programs
 from reference import Reference
-from report import Result, markdown
-from rows import Row, read_table
+from report import cells, markdown
+from result import Result
+from rows import TRAINING, Row
 
 # After this many rounds, a peer this many times slower than the fastest one is timed no more.
 ROUNDS_FOR_ALL = 2
 HOPELESS_RATIO = 4
 
+# For each peer, a function that times one round.
+Rounds = dict[str, Callable[[], float]]
+
 
 def main() -> None:
-    options = parse_options()
-    table = [(family, row) for family, row in read_table(options.rows) if options.only in f"{family} {row}"]
-    if not table:
-        raise ValueError(f"no row of {options.rows} contains {options.only!r}")
+    options = parse_options(__doc__)
+    tables = chosen_tables(options)
+    if options.list:
+        print("\n".join(f"{family:10} {row}" for table in tables.values() for family, row in table))
+        return
 
-    with tempfile.TemporaryDirectory() as folder, start_peers(Path(folder)) as peers:
-        results = []
-        for number, (family, row) in enumerate(table, start=1):
-            print(f"[{number}/{len(table)}] {family} {row}", file=sys.stderr)
-            ready = prepare(row, peers, Path(folder))
-            results.append(measure(family, row, ready, options.skudo, options.rounds))
-    print(markdown(results, {peer.name: peer.version for peer in peers}, options.all_peers))
-
-
-def parse_options() -> argparse.Namespace:
-    release_build = HERE.parents[1] / "target" / "release" / "skudo"
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--rows", type=Path, default=HERE / "rows.txt", metavar="FILE", help="the table to run"
+    machine = configure(options.avx2, options.one_thread)
+    rows, names = (
+        [row for table in tables.values() for _, row in table],
+        [] if options.alone else options.peers,
     )
-    parser.add_argument("--only", default="", metavar="TEXT", help="run only the rows that contain TEXT")
-    parser.add_argument("--rounds", type=int, default=3, metavar="N", help="rounds for each side (default 3)")
-    parser.add_argument("--all-peers", action="store_true", help="print a column for every peer")
-    parser.add_argument("--skudo", type=Path, default=release_build, metavar="PATH", help="the skudo command")
-    options = parser.parse_args()
-    if options.rounds < 1:
-        parser.error("--rounds must be at least 1")
-    if not options.skudo.is_file():
-        parser.error(f"{options.skudo} does not exist: make a release build of the command, or pass --skudo")
-    return options
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        start_peers(names, rows, Path(folder), options.rust_worker) as peers,
+    ):
+        results = {
+            heading: [measure(family, row, peers, Path(folder), options) for family, row in table]
+            for heading, table in tables.items()
+        }
+    print(markdown(results, machine, {peer.name: peer.version for peer in peers}, options.all_peers))
+    if options.chart:
+        from chart import draw  # Only this needs matplotlib.
+
+        draw(results, machine, options.chart)
 
 
-def prepare(row: Row, peers: list[Peer], folder: Path) -> list[Peer]:
-    """The peers that support the row, each with its result checked."""
-    reference = Reference(row, folder)
-    ready = []
-    for peer in peers:
-        if peer.prepare(row):
-            reference.check(peer.name)
-            ready.append(peer)
-    return ready
-
-
-def measure(family: str, row: Row, peers: list[Peer], skudo: Path, rounds: int) -> Result:
-    result = Result(family, row)
+def measure(family: str, row: Row, peers: list[Peer], folder: Path, options: argparse.Namespace) -> Result:
+    result, programs = Result(family, row), Programs(options.skudo, options.benches)
+    rounds = prepare(result, peers, folder) if peers else {}
+    if options.before and row.what not in TRAINING:
+        rounds["skudo before"] = partial(Programs(options.before).skudo_round_ns, row)
     best = result.peer_ns
-    for finished in range(rounds):
-        if finished >= ROUNDS_FOR_ALL:
-            peers = [peer for peer in peers if best[peer.name] <= HOPELESS_RATIO * best[result.fastest_peer]]
-        result.skudo_ns = min(result.skudo_ns, skudo_round_ns(skudo, row))
-        for peer in peers:
-            best[peer.name] = min(best.get(peer.name, math.inf), peer.round_ns())
+    for finished in range(options.rounds):
+        result.skudo_ns = min(result.skudo_ns, programs.skudo_round_ns(row))
+        if not options.alone:
+            result.limit_ns = min(result.limit_ns, programs.limit_round_ns(row))
+        for name, round_ns in rounds.items():
+            if finished < ROUNDS_FOR_ALL or best[name] <= HOPELESS_RATIO * result.peer_best_ns:
+                best[name] = min(best.get(name, math.inf), round_ns())
+    print(*cells(result, []).values(), sep="  ", file=sys.stderr)
     return result
 
 
-def skudo_round_ns(skudo: Path, row: Row) -> float:
-    command = [str(skudo.absolute()), "bench", row.op, row.a.text, row.b.text, "--json"]
-    return float(json.loads(subprocess.check_output(command))["ns"])
+def prepare(result: Result, peers: list[Peer], folder: Path) -> Rounds:
+    """The peers that support the row and get it right. Those that get it wrong are noted in `result`."""
+    reference = Reference(result.row, folder)
+    rounds: Rounds = {}
+    for peer in peers:
+        if not peer.prepare(result.row):
+            continue
+        if count := reference.wrong_elements():
+            result.wrong[peer.name] = count
+        else:
+            rounds[peer.name] = peer.round_ns
+    return rounds
 
 
 if __name__ == "__main__":

@@ -3,34 +3,41 @@
 import signal
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
+from programs import HERE, build_rust_worker
 from rows import Row
 
-HERE = Path(__file__).resolve().parent
-RUST_TARGET = HERE / "rust" / "target"
-RUST_WORKER = RUST_TARGET / "release" / "peer-worker"
+EAGER = "PyTorch"
 
-COMMANDS: dict[str, list[str | Path]] = {
-    "NumPy": [sys.executable, HERE / "worker_numpy.py"],
-    "PyTorch": [sys.executable, HERE / "worker_torch.py"],
-    "JAX": [sys.executable, HERE / "worker_jax.py"],
-    "ONNX Runtime": [sys.executable, HERE / "worker_onnx.py"],
-    "candle": [RUST_WORKER, "candle-core"],
-    "burn-flex": [RUST_WORKER, "burn-flex"],
-    "ndarray": [RUST_WORKER, "ndarray"],
+
+def _is_binary_op(row: Row) -> bool:
+    return bool(row.steps) and not row.is_expression and len(row.operands) == 2
+
+
+# Each peer's worker, and the rows that it is offered. A Rust worker's name is its crate's.
+PEERS: dict[str, tuple[str, Callable[[Row], bool]]] = {
+    "NumPy": ("worker_numpy.py", lambda row: bool(row.steps)),
+    EAGER: ("worker_torch.py eager", lambda _: True),
+    "torch.compile": ("worker_torch.py compile", lambda row: row.is_expression or row.what == "adam"),
+    "PyTorch fused Adam": ("worker_torch.py fused", lambda row: row.what == "adam"),
+    "JAX": ("worker_jax.py", lambda _: True),
+    "ONNX Runtime": ("worker_onnx.py", lambda row: bool(row.steps)),
+    "candle": ("candle-core", lambda row: _is_binary_op(row) and row.what != "matmul"),
+    "burn-flex": ("burn-flex", lambda row: _is_binary_op(row) and row.what != "matmul"),
+    "ndarray": ("ndarray", _is_binary_op),
 }
 
 
 class Peer:
-    def __init__(self, name: str, folder: Path) -> None:
+    def __init__(self, name: str, command: list[str], folder: Path) -> None:
         self.name = name
         self.version = ""
         # If the driver is killed outright, the kernel hangs up on a stopped worker that has its own group.
         self._process = subprocess.Popen(
-            COMMANDS[name],
+            command,
             cwd=folder,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -43,7 +50,8 @@ class Peer:
 
     def prepare(self, row: Row) -> bool:
         """False if the peer lacks the op or the dtype."""
-        return {"ready": True, "unsupported": False}[self._ask(f"prepare {row}")]
+        _, is_offered = PEERS[self.name]
+        return is_offered(row) and {"ready": True, "unsupported": False}[self._ask(f"prepare {row}")]
 
     def round_ns(self) -> float:
         return float(self._ask("time"))
@@ -69,13 +77,23 @@ class Peer:
 
 
 @contextmanager
-def start_peers(folder: Path) -> Iterator[list[Peer]]:
-    """Starts every worker in `folder`, and ends them all however the block is left."""
-    # Cargo finds the configuration for the native CPU through the working directory.
-    build: list[str | Path] = ["cargo", "build", "--release", "--locked", "--target-dir", RUST_TARGET]
-    subprocess.run(build, cwd=HERE / "rust", check=True)
+def start_peers(
+    names: list[str], rows: list[Row], folder: Path, rust_worker: Path | None
+) -> Iterator[list[Peer]]:
+    """Starts in `folder` the workers that these rows need, and ends them all however the block is left."""
     with ExitStack() as stack:
-        peers = [stack.enter_context(closing(Peer(name, folder))) for name in COMMANDS]
+        peers = []
+        for name in names:
+            worker, is_offered = PEERS[name]
+            if not any(map(is_offered, rows)):
+                continue
+            program, *arguments = worker.split()
+            if program.endswith(".py"):
+                command = [sys.executable, str(HERE / program), *arguments]
+            else:
+                rust_worker = rust_worker or build_rust_worker()
+                command = [str(rust_worker.absolute()), program]
+            peers.append(stack.enter_context(closing(Peer(name, command, folder))))
         for peer in peers:
             peer.await_start()
         yield peers

@@ -1,11 +1,15 @@
 """A row's operands and NumPy's result for them, so that no peer is timed doing the wrong thing."""
 
+import math
 from pathlib import Path
 
 import ml_dtypes
 import numpy as np
 
-from rows import Array, Row, Spec
+from adam import adam_step
+from rows import Row
+from specs import Array, Spec
+from steps import Step
 
 # JAX uses the same names.
 NUMPY_NAMES = {
@@ -36,6 +40,8 @@ NUMPY_NAMES = {
     "bitwise_xor": "bitwise_xor",
     "bitwise_left_shift": "left_shift",
     "bitwise_right_shift": "right_shift",
+    "neg": "negative",
+    **{name: name for name in ("abs", "sqrt", "exp", "log", "tanh", "matmul")},
 }
 
 TOLERATED_STEPS = 16
@@ -47,18 +53,18 @@ class Reference:
     """Writes a row's operands where the workers read them, and checks the result that they write back."""
 
     def __init__(self, row: Row, folder: Path) -> None:
-        if row.op not in NUMPY_NAMES:
-            raise ValueError(f"{row}: the op is not one of {', '.join(NUMPY_NAMES)}")
         random = np.random.default_rng(0)
-        a = _operand(row, row.a, random, integers_below=128)
-        b = _operand(row, row.b, random, integers_below=8 if row.op.endswith("_shift") else 128)
-        a.tofile(folder / "a")
-        b.tofile(folder / "b")
+        stored = {}
+        for name, spec in row.operands.items():
+            is_shift_count = "_shift" in row.what and name != "a"
+            stored[name] = _operand(row, spec, random, integers_below=8 if is_shift_count else 128)
+            stored[name].tofile(folder / name)
         self._row = row
         self._result_file = folder / "result"
-        self._expected = _expected(row, a.transpose(row.a.axes), b.transpose(row.b.axes))
+        self._expected = _expected(row, row.views(stored))
 
-    def check(self, peer: str) -> None:
+    def wrong_elements(self) -> int:
+        """In the result that a worker has just written. It is 0 if they are few enough to tolerate."""
         row = self._row
         result = np.fromfile(self._result_file, row.result_dtype).reshape(row.shape)
         self._result_file.unlink()
@@ -66,23 +72,49 @@ class Reference:
         tolerated = 0.0
         if result.dtype.kind not in "biu":
             got, expected = result[misses].astype(float), self._expected[misses].astype(float)
-            tolerance = TOLERATED_STEPS * float(ml_dtypes.finfo(row.dtype).eps)
+            terms = row.operands["a"].shape[0] if row.what == "bias_gradient" else 1
+            tolerance = (TOLERATED_STEPS + math.isqrt(terms - 1)) * float(ml_dtypes.finfo(result.dtype).eps)
             misses = ~np.isclose(got, expected, rtol=tolerance, atol=0, equal_nan=True)
             tolerated = TOLERATED_FLOAT_MISSES * result.size
-        if (count := np.count_nonzero(misses)) > tolerated:
-            raise RuntimeError(f"{row}: {peer} differs from NumPy in {count} of {result.size} elements")
+        count = int(np.count_nonzero(misses))
+        return count if count > tolerated else 0
 
 
 def _operand(row: Row, spec: Spec, random: np.random.Generator, integers_below: int) -> Array:
     """Draws from the ranges that `skudo bench` uses."""
+    dtype = row.dtype_of(spec)
     if spec.scalar is not None:
-        return np.array(spec.scalar, row.dtype)
-    if row.is_integer:
-        return random.integers(1, integers_below, spec.stored_shape).astype(row.dtype)
-    return random.uniform(0.25, 4, spec.stored_shape).astype(row.dtype)
+        return np.array(spec.scalar, dtype)
+    if dtype.kind in "iu":
+        return random.integers(1, integers_below, spec.stored_shape).astype(dtype)
+    return random.uniform(0.25, 4, spec.stored_shape).astype(dtype)
 
 
-def _expected(row: Row, a: Array, b: Array) -> Array:
-    if row.op == "div" and row.is_integer:
-        return np.asarray((a - np.fmod(a, b)) // b)  # NumPy has no division that truncates.
-    return np.asarray(getattr(np, NUMPY_NAMES[row.op])(a, b))
+def _expected(row: Row, values: dict[str, Array]) -> Array:
+    match row.what:
+        case "adam":
+            return np.asarray(adam_step(*values.values())[0])
+        case "batch_add":
+            return np.asarray(values["a"] + values["b"])
+        case "bias_gradient":
+            return np.asarray(values["a"].sum(axis=0, dtype=float))
+    for step in row.steps:
+        values[step.name] = np.asarray(_apply(step, *numpy_arguments(step, values)), step.result_dtype)
+    return values[row.steps[-1].name]
+
+
+def numpy_arguments(step: Step, values: dict[str, Array]) -> list[Array]:
+    return [values[x] if isinstance(x, str) else np.array(x, step.dtype) for x in step.arguments]
+
+
+def _apply(step: Step, a: Array, *others: Array) -> object:
+    match step.op:
+        case "cast":
+            return a
+        case "sigmoid":
+            return 1 / (1 + np.exp(-a))
+        case "div" if step.is_integer:
+            return (a - np.fmod(a, others[0])) // others[0]  # NumPy has no division that truncates.
+        case op if op in NUMPY_NAMES:
+            return getattr(np, NUMPY_NAMES[op])(a, *others)
+    raise ValueError(f"{step.op} is not a cast, sigmoid or one of {', '.join(NUMPY_NAMES)}")

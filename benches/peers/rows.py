@@ -1,90 +1,103 @@
-"""A table of workloads, with operands spelled as `skudo bench` takes them."""
+"""A table of workloads."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
+from itertools import accumulate
 from pathlib import Path
-from typing import Any, Self
+from string import ascii_lowercase
+from typing import Self
 
-import ml_dtypes
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
+from specs import DTYPES, Array, DType, Shape, Spec
+from steps import Step, parse_steps
 
-DTYPES: dict[str, np.dtype[Any]] = {
-    "bf16": np.dtype(ml_dtypes.bfloat16),
-    **{f"f{bits}": np.dtype(f"float{bits}") for bits in (16, 32, 64)},
-    **{f"i{bits}": np.dtype(f"int{bits}") for bits in (8, 16, 32, 64)},
-    **{f"u{bits}": np.dtype(f"uint{bits}") for bits in (8, 16, 32, 64)},
+# The workloads of ../training.rs, with what each does to its operands.
+TRAINING = {
+    "adam": ("update", "update", "update", "read"),  # The weights, mean, variance and gradient.
+    "batch_add": ("update", "read"),
+    "bias_gradient": ("read",),
 }
-COMPARISONS = {"eq", "ne", "gt", "ge", "lt", "le"}
-
-
-@dataclass(frozen=True)
-class Spec:
-    """An operand: a number, `DTYPE:SHAPE`, or `DTYPE:SHAPE:T` for a view with its last two axes swapped."""
-
-    text: str
-    stored_shape: tuple[int, ...] = ()
-    dtype: str | None = None
-    transposed: bool = False
-    scalar: int | float | None = None
-
-    @classmethod
-    def parse(cls, text: str) -> Self:
-        match text.split(":"):
-            case [number]:
-                return cls(text, scalar=int(number) if number.lstrip("-").isdigit() else float(number))
-            case [dtype, shape] | [dtype, shape, "T"] if dtype in DTYPES:
-                return cls(text, tuple(map(int, shape.split("x"))), dtype, text.endswith(":T"))
-        raise ValueError(f"{text} is not a number or DTYPE:SHAPE[:T] with one of {', '.join(DTYPES)}")
-
-    @property
-    def axes(self) -> list[int]:
-        """The stored axes, in the order that the op sees them."""
-        axes = list(range(len(self.stored_shape)))
-        return axes[:-2] + axes[-2:][::-1] if self.transposed else axes
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return tuple(self.stored_shape[axis] for axis in self.axes)
 
 
 @dataclass(frozen=True)
 class Row:
-    op: str
-    a: Spec
-    b: Spec
-    dtype: np.dtype[Any]
-    shape: tuple[int, ...]
+    text: str
+    # An op, an expression or a training workload.
+    what: str
+    operands: dict[str, Spec]
+    shape: Shape
+    result_dtype: DType
+    # Empty for a training workload.
+    steps: list[Step] = field(default_factory=list)
+    # The length of each tensor of a batch. An operand holds them end to end, and the result is the first.
+    members: list[int] = field(default_factory=list)
 
     @classmethod
-    def parse(cls, op: str, a_text: str, b_text: str) -> Self:
-        a, b = Spec.parse(a_text), Spec.parse(b_text)
-        dtypes = {spec.dtype for spec in (a, b) if spec.dtype}
-        if len(dtypes) != 1:
-            raise ValueError("the operands must name exactly one dtype")
-        return cls(op, a, b, DTYPES[dtypes.pop()], np.broadcast_shapes(a.shape, b.shape))
+    def parse(cls, text: str) -> Self:
+        what, *specs = text.split()
+        text = " ".join([what, *specs])
+        if what not in TRAINING:
+            operands = dict(zip(ascii_lowercase, map(Spec.parse, specs), strict=False))
+            *_, last = steps = parse_steps(what, operands)
+            return cls(text, what, operands, last.shape, last.result_dtype, steps)
+        if what == "bias_gradient":
+            (dy,) = map(Spec.parse, specs)
+            return cls(text, what, {"a": dy}, dy.shape[1:], DTYPES["f32"])
+        members = []
+        for spec, _, count in (spec.partition("*") for spec in specs):
+            members += [math.prod(Spec.parse(spec).shape)] * int(count or 1)
+        flat = Spec.parse(f"f32:{sum(members)}")
+        operands = dict.fromkeys(ascii_lowercase[: len(TRAINING[what])], flat)
+        return cls(text, what, operands, flat.shape, DTYPES["f32"], members=members)
 
     def __str__(self) -> str:
-        return f"{self.op} {self.a.text} {self.b.text}"
+        return self.text
 
     @property
-    def is_integer(self) -> bool:
-        return self.dtype.kind in "iu"
+    def is_expression(self) -> bool:
+        return not self.what.isidentifier()
 
     @property
-    def result_dtype(self) -> np.dtype[Any]:
-        return np.dtype(bool) if self.op in COMPARISONS else self.dtype
+    def dtype(self) -> DType:
+        """The first tensor's, in which scalars are stored too."""
+        return next(DTYPES[spec.dtype] for spec in self.operands.values() if spec.dtype)
+
+    def dtype_of(self, spec: Spec) -> DType:
+        return DTYPES[spec.dtype] if spec.dtype else self.dtype
+
+    def views(self, stored: dict[str, Array]) -> dict[str, Array]:
+        """The operands as the op sees them."""
+        return {name: stored[name].transpose(spec.axes) for name, spec in self.operands.items()}
+
+    def split(self, operand: Array) -> list[Array]:
+        """Each member's part."""
+        return np.split(operand, list(accumulate(self.members))[:-1])
+
+    @property
+    def traffic(self) -> list[str]:
+        """The buffers of a bare loop that moves the same bytes, as ../limit.rs takes them."""
+        uses = TRAINING.get(self.what, ["read"] * len(self.operands))
+        inputs = [
+            f"{use}:{math.prod(spec.shape) * self.dtype_of(spec).itemsize}"
+            for use, spec in zip(uses, self.operands.values(), strict=True)
+            if spec.dtype
+        ]
+        output = f"write:{math.prod(self.shape) * self.result_dtype.itemsize}"
+        return inputs if "update" in uses else [*inputs, output]
 
 
-def read_table(path: Path) -> list[tuple[str, Row]]:
-    """Each row with its family. `#` starts a comment."""
+# Each row with its family.
+Table = list[tuple[str, Row]]
+
+
+def read_table(path: Path) -> Table:
+    """`#` starts a comment."""
     table = []
     for number, line in enumerate(path.read_text().splitlines(), start=1):
         if words := line.partition("#")[0].split():
             try:
-                family, op, a, b = words
-                table.append((family, Row.parse(op, a, b)))
-            except ValueError as error:
-                raise ValueError(f"{path}:{number}: {error} (a row is FAMILY OP SPEC SPEC)") from error
+                table.append((words[0], Row.parse(" ".join(words[1:]))))
+            except (SyntaxError, ValueError) as error:
+                raise ValueError(f"{path}:{number}: {error} (a row is FAMILY WHAT SPEC...)") from error
     return table

@@ -2,7 +2,7 @@
 
 A worker starts by printing its peer's version, then answers each line of its input with one line:
 
-    prepare OP SPEC SPEC    Reads the operands from the files `a` and `b` in the working directory, runs
+    prepare WHAT SPEC...    Reads the operands from the files `a`, `b`... in the working directory, runs
                             once, writes the file `result` and answers `ready`. Or answers `unsupported`.
     time                    Times one round of the prepared row and answers with nanoseconds a call.
 
@@ -15,15 +15,14 @@ import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from rows import Array, Row, Spec
+from rows import Row
+from specs import Array, aligned
 
 BATCHES = 7
 BATCH_NS = 10e6
-CACHE_LINE = 64
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ class Kernel:
 
 
 # Takes the stored operands and a row-major output. None means that the peer lacks the op or the dtype.
-Prepare = Callable[[Row, Array, Array, Array], Kernel | None]
+Prepare = Callable[[Row, dict[str, Array], Array], Kernel | None]
 
 
 def serve(version: str, prepare: Prepare) -> None:
@@ -43,8 +42,8 @@ def serve(version: str, prepare: Prepare) -> None:
     kernel = None
     for request in sys.stdin:
         match request.split():
-            case ["prepare", op, a, b]:
-                kernel = _run_once(Row.parse(op, a, b), prepare)
+            case ["prepare", *words]:
+                kernel = _run_once(Row.parse(" ".join(words)), prepare)
                 print("ready" if kernel else "unsupported", flush=True)
             case ["time"] if kernel:
                 print(_round_ns(kernel.call), flush=True)
@@ -52,25 +51,25 @@ def serve(version: str, prepare: Prepare) -> None:
                 raise ValueError(f"unexpected request {request!r}")
 
 
-def _run_once(row: Row, prepare: Prepare) -> Kernel | None:
-    def load(spec: Spec, file: str) -> Array:
-        array = _aligned(spec.stored_shape, row.dtype)
-        array[...] = np.fromfile(file, row.dtype).reshape(spec.stored_shape)
-        return array
+def in_sequence(calls: list[Callable[[], object]]) -> Callable[[], object]:
+    """A single call is left bare, since a wrapper would show on the smallest rows."""
 
-    kernel = prepare(row, load(row.a, "a"), load(row.b, "b"), _aligned(row.shape, row.result_dtype))
+    def call_all() -> None:
+        for call in calls:
+            call()
+
+    return calls[0] if len(calls) == 1 else call_all
+
+
+def _run_once(row: Row, prepare: Prepare) -> Kernel | None:
+    stored = {name: aligned(spec.stored_shape, row.dtype_of(spec)) for name, spec in row.operands.items()}
+    for name, array in stored.items():
+        array[...] = np.fromfile(name, array.dtype).reshape(array.shape)
+    kernel = prepare(row, stored, aligned(row.shape, row.result_dtype))
     if kernel:
         kernel.call()
         kernel.result().tofile("result")
     return kernel
-
-
-def _aligned(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
-    """NumPy aligns to 16 bytes only, which would split a peer's wide loads across cache lines."""
-    size = math.prod(shape) * dtype.itemsize
-    block = np.zeros(size + CACHE_LINE, np.uint8)
-    start = -block.ctypes.data % CACHE_LINE
-    return block[start : start + size].view(dtype).reshape(shape)
 
 
 def _round_ns(call: Callable[[], object]) -> float:

@@ -1,34 +1,78 @@
 """JAX: a jitted function that writes into its donated last result. A scalar is a constant of the graph."""
 
+from collections.abc import Callable
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from reference import NUMPY_NAMES
-from rows import Array, Row, Spec
+from adam import adam_step
+from reference import NUMPY_NAMES, numpy_arguments
+from rows import Row
+from specs import Array
+from steps import Step
 from worker import Kernel, serve
 
 
-def prepare(row: Row, a: Array, b: Array, out: Array) -> Kernel | None:
-    function = jax.lax.div if row.op == "div" and row.is_integer else getattr(jnp, NUMPY_NAMES[row.op])
+def prepare(row: Row, stored: dict[str, Array], out: Array) -> Kernel | None:
+    if row.members:
+        *state, terms = ([jnp.array(part) for part in row.split(operand)] for operand in stored.values())
+        return _kernel(
+            _adam if row.what == "adam" else _batch_add,
+            state,
+            [terms],
+            lambda state: np.concatenate(state[0]),
+        )
+    names = [name for name, spec in row.operands.items() if spec.dtype]
 
-    def operand(spec: Spec, argument: jax.Array, stored: Array) -> jax.Array:
-        if spec.scalar is None:
-            return jnp.broadcast_to(argument.transpose(spec.axes), row.shape)
-        return spec.scalar if row.op == "pow" else stored  # A Python integer exponent becomes products.
+    def graph(_donated: jax.Array, *arguments: jax.Array) -> jax.Array:
+        values = row.views(stored | dict(zip(names, arguments, strict=True)))
+        if row.what == "bias_gradient":
+            return values["a"].sum(axis=0)
+        for step in row.steps:
+            values[step.name] = _apply(step, values)
+        return values[row.steps[-1].name]
 
-    def graph(_donated: jax.Array, left: jax.Array, right: jax.Array) -> jax.Array:
-        return function(operand(row.a, left, a), operand(row.b, right, b))
+    return _kernel(graph, jnp.array(out), [jnp.array(stored[name]) for name in names], np.array)
 
-    # Without `keep_unused` the output argument would be pruned, and its buffer never reused.
+
+def _kernel(graph: Callable[..., Any], state: Any, inputs: list[Any], read: Callable[[Any], Array]) -> Kernel:
+    # Without `keep_unused` an output that is not read would be pruned, and its buffer never reused.
     jitted = jax.jit(graph, donate_argnums=0, keep_unused=True)
-    result, left, right = jnp.array(out), jnp.array(a), jnp.array(b)
 
     def call() -> None:
-        nonlocal result
-        result = jitted(result, left, right).block_until_ready()
+        nonlocal state
+        state = jitted(state, *inputs).block_until_ready()
 
-    return Kernel(call, lambda: np.array(result))
+    def call_on_lists() -> None:
+        nonlocal state
+        state = jitted(state, *inputs)
+        state[0][0].block_until_ready()  # All the results of one call are ready together.
+
+    return Kernel(call_on_lists if isinstance(state, list) else call, lambda: read(state))
+
+
+def _apply(step: Step, values: dict[str, Array]) -> Any:
+    arguments = numpy_arguments(step, values)
+    match step.op, step.arguments:
+        case "cast", _:
+            return arguments[0].astype(step.result_dtype)
+        case "sigmoid", _:
+            return jax.nn.sigmoid(*arguments)
+        case "div", _ if step.is_integer:
+            return jax.lax.div(*jnp.broadcast_arrays(*arguments))
+        case "pow", (_, int(exponent)):
+            return jnp.power(arguments[0], exponent)  # A Python integer exponent becomes products.
+    return getattr(jnp, NUMPY_NAMES[step.op])(*arguments)
+
+
+def _adam(state: list[list[jax.Array]], gradients: list[jax.Array]) -> list[list[jax.Array]]:
+    return [list(tensors) for tensors in zip(*map(adam_step, *state, gradients), strict=True)]
+
+
+def _batch_add(state: list[list[jax.Array]], terms: list[jax.Array]) -> list[list[jax.Array]]:
+    return [list(map(jnp.add, state[0], terms))]
 
 
 if __name__ == "__main__":

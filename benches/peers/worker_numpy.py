@@ -1,20 +1,45 @@
-"""NumPy: a ufunc with a preallocated output. Its bf16 loops come from ml_dtypes."""
+"""NumPy: ufuncs with preallocated outputs. Its bf16 loops come from ml_dtypes."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
-from reference import NUMPY_NAMES
-from rows import Array, Row
-from worker import Kernel, serve
+from reference import NUMPY_NAMES, numpy_arguments
+from rows import Row
+from specs import Array
+from steps import place_results
+from worker import Kernel, in_sequence, serve
 
 
-def prepare(row: Row, a: Array, b: Array, out: Array) -> Kernel | None:
-    ufunc = getattr(np, NUMPY_NAMES[row.op])
-    # On integers, `divide` and the float functions would convert to a float type.
-    if row.is_integer and ufunc.resolve_dtypes((a.dtype, b.dtype, None))[-1] != out.dtype:
+def prepare(row: Row, stored: dict[str, Array], out: Array) -> Kernel | None:
+    if not row.steps:
         return None
-    return Kernel(partial(ufunc, a.transpose(row.a.axes), b.transpose(row.b.axes), out), lambda: out)
+    values = row.views(stored) | place_results(row.steps, out)
+    calls: list[Callable[[], object]] = []
+    for step in row.steps:
+        arguments, result = numpy_arguments(step, values), values[step.name]
+        if step.op == "cast":
+            calls.append(partial(np.copyto, result, arguments[0], casting="unsafe"))
+        elif step.op == "sigmoid":
+            calls.append(partial(_sigmoid, arguments[0], result))
+        elif step.op == "matmul" and out.ndim == 2:
+            calls.append(partial(np.einsum, "ik,kj->ij", *arguments, out=result))  # Faster on integers.
+        else:
+            ufunc = getattr(np, NUMPY_NAMES[step.op])
+            # On integers, `divide` and the float functions would convert to a float type.
+            if (
+                step.is_integer
+                and ufunc.resolve_dtypes((step.dtype,) * ufunc.nin + (None,))[-1] != result.dtype
+            ):
+                return None
+            calls.append(partial(ufunc, *arguments, result))
+    return Kernel(in_sequence(calls), lambda: out)
+
+
+def _sigmoid(x: Array, out: Array) -> None:
+    np.exp(np.negative(x, out), out)
+    np.reciprocal(np.add(out, out.dtype.type(1), out), out)
 
 
 if __name__ == "__main__":

@@ -1,13 +1,18 @@
 """ONNX Runtime: a session with its inputs and output bound. A scalar is a constant of the graph."""
 
+import os
 from functools import partial
 
+import numpy as np
 import onnx
 import onnxruntime
 from onnx import helper, numpy_helper
+from onnx.helper import np_dtype_to_tensor_dtype as element_type
 from onnxruntime.capi.onnxruntime_pybind11_state import NotImplemented as NoKernel
 
-from rows import Array, Row
+from rows import Row
+from specs import Array
+from steps import Step
 from worker import Kernel, serve
 
 OPSET = 21
@@ -31,50 +36,67 @@ NODES: dict[str, tuple[str, dict[str, int | str]]] = {
     "bitwise_xor": ("BitwiseXor", {}),
     "bitwise_left_shift": ("BitShift", {"direction": "LEFT"}),
     "bitwise_right_shift": ("BitShift", {"direction": "RIGHT"}),
+    "matmul": ("MatMul", {}),
+    "cast": ("Cast", {}),
+    **{op: (op.title(), {}) for op in ("neg", "abs", "sqrt", "exp", "log", "tanh", "sigmoid")},
 }
 
 
-def prepare(row: Row, a: Array, b: Array, out: Array) -> Kernel | None:
-    if not _is_in_opset(row):
+def prepare(row: Row, stored: dict[str, Array], out: Array) -> Kernel | None:
+    if not row.steps or not all(map(_is_in_opset, row.steps)):
         return None
+    options = onnxruntime.SessionOptions()
+    # It does not read this variable itself. 0 leaves the choice to it.
+    options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS", "0"))
     try:
-        session = onnxruntime.InferenceSession(_model(row, a, b), providers=["CPUExecutionProvider"])
+        session = onnxruntime.InferenceSession(_model(row), options, providers=["CPUExecutionProvider"])
     except NoKernel:
         return None
 
-    arrays = {"a": a, "b": b, "out": out}
+    result = row.steps[-1].name
+    arrays = {**stored, result: out}
     binding = session.io_binding()
-    for name in [*(argument.name for argument in session.get_inputs()), "out"]:
-        bind = binding.bind_output if name == "out" else binding.bind_input
+    for name in [*(argument.name for argument in session.get_inputs()), result]:
+        bind = binding.bind_output if name == result else binding.bind_input
         array = arrays[name]
-        bind(name, "cpu", 0, helper.np_dtype_to_tensor_dtype(array.dtype), array.shape, array.ctypes.data)
+        bind(name, "cpu", 0, element_type(array.dtype), array.shape, array.ctypes.data)
     # The binding holds bare pointers. Closing over `arrays` keeps their memory alive.
-    return Kernel(partial(session.run_with_iobinding, binding), lambda: arrays["out"])
+    return Kernel(partial(session.run_with_iobinding, binding), lambda: arrays[result])
 
 
-def _is_in_opset(row: Row) -> bool:
-    if row.op not in NODES or (row.op == "mod" and not row.is_integer):
+def _is_in_opset(step: Step) -> bool:
+    if step.op not in NODES or (step.op == "mod" and not step.is_integer):
         return False
-    element = onnx.TensorProto.DataType.Name(helper.np_dtype_to_tensor_dtype(row.dtype)).lower()
-    return f"tensor({element})" in onnx.defs.get_schema(NODES[row.op][0], OPSET).inputs[0].types
+    element = onnx.TensorProto.DataType.Name(element_type(step.dtype)).lower()
+    return f"tensor({element})" in onnx.defs.get_schema(NODES[step.op][0], OPSET).inputs[0].types
 
 
-def _model(row: Row, a: Array, b: Array) -> bytes:
-    inputs, constants, nodes, operands = [], [], [], []
-    for name, spec, stored in (("a", row.a, a), ("b", row.b, b)):
+def _model(row: Row) -> bytes:
+    inputs, nodes, viewed = [], [], {}
+    constants: list[onnx.TensorProto] = []
+    for name, spec in row.operands.items():
         if spec.scalar is None:
-            element = helper.np_dtype_to_tensor_dtype(row.dtype)
-            inputs.append(helper.make_tensor_value_info(name, element, stored.shape))
-        else:
-            constants.append(numpy_helper.from_array(stored, name))
-        operands.append(f"{name}_transposed" if spec.transposed else name)
+            inputs.append(
+                helper.make_tensor_value_info(name, element_type(row.dtype_of(spec)), spec.stored_shape)
+            )
         if spec.transposed:
-            nodes.append(helper.make_node("Transpose", [name], [operands[-1]], perm=spec.axes))
+            viewed[name] = f"{name}_transposed"
+            nodes.append(helper.make_node("Transpose", [name], [viewed[name]], perm=spec.axes))
 
-    node, attributes = NODES[row.op]
-    nodes.append(helper.make_node(node, operands, ["out"], **attributes))
-    out = helper.make_tensor_value_info("out", helper.np_dtype_to_tensor_dtype(row.result_dtype), row.shape)
-    graph = helper.make_graph(nodes, row.op, inputs, [out], constants)
+    for step in row.steps:
+        names = []
+        for argument in step.arguments:
+            if isinstance(argument, str):
+                names.append(viewed.get(argument, argument))
+            else:
+                names.append(f"number{len(constants)}")
+                constants.append(numpy_helper.from_array(np.array(argument, step.dtype), names[-1]))
+        node, attributes = NODES[step.op]
+        target = {"to": element_type(step.result_dtype)} if step.op == "cast" else {}
+        nodes.append(helper.make_node(node, names, [step.name], **attributes, **target))
+
+    out = helper.make_tensor_value_info(row.steps[-1].name, element_type(row.result_dtype), row.shape)
+    graph = helper.make_graph(nodes, row.what, inputs, [out], constants)
     model = helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", OPSET)])
     return bytes(model.SerializeToString())
 

@@ -1,25 +1,36 @@
-"""PyTorch: an eager call with `out=`."""
+"""PyTorch, in the mode that the argument names: `eager` calls with `out=`, `compile`, or `fused` Adam."""
 
+import sys
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
 
-from rows import COMPARISONS, Array, Row, Spec
-from worker import Kernel, serve
+from rows import Row
+from specs import Array, DType
+from steps import COMPARISONS, OPERATORS, Step, place_results
+from torch_forms import BATCHES, IDIOMS, Call, bias_gradient, compiled
+from worker import Kernel, in_sequence, serve
 
 # The other ops have skudo's names.
 RENAMED = {"mod": "remainder", "remainder": "fmod"}
 # These have faster forms for a Python number on the right. Elsewhere a tensor of rank 0 is as good.
-FAST_WITH_A_NUMBER = {"pow", *COMPARISONS}
+FAST_WITH_A_NUMBER = {"pow": "pow", "maximum": "clamp_min", "minimum": "clamp_max"}
+FAST_WITH_A_NUMBER |= {op: op for op in COMPARISONS}
 
 
-def prepare(row: Row, a: Array, b: Array, out: Array) -> Kernel | None:
-    function = getattr(torch, RENAMED.get(row.op, row.op))
-    options = {"rounding_mode": "trunc"} if row.op == "div" and row.is_integer else {}
-    takes_number = row.b.scalar is not None and row.op in FAST_WITH_A_NUMBER
-    right = row.b.scalar if takes_number else _view(b, row.b)
-    call = partial(function, _view(a, row.a), right, out=_tensor(out), **options)
+def prepare(mode: str, row: Row, stored: dict[str, Array], out: Array) -> Kernel | None:
+    if row.members:
+        lists = [[_tensor(part).clone() for part in row.split(operand)] for operand in stored.values()]
+        return Kernel(BATCHES[row.what][mode](*lists), lambda: torch.cat(lists[0]).numpy())
+    operands = {name: _tensor(stored[name]).permute(spec.axes) for name, spec in row.operands.items()}
+    if row.what == "bias_gradient":
+        return Kernel(bias_gradient(operands["a"], _tensor(out)), lambda: out)
+    if mode == "compile":
+        return Kernel(_compiled(row, operands, _tensor(out)), lambda: out)
+    call = _eager(row, operands, out)
     try:
         call()
     except NotImplementedError:
@@ -27,16 +38,61 @@ def prepare(row: Row, a: Array, b: Array, out: Array) -> Kernel | None:
     return Kernel(call, lambda: out)
 
 
-def _view(stored: Array, spec: Spec) -> torch.Tensor:
-    return _tensor(stored).permute(spec.axes)
+def _eager(row: Row, operands: dict[str, Any], out: Array) -> Call:
+    if row.what in IDIOMS:
+        return partial(IDIOMS[row.what], _tensor(out), *operands.values())
+    values = operands | {name: _tensor(array) for name, array in place_results(row.steps, out).items()}
+    calls: list[Call] = []
+    for step in row.steps:
+        function, arguments = _spell(step)
+        arguments = [values[x] if isinstance(x, str) else x for x in arguments]
+        result = values[step.name]
+        calls.append(
+            partial(result.copy_, *arguments)
+            if step.op == "cast"
+            else partial(function, *arguments, out=result)
+        )
+    return in_sequence(calls)
 
 
-def _tensor(array: Array) -> torch.Tensor:
+def _compiled(row: Row, operands: dict[str, Any], out: Any) -> Call:
+    program = [(step.name, *_spell(step, numbers_as_tensors=False)) for step in row.steps]
+    names = list(operands)
+
+    def run(out: Any, *tensors: Any) -> None:
+        values = dict(zip(names, tensors, strict=True))
+        for name, function, arguments in program:
+            values[name] = function(*[values[x] if isinstance(x, str) else x for x in arguments])
+        out.copy_(values[name])
+
+    return compiled(run, out, *operands.values())
+
+
+def _spell(step: Step, numbers_as_tensors: bool = True) -> tuple[Callable[..., Any], list[Any]]:
+    """A step's function and its arguments, in which tensors are still names."""
+    if step.op == "cast":
+        dtype = _dtype(step.result_dtype)
+        return lambda tensor: tensor.to(dtype), [*step.arguments]
+    if step.op in FAST_WITH_A_NUMBER and not isinstance(step.arguments[-1], str):
+        return getattr(torch, FAST_WITH_A_NUMBER[step.op]), [*step.arguments]
+    function = getattr(torch, RENAMED.get(step.op, step.op))
+    if step.op == "div" and step.is_integer:
+        function = partial(function, rounding_mode="trunc")
+    keep = str if numbers_as_tensors or step.op not in OPERATORS.values() else object
+    return function, [x if isinstance(x, keep) else _tensor(np.array(x, step.dtype)) for x in step.arguments]
+
+
+def _dtype(dtype: DType) -> Any:
+    return getattr(torch, dtype.name)
+
+
+def _tensor(array: Array) -> Any:
     """Shares the array's memory. It goes through bytes because `from_numpy` does not know bf16."""
     raw = torch.from_numpy(array.reshape(-1).view(np.uint8))
-    return raw.view(getattr(torch, array.dtype.name)).reshape(array.shape)
+    # Through DLPack it stops being a view of bytes, which the compiler would have to honour.
+    return torch.from_dlpack(raw.view(_dtype(array.dtype)).reshape(array.shape))
 
 
 if __name__ == "__main__":
     with torch.inference_mode():
-        serve(torch.__version__, prepare)
+        serve(torch.__version__, partial(prepare, sys.argv[1]))

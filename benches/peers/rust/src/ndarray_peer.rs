@@ -6,7 +6,7 @@
 use std::{hint::black_box, ops::*};
 
 use bytemuck::Pod;
-use ndarray::{Array, Dimension, Ix1, Ix2, Ix4, Zip};
+use ndarray::{Array, Dimension, Ix1, Ix2, Ix4, LinalgScalar, Zip, linalg::general_mat_mul};
 
 use crate::{
     Kernel, Result,
@@ -45,7 +45,7 @@ where
 
 fn integer<T>(row: &Row) -> Result<Option<Kernel>>
 where
-    T: Element + Add<Output = T> + Sub<Output = T> + Mul<Output = T> + Div<Output = T> + Rem<Output = T>,
+    T: Element + LinalgScalar + Rem<Output = T>,
     T: BitAnd<Output = T> + BitOr<Output = T> + BitXor<Output = T> + Shl<Output = T> + Shr<Output = T>,
 {
     match row.op {
@@ -54,8 +54,17 @@ where
         "bitwise_xor" => by_rank(row, T::bitxor),
         "bitwise_left_shift" => by_rank(row, T::shl),
         "bitwise_right_shift" => by_rank(row, T::shr),
+        "matmul" if row.rank() == 2 => matmul::<T>(row).map(Some),
         _ => arithmetic::<T>(row),
     }
+}
+
+fn matmul<T: Element + LinalgScalar>(row: &Row) -> Result<Kernel> {
+    let (a, b) = (array::<T, Ix2>(&row.a)?, array::<T, Ix2>(&row.b)?);
+    let mut out = a.dot(&b);
+    let result = bytemuck::cast_slice(&out.iter().copied().collect::<Vec<_>>()).to_vec();
+    let round = move || round_ns(|| general_mat_mul(T::one(), &a, &b, T::zero(), black_box(&mut out)));
+    Ok(Kernel { result, round_ns: Box::new(round) })
 }
 
 fn by_rank<T: Element>(row: &Row, op: impl Fn(T, T) -> T + Send + Sync + 'static) -> Result<Option<Kernel>> {
