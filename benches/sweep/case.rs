@@ -6,6 +6,7 @@ use skudo::{
 
 use crate::{
     bare::{Pages, Traffic},
+    gradient::{self, time_gradient},
     layouts::{Family, View},
     timing::Effort,
     values::{Side, Values},
@@ -28,6 +29,12 @@ impl Case {
         self.values.exist_in(self.dtype)
             && (self.op.operands() == 2 || !self.layout.needs_b())
             && (self.layout != Family::InPlace || STEADY_OPS.contains(&self.op.name()))
+            // An op's only operand cannot be broadcast on the way to its gradient.
+            && !(self.is_gradient() && self.op.operands() == 1 && self.layout.broadcasts())
+    }
+
+    pub fn is_gradient(self) -> bool {
+        matches!(self.op, OpKind::Gradient(_))
     }
 
     /// The same SKU and size at their easiest.
@@ -41,6 +48,9 @@ impl Case {
 
     /// Counts each element once. The gaps in a strided view are not counted, although they share its lines.
     pub fn traffic(self) -> Result<Traffic> {
+        if self.is_gradient() {
+            return gradient::traffic(self);
+        }
         let [a, b, out] = self.layout.views(self.len)?.map(|view| view.0.shape().iter().product::<usize>());
         let inputs = [a, b].map(|len| len * self.dtype.size());
         let (read, out) = (&inputs[2 - self.op.operands()..], vec![out * self.op.output(self.dtype).size()]);
@@ -68,6 +78,14 @@ impl Operands {
     /// Nanoseconds a run.
     pub fn time(&mut self, device: &Device, case: Case, effort: Effort) -> Result<f64> {
         self.fill(case)?;
+        if case.is_gradient() {
+            Values::Everyday.fill(
+                &mut self.out[..Family::reach(case.len) * case.dtype.size()],
+                case.dtype,
+                Side::B,
+            )?;
+            return time_gradient(device, case, [&self.a, &self.b, &self.out], effort);
+        }
         let (Case { op, dtype, layout, .. }, [a, b, out]) = (case, case.layout.views(case.len)?);
         if layout == Family::InPlace {
             let bytes = case.len * dtype.size();
@@ -121,6 +139,6 @@ impl Binary<'_> {
     }
 }
 
-fn time(effort: Effort, mut run: impl FnMut() -> Result<()>) -> Result<f64> {
+pub fn time(effort: Effort, mut run: impl FnMut() -> Result<()>) -> Result<f64> {
     effort.median_ns(|calls| (0..calls).try_for_each(|_| run()))
 }

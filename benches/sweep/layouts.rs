@@ -44,6 +44,10 @@ impl Family {
         matches!(self, ScalarA | ScalarB | Outer | BothTransposed)
     }
 
+    pub fn broadcasts(self) -> bool {
+        matches!(self, ScalarA | ScalarB | Row | Column | Outer | ShortRow(_) | ShortColumn(_))
+    }
+
     /// The most elements that any family's view of about `len` elements reaches over.
     pub fn reach(len: usize) -> usize {
         2 * len + 32

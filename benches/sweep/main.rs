@@ -1,4 +1,4 @@
-//! Finds the CPU's slow corners: every elementwise SKU by layout, size and values, over a bare loop that moves the
+//! Finds the CPU's slow corners: every SKU but matmul by layout, size and values, over a bare loop that moves the
 //! same bytes. Costly ops lead that list whatever their layout, so a second one ranks each case over its own SKU
 //! on contiguous, everyday operands.
 //!
@@ -7,6 +7,7 @@
 #[path = "../bare/mod.rs"]
 mod bare;
 mod case;
+mod gradient;
 mod layouts;
 mod options;
 mod slices;
@@ -42,7 +43,8 @@ fn sweep() -> Result<(), Box<dyn Error>> {
     let most_elements = slices.iter().flat_map(|slice| &slice.cases).map(|case| case.len).max();
     let operands = Operands::new(most_elements.ok_or("no case matches these options")?);
     println!("{}", device.description());
-    let mut times = Times { device, operands, skudo: HashMap::new(), bare: HashMap::new() };
+    let mut times =
+        Times { device, operands, skudo: HashMap::new(), bare: HashMap::new(), confirmed: HashSet::new() };
 
     let mut csv = String::from("slice,op,dtype,layout,size,values,ns,bare_ns,plain_ns\n");
     for slices::Slice { name, mut cases } in slices {
@@ -80,6 +82,8 @@ struct Times {
     operands: Operands,
     skudo: HashMap<Case, f64>,
     bare: HashMap<Traffic, f64>,
+    /// The cases that have had their second look.
+    confirmed: HashSet<Case>,
 }
 
 impl Times {
@@ -126,8 +130,13 @@ fn print_worst(
         lines.truncate(top);
         Ok(lines)
     };
-    for line in worst(times)? {
-        times.time(line.case, SECOND_LOOK)?;
+    // As cases are cleared, others take their places.
+    for _ in 0..3 {
+        for Line { case, .. } in worst(times)? {
+            if times.confirmed.insert(case) {
+                times.time(case, SECOND_LOOK)?;
+            }
+        }
     }
     if !cases.is_empty() {
         println!("\nworst over {over}:\n  /bare  /plain          µs     bare µs");

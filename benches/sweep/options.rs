@@ -8,9 +8,9 @@ use crate::{layouts::Family, values::Values};
 
 const USAGE: &str = "\
 usage: sweep [OPTION VALUE[,VALUE]...]...
-  --slice    keeps these of: skus, tiny, values, layouts, shapes, sizes, memory
+  --slice    keeps these of: skus, tiny, values, layouts, gradients, shapes, sizes, memory
   --dtype    keeps the SKUs that read these dtypes
-  --op       replaces each slice's ops: add, exp, cast... or all
+  --op       replaces each slice's ops: add, exp, cast, mul_grad... or all
   --layout   replaces its layouts: scalar-b, row, transposed, in-place, column-7... or all
   --size     replaces its numbers of elements
   --values   replaces its values: everyday, negative, zeros, masks, quotients, subnormals or all

@@ -24,8 +24,9 @@ pub struct Slice {
 }
 
 pub fn chosen(device: &Device, options: &Options) -> Vec<Slice> {
-    let elementwise = device.skus().iter().filter_map(|sku| Some((OpKind::of(sku)?, sku.dtype.input)));
-    let every: Vec<_> = elementwise.filter(|(op, _)| op.is_elementwise()).collect();
+    let listed = device.skus().iter().filter_map(|sku| Some((OpKind::of(sku)?, sku.dtype.input)));
+    let listed: Vec<_> = listed.filter(|(op, _)| *op != OpKind::Matmul).collect();
+    let (every, gradients): (Vec<_>, Vec<_>) = listed.iter().partition(|(op, _)| op.is_elementwise());
     let is_typical = |(op, dtype): &(OpKind, DType)| TYPICAL.contains(&(&op.to_string(), *dtype));
     let typical: Vec<_> = every.iter().copied().filter(is_typical).collect();
     let (flat, main, all) = ([Family::Contiguous], Family::with_rows_of([3]), Family::with_rows_of(2..=17));
@@ -34,7 +35,7 @@ pub fn chosen(device: &Device, options: &Options) -> Vec<Slice> {
     let everyday = [Values::Everyday];
 
     let slice = |name, skus: &[(OpKind, DType)], layouts: &[Family], sizes: &[usize], values: &[Values]| {
-        let skus = options.skus(skus, &every);
+        let skus = options.skus(skus, &listed);
         let (layouts, values) = (options.layouts(layouts, &all), options.values(values));
         let mut cases = Vec::new();
         for (op, dtype) in skus {
@@ -52,6 +53,7 @@ pub fn chosen(device: &Device, options: &Options) -> Vec<Slice> {
         slice("tiny", &every, &flat, &[1, 61], &everyday),
         slice("values", &every, &flat, &[IN_CACHE], &Values::ALL),
         slice("layouts", &every, &main, &[IN_CACHE], &everyday),
+        slice("gradients", &gradients, &main, &[IN_CACHE], &everyday),
         slice("shapes", &typical, &all, &[1021, 1_048_583], &everyday),
         slice("sizes", &typical, &flat, &ladder, &everyday),
         slice("memory", &typical, &main, &[PAST_THE_CACHE], &everyday),

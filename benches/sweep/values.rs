@@ -45,7 +45,8 @@ impl Values {
 
     pub fn fill(self, bytes: &mut [u8], dtype: DType, side: Side) -> Result<()> {
         let rng = &mut Rng::with_seed(side as u64);
-        let bits = (0..PERIOD).map(|_| self.draw(dtype, side, rng)).collect::<Result<Vec<_>>>()?;
+        let len = PERIOD.min(bytes.len() / dtype.size());
+        let bits = (0..len).map(|_| self.draw(dtype, side, rng)).collect::<Result<Vec<_>>>()?;
         let period = dtype.pack(bits);
         bytes.chunks_mut(period.len()).for_each(|chunk| chunk.copy_from_slice(&period[..chunk.len()]));
         Ok(())
