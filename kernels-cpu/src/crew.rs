@@ -4,7 +4,8 @@
 //! then lingers, watching a gate for the next job, before it returns to the pool. The caller works too and
 //! takes whatever the helpers have not, so it never waits for one to wake.
 //!
-//! Each thread starts on the same share of every job, which keeps that data in its own core's cache.
+//! Each thread starts on the same share of every job, which keeps that data in its own core's cache. Every other
+//! job goes through its shares backwards, so that it starts on what the last one left there.
 
 use std::{
     cell::UnsafeCell,
@@ -69,7 +70,9 @@ pub fn share(pieces: usize, effort: usize, threads: usize, work: Work<'_>) {
         && !crew.taken.0.swap(true, Acquire)
     {
         let grain = (EFFORT_A_CLAIM / (effort / pieces).max(1)).max(pieces / threads / 64).max(1);
-        crew.lead(pieces, effort, Job { work, threads, grain });
+        static BACK: LazyLock<usize> = LazyLock::new(|| crate::knob("BACK", 1));
+        let backwards = crew.gate.0.state.load(Relaxed) & NEXT_JOB != 0 && *BACK != 0;
+        crew.lead(pieces, effort, Job { work, threads, grain, backwards });
         crew.taken.0.store(false, Release);
     } else {
         work(0..pieces);
@@ -108,11 +111,13 @@ struct Job<'a> {
     threads: usize,
     /// The fewest pieces to claim at once.
     grain: usize,
+    backwards: bool,
 }
 
 /// The pieces that one thread starts on.
 #[derive(Default)]
 struct Share {
+    start: AtomicUsize,
     next: AtomicUsize,
     end: AtomicUsize,
 }
@@ -132,7 +137,7 @@ impl Crew {
     fn start() -> Option<Self> {
         let pool =
             ThreadPoolBuilder::new().num_threads(size() - 1).thread_name(|n| format!("skudo-{n}")).build();
-        let idle = Job { work: &|_| {}, threads: 0, grain: 1 };
+        let idle = Job { work: &|_| {}, threads: 0, grain: 1, backwards: false };
         Some(Self {
             pool: pool
                 .inspect_err(|error| tracing::warn!(%error, "no threads, so every run is serial"))
@@ -149,6 +154,7 @@ impl Crew {
     fn lead(&'static self, pieces: usize, effort: usize, job: Job<'_>) {
         let boundary = |seat: usize| seat * (pieces / job.threads) + seat.min(pieces % job.threads);
         for (seat, Alone(share)) in self.shares[..job.threads].iter().enumerate() {
+            share.start.store(boundary(seat), Relaxed);
             share.next.store(boundary(seat), Relaxed);
             share.end.store(boundary(seat + 1), Relaxed);
         }
@@ -227,9 +233,24 @@ impl Crew {
     /// Does this seat's share, and then what is left of the others'.
     fn work_from(&self, seat: usize, job: Job<'_>) {
         for owner in (seat..job.threads).chain(0..seat) {
-            while let Some(pieces) = self.shares[owner].0.claim(job.grain) {
-                (job.work)(pieces);
+            let Alone(share) = &self.shares[owner];
+            while let Some(pieces) = share.claim(job.grain) {
+                if job.backwards {
+                    let mirror = share.start.load(Relaxed) + share.end.load(Relaxed);
+                    in_reverse(mirror - pieces.end..mirror - pieces.start, job.grain, job.work);
+                } else {
+                    (job.work)(pieces);
+                }
             }
         }
+    }
+}
+
+/// Works from the end to the start, in stretches of about `grain` that each run forwards.
+fn in_reverse(Range { start, mut end }: Range<usize>, grain: usize, work: Work<'_>) {
+    while end > start {
+        let from = if end - start < 2 * grain { start } else { end - grain };
+        work(from..end);
+        end = from;
     }
 }

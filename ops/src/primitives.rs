@@ -162,6 +162,18 @@ pub trait Float: Lanes + Div<Output = Self> + Neg<Output = Self> {
     /// The greatest whole number that is no greater.
     fn floor(self) -> Self;
 
+    /// The lesser, or `other` on a tie or a NaN. That is one instruction on x86.
+    #[inline(always)]
+    fn lesser(self, other: Self) -> Self {
+        self.lt(other).select(self, other)
+    }
+
+    /// The greater, likewise.
+    #[inline(always)]
+    fn greater(self, other: Self) -> Self {
+        self.gt(other).select(self, other)
+    }
+
     /// As Rust's `as`: truncates, saturates, and gives 0 for a NaN.
     fn to_int(self) -> Self::Bits;
 

@@ -3,6 +3,7 @@
 
 mod batch;
 mod gradient;
+mod pieces;
 mod region;
 mod steps;
 mod summing;

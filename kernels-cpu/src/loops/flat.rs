@@ -44,7 +44,7 @@ impl Flat {
         let stream = cache::outgrown_by(bytes) && !whole.in_place();
         share_row(whole.len, effort, threads, &|columns| {
             // SAFETY: the ranges are disjoint parts of the row that the launch vouches for.
-            unsafe { self.inner.run_or_stream(&Rows { stream, ..whole.columns(columns, sizes) }) };
+            unsafe { self.inner.run_or_stream(&mut Rows { stream, ..whole.columns(columns, sizes) }) };
             if stream {
                 finish_streaming();
             }
@@ -54,12 +54,12 @@ impl Flat {
 
 impl Kernel for Flat {
     unsafe fn launch(&self, launch: &Launch<'_>) -> Result<()> {
-        let rows = Patch::of(launch, self.inner, self.forms).rows(&launch.numbers[0], false);
+        let mut rows = Patch::of(launch, self.inner, self.forms).rows(&launch.numbers[0], false);
         let effort = launch.len.saturating_mul(self.inner.effort);
         // SAFETY: the launch's promise covers exactly this row.
         unsafe {
             if crew::threads_for(effort, 2) == 1 {
-                self.inner.run(&rows);
+                self.inner.run(&mut rows);
             } else {
                 self.run_large(&rows, effort, if launch.serial { 1 } else { self.threads });
             }

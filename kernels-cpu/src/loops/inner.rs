@@ -82,7 +82,7 @@ impl InnerLoop {
 
     /// As [`run`](Self::run), for rows that may ask to be streamed. Call `finish_streaming` after those.
     #[inline]
-    pub unsafe fn run_or_stream(&self, rows: &Rows) {
+    pub unsafe fn run_or_stream(&self, rows: &mut Rows) {
         // SAFETY: the caller's promise.
         unsafe { if rows.stream { run_streamed(self, rows) } else { self.run(rows) } }
     }
@@ -92,7 +92,8 @@ impl InnerLoop {
     /// Every row of each operand is readable, and every row of results writable, all aligned for their
     /// elements. A row of results may coincide with the same row of an operand, and overlaps nothing else.
     #[inline]
-    pub unsafe fn run(&self, rows: &Rows) {
+    pub unsafe fn run(&self, rows: &mut Rows) {
+        rows.head = 0;
         // SAFETY: the caller's promise, and `compiled` gets whole blocks.
         unsafe {
             if rows.len >= ALIGNED_FROM_BLOCKS * self.block {
@@ -107,7 +108,7 @@ impl InnerLoop {
 
     /// Stores gain most from alignment, unless they are the much smaller part of the traffic.
     #[inline(never)]
-    unsafe fn run_aligned(&self, rows: &Rows) {
+    unsafe fn run_aligned(&self, rows: &mut Rows) {
         let (start, step, size) = match rows.inputs[..2].iter().find(|input| input.form == Form::Dense) {
             Some(input) if self.sizes[OUT] < self.sizes[0] && !rows.stream => {
                 (input.start.addr(), input.step, self.sizes[0])
@@ -121,8 +122,9 @@ impl InnerLoop {
         let compiled = self.compiled_for(rows);
         // SAFETY: these are the same rows, and each head is less than a block.
         unsafe {
-            if step as usize & (self.register - 1) == 0 || rows.len * size < ALIGNED_SINGLY_FROM_BYTES {
-                compiled(&Rows { head: head(0), ..*rows });
+            if rows.count == 1 || step as usize & (self.register - 1) == 0 || rows.len * size < ALIGNED_SINGLY_FROM_BYTES {
+                rows.head = head(0);
+                compiled(rows);
             } else {
                 (0..rows.count).for_each(|row| compiled(&Rows { head: head(row), ..rows.row(row) }));
             }

@@ -17,10 +17,11 @@ pub struct Rows {
     pub out: *mut u8,
     /// Bytes from one row of results to the next.
     pub out_step: isize,
+    
     /// Whether results should bypass the cache.
     pub stream: bool,
     /// How many results of each row come before its aligned blocks. It is less than a block, and 0 unless
-    /// rows have at least two.
+    /// rows have at least two. [`InnerLoop::run`] sets it.
     pub head: usize,
 }
 
@@ -48,6 +49,8 @@ unsafe impl Sync for Source {}
 
 /// What one row of an operand is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+// A narrower field would be copied together with padding, and such a load waits for every earlier store.
+#[repr(usize)]
 pub enum Form {
     /// Adjacent elements.
     Dense,
@@ -122,12 +125,16 @@ impl Patch<3> {
     #[inline]
     pub fn rows(&self, weight: &u64, stream: bool) -> Rows {
         let Self { count, len, operands: [a, b, out] } = *self;
-        let inputs = [a, b, Source::number(weight)];
-        Rows { count, len, inputs, out: out.start.cast_mut(), out_step: out.step, stream, head: 0 }
+        Rows::new([count, len], [a, b, Source::number(weight)], out, stream)
     }
 }
 
 impl Rows {
+    #[inline(always)]
+    pub fn new([count, len]: [usize; 2], inputs: [Source; 3], out: Source, stream: bool) -> Self {
+        Self { count, len, inputs, out: out.start.cast_mut(), out_step: out.step,  stream, head: 0 }
+    }
+
     /// One of the rows, alone.
     #[inline]
     pub fn row(&self, index: usize) -> Self {

@@ -26,7 +26,7 @@ pub unsafe fn run_streamed(inner: &InnerLoop, rows: &Rows) {
     let widened = |edge: usize| if edge == 0 || edge >= inner.block { edge } else { edge + unit };
     if rows.len < 4 * unit {
         // SAFETY: the caller's promise.
-        return unsafe { inner.run(&Rows { stream: false, ..*rows }) };
+        return unsafe { inner.run(&mut Rows { stream: false, ..*rows }) };
     }
     let short = row_bytes <= SHORT_ROW_BYTES;
     let mostly_edges =
@@ -42,7 +42,7 @@ pub unsafe fn run_streamed(inner: &InnerLoop, rows: &Rows) {
         if mostly_edges {
             fetch(ahead.out, rows.len * size);
             // SAFETY: the caller's promise.
-            unsafe { inner.run(&Rows { stream: false, ..row }) };
+            unsafe { inner.run(&mut Rows { stream: false, ..row }) };
             continue;
         }
         let start = widened((row.out.addr().wrapping_neg() % CACHE_LINE) >> size.trailing_zeros());
@@ -50,7 +50,7 @@ pub unsafe fn run_streamed(inner: &InnerLoop, rows: &Rows) {
         for (columns, stream) in [(0..start, false), (start..end, true), (end..row.len, false)] {
             if !columns.is_empty() {
                 // SAFETY: the three parts make up the row.
-                unsafe { inner.run(&Rows { stream, ..row.columns(columns, inner.sizes) }) };
+                unsafe { inner.run(&mut Rows { stream, ..row.columns(columns, inner.sizes) }) };
             }
         }
     }
@@ -81,18 +81,17 @@ mod tests {
                 };
                 let results = [false, true].map(|stream| {
                     let mut out = vec![0u64; 4000];
-                    let rows = Rows {
+                    let mut rows = Rows {
                         count: 3,
                         len,
                         inputs: [source(0), source(2001), Source::UNUSED],
                         out: out.as_mut_ptr().cast::<u8>().wrapping_add(offset * inner.sizes[OUT]),
                         out_step: 1111 * inner.sizes[OUT] as isize,
 
-                        stream,
-                        head: 0,
+                         stream, head: 0,
                     };
                     // SAFETY: both buffers hold three rows of the widest elements.
-                    unsafe { if stream { run_streamed(inner, &rows) } else { inner.run(&rows) } }
+                    unsafe { if stream { run_streamed(inner, &rows) } else { inner.run(&mut rows) } }
                     finish_streaming();
                     out
                 });

@@ -33,7 +33,7 @@ impl Kernel for Tiled {
             // SAFETY: the launch's promise, and each tile is claimed once.
             unsafe {
                 tiling.run(&whole.operands, claim.map(|index| tiling.tile(index)), |patch, _| {
-                    self.inner.run_or_stream(&patch.rows(weight, stream));
+                    self.inner.run_or_stream(&mut patch.rows(weight, stream));
                 });
             }
             if stream {

@@ -235,6 +235,18 @@ macro_rules! floats {
                 Self(both!(a = self => a.floor()))
             }
 
+            #[cfg(target_arch = "x86_64")]
+            #[cfg_attr(optimised, inline(always))]
+            fn lesser(self, other: Self) -> Self {
+                Self(both!(a = self, b = other => a.min(b)))
+            }
+
+            #[cfg(target_arch = "x86_64")]
+            #[cfg_attr(optimised, inline(always))]
+            fn greater(self, other: Self) -> Self {
+                Self(both!(a = self, b = other => a.max(b)))
+            }
+
             #[cfg_attr(optimised, inline(always))]
             fn to_int(self) -> Self::Bits {
                 Wide(both!(a = self => a.to_int_precise()))

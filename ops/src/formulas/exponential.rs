@@ -1,10 +1,10 @@
 //! `e^x`, and the functions that rest on it.
 
-use std::f64::consts::LOG2_E;
+use std::f64::consts::{LN_2, LOG2_E};
 
 use super::{
     coefficients,
-    float_parts::{exp2_whole, infinity, is_nan, lesser, polynomial, rounder, times_sign, two_to},
+    float_parts::{exp2_whole, infinity, is_nan, polynomial, rounder, times_sign, two_to},
     representation::scale_in_steps,
 };
 use crate::primitives::{Float, Mask};
@@ -25,10 +25,13 @@ pub fn sigmoid<F: Float>(x: F) -> F {
 /// From `e^2x - 1`, worked out without the 1 that would swamp a small `x`.
 #[inline(always)]
 pub fn tanh<F: Float>(x: F) -> F {
-    let size = lesser(F::splat(20.0), x.abs());
-    let (parts, _) = natural(size + size);
+    let size = F::lesser(F::splat(20.0), x.abs());
+    let (twice, (parts, _)) = (size + size, natural(size + size));
+    let (whole, lost) = (-parts.whole(), if F::DOUBLE { 2.319_046_813_846_299_6e-17 } else { LN_2 - f64::from(LN_2 as f32) });
+    let linear = whole.fma(F::splat(lost), whole.fma(F::splat(LN_2), twice));
+    let growth = (parts.rest * parts.rest).fma(polynomial(parts.rest, &coefficients::exp2::<F>()[1..]), linear);
     let scale = exp2_whole(parts.whole());
-    let growth = (scale * parts.rest).fma(parts.slope(), scale - F::splat(1.0));
+    let growth = scale.fma(growth, scale - F::splat(1.0));
     let is_own_tanh = size.lt(two_to(-(F::FRACTION_BITS as i32) / 2 - 1));
     times_sign(is_own_tanh.select(size, growth / (growth + F::splat(2.0))), x)
 }
@@ -88,12 +91,6 @@ impl<F: Float> PowerOfTwo<F> {
 
     #[inline(always)]
     fn significand(self) -> F {
-        self.rest.fma(self.slope(), F::splat(1.0))
-    }
-
-    /// `(2^rest - 1) / rest`.
-    #[inline(always)]
-    fn slope(self) -> F {
-        polynomial(self.rest, coefficients::exp2::<F>())
+        self.rest.fma(polynomial(self.rest, coefficients::exp2::<F>()), F::splat(1.0))
     }
 }

@@ -1,10 +1,10 @@
-use super::float_parts::{is_nan, lesser};
+use super::float_parts::{is_nan};
 use crate::primitives::{Float, Int, Mask};
 
 /// The two orders of comparison disagree only on zeros and NaNs, where or-ing gives -0 and a NaN.
 #[inline(always)]
 pub fn minimum<F: Float>(a: F, b: F) -> F {
-    F::from_bits(lesser(a, b).to_bits() | lesser(b, a).to_bits())
+    F::from_bits(F::lesser(a, b).to_bits() | F::lesser(b, a).to_bits())
 }
 
 #[inline(always)]

@@ -1,7 +1,7 @@
 //! The mod family. All rests on one fact: when `q` is within 1 of `a / b`, the fma `a - q*b` is exact.
 
 use super::float_parts::{
-    fraction_mask, greater, has_sign, infinity, is_nan, nan, normalised_bits, smallest_normal, times_sign,
+    fraction_mask, has_sign, infinity, is_nan, nan, normalised_bits, smallest_normal, times_sign,
     two_to,
 };
 use crate::primitives::{Float, Mask};
@@ -57,7 +57,7 @@ fn long_remainder<F: Float>(a: F, b: F) -> F {
     let rest = (a.lt(infinity()) & b.gt(F::splat(0.0))).select(a, nan());
     let [rest] = repeat!([rest], steps, rest.ge(b), {
         let leading_bit = F::from_bits(rest.to_bits() & infinity::<F>().to_bits());
-        let divisor = greater(b_significand * (leading_bit * two_to(-(bits_a_step as i32))), b);
+        let divisor = F::greater(b_significand * (leading_bit * two_to(-(bits_a_step as i32))), b);
         [subtract_multiple(rest, divisor, rest / divisor)]
     });
     rest

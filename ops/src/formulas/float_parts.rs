@@ -1,6 +1,6 @@
 //! Signs, exponents and other small pieces that several float formulas use.
 
-use crate::primitives::{Float, Int, Lanes, Mask};
+use crate::primitives::{Float, Int, Lanes};
 
 /// `2^exponent`, for a normal exponent that is known when compiling.
 #[inline(always)]
@@ -70,17 +70,7 @@ pub fn is_whole<F: Float>(value: F) -> F::Mask {
     value.floor().eq(value)
 }
 
-/// `b` on a tie or a NaN, which makes it one instruction on x86.
-#[inline(always)]
-pub fn lesser<F: Float>(a: F, b: F) -> F {
-    a.lt(b).select(a, b)
-}
 
-/// `b` on a tie or a NaN.
-#[inline(always)]
-pub fn greater<F: Float>(a: F, b: F) -> F {
-    a.gt(b).select(a, b)
-}
 
 /// The bits that a subnormal would have if the exponent field could go below 1.
 #[inline(always)]

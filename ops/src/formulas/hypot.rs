@@ -1,11 +1,11 @@
-use super::float_parts::{greater, infinity, lesser, two_to};
+use super::float_parts::{infinity, two_to};
 use crate::primitives::{Float, Mask};
 
 /// Sorting the operands makes the result the same either way round.
 #[inline(always)]
 pub fn hypot<F: Float>(a: F, b: F) -> F {
     let (a, b) = (a.abs(), b.abs());
-    let (long, short) = (greater(a, b), lesser(b, a));
+    let (long, short) = (F::greater(a, b), F::lesser(b, a));
     let (safe, scale) = (F::MAX_EXPONENT * 3 / 8, F::MAX_EXPONENT * 3 / 4);
     let (tiny, huge) = (long.lt(two_to(-safe)), long.gt(two_to(safe)));
     patch!(diagonal(long, short), (tiny & long.ne(F::splat(0.0))) | huge | short.eq(infinity()), {

@@ -1,6 +1,6 @@
 //! Ops on a float's sign, exponent and neighbours.
 
-use super::float_parts::{exp2_whole, greater, is_whole, lesser, nan, sign_bit, times_sign};
+use super::float_parts::{exp2_whole, is_whole, nan, sign_bit, times_sign};
 use crate::primitives::{Float, Int, Lanes, Mask};
 
 #[inline(always)]
@@ -64,7 +64,7 @@ pub(super) fn scale_in_steps<F: Float>(value: F, exponent: F) -> F {
 
 #[inline(always)]
 fn one_step<F: Float>(exponent: F) -> F {
-    greater(lesser(exponent, longest_step()), -longest_step::<F>())
+    F::greater(F::lesser(exponent, longest_step()), -longest_step::<F>())
 }
 
 /// The largest exponent that gives a normal power of two with either sign.

@@ -85,9 +85,9 @@ pub fn remainder(Operands { a, b, dy, .. }: Operands<'_>) -> Terms<'_> {
     [dy, -(dy * a.abs().binary(FloorDivide, b.abs()).binary(Copysign, a / b))]
 }
 
-/// Under 1/2, `b - 1` may round, and the power would magnify that. So those divide by `a` instead.
+/// Under 1/2 and past 2^24, `b - 1` may round, and the power would magnify that. So those divide by `a` instead.
 pub fn pow(Operands { a, b, dy, .. }: Operands<'_>) -> Terms<'_> {
-    let divides = b.lt(0.5) & a.ne(0) & a.abs().lt(f64::INFINITY);
+    let divides = (b.lt(0.5) | b.gt(1 << 24)) & a.ne(0) & a.abs().lt(f64::INFINITY);
     let lowered = a.pow(divides.select(b, b - 1)) / divides.select(a, 1);
     [b.eq(0).select(0, dy * (b * lowered)), (a.eq(0) & b.ge(0)).select(0, dy * (a.pow(b) * a.log()))]
 }
