@@ -8,7 +8,7 @@
 //! job goes through its shares backwards, so that it starts on what the last one left there.
 
 use std::{
-    cell::UnsafeCell,
+    cell::{Cell, UnsafeCell},
     hint,
     ops::Range,
     sync::{
@@ -64,16 +64,23 @@ pub fn threads_for(effort: usize, allowed: usize) -> usize {
 /// Calls `work` on ranges that together cover `0..pieces` once, and returns when all are done.
 pub fn share(pieces: usize, effort: usize, threads: usize, work: Work<'_>) {
     static CREW: LazyLock<Option<Crew>> = LazyLock::new(Crew::start);
-    let threads = threads.min(pieces);
+    thread_local! {
+        static WENT_BACKWARDS: Cell<bool> = const { Cell::new(true) };
+    }
+    if effort < EFFORT_A_CLAIM || pieces < 2 {
+        return work(0..pieces);
+    }
+    let (threads, backwards) = (threads.min(pieces), !WENT_BACKWARDS.get());
+    WENT_BACKWARDS.set(backwards);
+    let grain = (EFFORT_A_CLAIM / (effort / pieces).max(1)).max(pieces / threads / 64).max(1);
     if threads > 1
         && let Some(crew) = &*CREW
         && !crew.taken.0.swap(true, Acquire)
     {
-        let grain = (EFFORT_A_CLAIM / (effort / pieces).max(1)).max(pieces / threads / 64).max(1);
-        static BACK: LazyLock<usize> = LazyLock::new(|| crate::knob("BACK", 1));
-        let backwards = crew.gate.0.state.load(Relaxed) & NEXT_JOB != 0 && *BACK != 0;
         crew.lead(pieces, effort, Job { work, threads, grain, backwards });
         crew.taken.0.store(false, Release);
+    } else if backwards {
+        in_reverse(0..pieces, grain, work);
     } else {
         work(0..pieces);
     }

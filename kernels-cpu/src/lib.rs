@@ -18,7 +18,3 @@ mod simd;
 
 pub use backend::CpuBackend;
 pub use options::{CpuOptions, Isa};
-
-fn knob(name: &str, default: usize) -> usize {
-    std::env::var(name).map_or(default, |v| v.parse().unwrap())
-}

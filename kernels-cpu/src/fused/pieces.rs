@@ -8,7 +8,10 @@ use std::{mem::MaybeUninit, ptr};
 use skudo_sku::{MAX_TENSORS, OUT, graph::MAX_GRAPH_STEPS};
 
 use super::steps::{Call, Context, Place, Steps, TEMPORARY_BYTES, has};
-use crate::{cache::{CACHE_LINE, prefetch}, loops::{Form, Patch, Rows, Source}};
+use crate::{
+    cache::{CACHE_LINE, prefetch},
+    loops::{Form, Patch, Rows, Source},
+};
 
 /// Most regions have fewer calls, and get a smaller stack frame.
 const FEW_CALLS: usize = 48;
@@ -34,7 +37,6 @@ struct Frame {
     /// The most rows and columns to compute.
     most: [usize; 2],
     form: Form,
-    
 }
 
 impl Steps {
@@ -52,9 +54,15 @@ impl Steps {
                         Place::Number(number) => Source::number(&context.numbers[number]),
                         Place::Input(input) | Place::Call(input) => patch.operands[input],
                     };
-                    let inputs = only.operands.map(|operand| input(operand, home, |source| source, Source::UNUSED));
+                    let inputs =
+                        only.operands.map(|operand| input(operand, home, |source| source, Source::UNUSED));
                     let stream = has(context.streamed, *output);
-                    only.inner.run_or_stream(&mut Rows::new([patch.count, patch.len], inputs, patch.operands[*output], stream));
+                    only.inner.run_or_stream(&mut Rows::new(
+                        [patch.count, patch.len],
+                        inputs,
+                        patch.operands[*output],
+                        stream,
+                    ));
                 }
                 calls if calls.len() <= FEW_CALLS => self.run_in_pieces::<FEW_CALLS>(patch, context),
                 _ => self.run_in_pieces::<MAX_GRAPH_STEPS>(patch, context),
@@ -64,15 +72,21 @@ impl Steps {
 
     #[inline(never)]
     unsafe fn run_in_pieces<const CALLS: usize>(&self, patch: &Patch<MAX_TENSORS>, context: &Context<'_>) {
-        let (mut temporaries, mut frames) = (MaybeUninit::<Temporaries>::uninit(), [const { MaybeUninit::uninit() }; CALLS]);
+        let (mut temporaries, mut frames) =
+            (MaybeUninit::<Temporaries>::uninit(), [const { MaybeUninit::uninit() }; CALLS]);
         let (piece, parts) = (self.piece, patch.len.div_ceil(self.piece));
-        let len = if parts == 1 { patch.len } else { patch.len.div_ceil(parts).next_multiple_of(self.geometry.block).min(piece) };
+        let len = if parts == 1 {
+            patch.len
+        } else {
+            patch.len.div_ceil(parts).next_multiple_of(self.geometry.block).min(piece)
+        };
         let pitch = len.next_multiple_of(piece.min(16));
         let count = piece / pitch;
         for (index, call) in self.calls.iter().enumerate() {
             let (earlier, later) = frames.split_at_mut(index);
             let start = temporaries.as_mut_ptr().cast::<u8>().wrapping_add(call.temporary * self.room);
-            let temporary = Source { start, step: (pitch * call.inner.sizes[OUT]) as isize, form: Form::Dense };
+            let temporary =
+                Source { start, step: (pitch * call.inner.sizes[OUT]) as isize, form: Form::Dense };
             // SAFETY: the frames before this one have just been written.
             later[0].write(Frame::new(call, unsafe { earlier.assume_init_ref() }, temporary, patch, context));
         }
@@ -82,7 +96,7 @@ impl Steps {
         let mut starts = [ptr::null(); MAX_TENSORS];
         let tensors = &patch.operands[..self.operands];
         let (mut row, mut column) = (0, 0);
-        
+
         while row < patch.count {
             let extents = [count.min(patch.count - row), len.min(patch.len - column)];
             for ((start, source), size) in starts.iter_mut().zip(tensors).zip(self.geometry.sizes) {
@@ -108,12 +122,16 @@ impl Steps {
         }
     }
 
-    
-
     /// # Safety
     ///
     /// The frames have just run on the piece that has these starts.
-    unsafe fn store_deferred(&self, frames: &[Frame], starts: &[*const u8], patch: &Patch<MAX_TENSORS>, context: &Context<'_>) {
+    unsafe fn store_deferred(
+        &self,
+        frames: &[Frame],
+        starts: &[*const u8],
+        patch: &Patch<MAX_TENSORS>,
+        context: &Context<'_>,
+    ) {
         for (Frame { rows, .. }, call) in frames.iter().zip(&self.calls) {
             let Some(output) = call.output.filter(|&output| has(context.deferred, output)) else { continue };
             for row in 0..rows.count {
@@ -127,7 +145,13 @@ impl Steps {
 
 impl Frame {
     #[inline]
-    fn new(call: &Call, earlier: &[Self], temporary: Source, patch: &Patch<MAX_TENSORS>, context: &Context<'_>) -> Self {
+    fn new(
+        call: &Call,
+        earlier: &[Self],
+        temporary: Source,
+        patch: &Patch<MAX_TENSORS>,
+        context: &Context<'_>,
+    ) -> Self {
         let fixed = |source| Home { source, tensor: FIXED };
         let in_tensor = |tensor: usize| Home { source: patch.operands[tensor], tensor };
         let home = |place| match place {
@@ -135,10 +159,13 @@ impl Frame {
             Place::Number(number) => fixed(Source::number(&context.numbers[number])),
             Place::Call(index) => earlier[index].result(),
         };
-        let inputs = call.operands.map(|operand| input(operand, home, |home| &mut home.source, fixed(Source::UNUSED)));
+        let inputs =
+            call.operands.map(|operand| input(operand, home, |home| &mut home.source, fixed(Source::UNUSED)));
         let (mut result, mut most, mut stream) = (fixed(temporary), [usize::MAX; 2], false);
         match call.output {
-            Some(output) if !has(context.deferred, output) => (result, stream) = (in_tensor(output), has(context.streamed, output)),
+            Some(output) if !has(context.deferred, output) => {
+                (result, stream) = (in_tensor(output), has(context.streamed, output))
+            }
             Some(_) => {}
             // What is the same down the rows, or along them, is worked out once.
             None => {
@@ -157,7 +184,6 @@ impl Frame {
             addresses: homes.map(|home| home.source.start),
             most,
             form: result.source.form,
-            
         }
     }
 
@@ -174,8 +200,9 @@ impl Frame {
         };
         let [a, b, third, out] = [start(0), start(1), start(2), start(3)];
         let rows = &mut self.rows;
-        (rows.inputs[0].start, rows.inputs[1].start, rows.inputs[2].start, rows.out) = (a, b, third, out.cast_mut());
-        
+        (rows.inputs[0].start, rows.inputs[1].start, rows.inputs[2].start, rows.out) =
+            (a, b, third, out.cast_mut());
+
         (rows.count, rows.len) = (count.min(self.most[0]), len.min(self.most[1]));
     }
 }
@@ -188,7 +215,12 @@ fn fetch(source: Source, rows: usize, bytes: usize) {
 
 /// An operand, marked as an f32 if it is one beside 16-bit floats.
 #[inline(always)]
-fn input<T>(operand: Option<(Place, bool)>, find: impl Fn(Place) -> T, source: fn(&mut T) -> &mut Source, unused: T) -> T {
+fn input<T>(
+    operand: Option<(Place, bool)>,
+    find: impl Fn(Place) -> T,
+    source: fn(&mut T) -> &mut Source,
+    unused: T,
+) -> T {
     let Some((place, widened)) = operand else { return unused };
     let mut found = find(place);
     if widened {

@@ -1,7 +1,5 @@
 //! A graph's steps, as calls to inner loops, and the temporaries between them.
 
-
-
 use skudo_sku::{
     MAX_TENSORS,
     graph::{Action, Graph, MAX_GRAPH_STEPS, Node},
@@ -23,8 +21,6 @@ const FIRST_CACHE_BYTES: usize = 32 << 10;
 
 /// A set of operands.
 pub type Set = u32;
-
-
 
 pub struct Steps {
     pub(super) calls: Vec<Call>,

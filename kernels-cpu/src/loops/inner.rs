@@ -122,7 +122,10 @@ impl InnerLoop {
         let compiled = self.compiled_for(rows);
         // SAFETY: these are the same rows, and each head is less than a block.
         unsafe {
-            if rows.count == 1 || step as usize & (self.register - 1) == 0 || rows.len * size < ALIGNED_SINGLY_FROM_BYTES {
+            if rows.count == 1
+                || step as usize & (self.register - 1) == 0
+                || rows.len * size < ALIGNED_SINGLY_FROM_BYTES
+            {
                 rows.head = head(0);
                 compiled(rows);
             } else {

@@ -17,7 +17,7 @@ pub struct Rows {
     pub out: *mut u8,
     /// Bytes from one row of results to the next.
     pub out_step: isize,
-    
+
     /// Whether results should bypass the cache.
     pub stream: bool,
     /// How many results of each row come before its aligned blocks. It is less than a block, and 0 unless
@@ -132,7 +132,7 @@ impl Patch<3> {
 impl Rows {
     #[inline(always)]
     pub fn new([count, len]: [usize; 2], inputs: [Source; 3], out: Source, stream: bool) -> Self {
-        Self { count, len, inputs, out: out.start.cast_mut(), out_step: out.step,  stream, head: 0 }
+        Self { count, len, inputs, out: out.start.cast_mut(), out_step: out.step, stream, head: 0 }
     }
 
     /// One of the rows, alone.

@@ -88,7 +88,8 @@ mod tests {
                         out: out.as_mut_ptr().cast::<u8>().wrapping_add(offset * inner.sizes[OUT]),
                         out_step: 1111 * inner.sizes[OUT] as isize,
 
-                         stream, head: 0,
+                        stream,
+                        head: 0,
                     };
                     // SAFETY: both buffers hold three rows of the widest elements.
                     unsafe { if stream { run_streamed(inner, &rows) } else { inner.run(&mut rows) } }

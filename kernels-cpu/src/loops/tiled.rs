@@ -40,10 +40,10 @@ impl Kernel for Tiled {
                 finish_streaming();
             }
         };
-        if launch.serial || self.threads == 1 {
-            work(0..tiling.tiles);
+        if tiling.tiles == 1 {
+            work(0..1);
         } else {
-            crew::share(tiling.tiles, self.effort, self.threads, &work);
+            crew::share(tiling.tiles, self.effort, if launch.serial { 1 } else { self.threads }, &work);
         }
         Ok(())
     }

@@ -27,9 +27,11 @@ pub fn sigmoid<F: Float>(x: F) -> F {
 pub fn tanh<F: Float>(x: F) -> F {
     let size = F::lesser(F::splat(20.0), x.abs());
     let (twice, (parts, _)) = (size + size, natural(size + size));
-    let (whole, lost) = (-parts.whole(), if F::DOUBLE { 2.319_046_813_846_299_6e-17 } else { LN_2 - f64::from(LN_2 as f32) });
+    let (whole, lost) =
+        (-parts.whole(), if F::DOUBLE { 2.319_046_813_846_299_6e-17 } else { LN_2 - f64::from(LN_2 as f32) });
     let linear = whole.fma(F::splat(lost), whole.fma(F::splat(LN_2), twice));
-    let growth = (parts.rest * parts.rest).fma(polynomial(parts.rest, &coefficients::exp2::<F>()[1..]), linear);
+    let growth =
+        (parts.rest * parts.rest).fma(polynomial(parts.rest, &coefficients::exp2::<F>()[1..]), linear);
     let scale = exp2_whole(parts.whole());
     let growth = scale.fma(growth, scale - F::splat(1.0));
     let is_own_tanh = size.lt(two_to(-(F::FRACTION_BITS as i32) / 2 - 1));

@@ -1,4 +1,4 @@
-use super::float_parts::{is_nan};
+use super::float_parts::is_nan;
 use crate::primitives::{Float, Int, Mask};
 
 /// The two orders of comparison disagree only on zeros and NaNs, where or-ing gives -0 and a NaN.

@@ -1,8 +1,7 @@
 //! The mod family. All rests on one fact: when `q` is within 1 of `a / b`, the fma `a - q*b` is exact.
 
 use super::float_parts::{
-    fraction_mask, has_sign, infinity, is_nan, nan, normalised_bits, smallest_normal, times_sign,
-    two_to,
+    fraction_mask, has_sign, infinity, is_nan, nan, normalised_bits, smallest_normal, times_sign, two_to,
 };
 use crate::primitives::{Float, Mask};
 

@@ -70,8 +70,6 @@ pub fn is_whole<F: Float>(value: F) -> F::Mask {
     value.floor().eq(value)
 }
 
-
-
 /// The bits that a subnormal would have if the exponent field could go below 1.
 #[inline(always)]
 pub fn normalised_bits<F: Float>(subnormal: F) -> F::Bits {
