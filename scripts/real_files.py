@@ -59,7 +59,7 @@ def check_refusals() -> int:
         "long doubles": np.longdouble,
         "dates": "datetime64[ns]",
         "text": "U3",
-        "structured": [("x", "f4"), ("温度", "f4", (2,))],
+        "structured": [("x", "f4"), ("y", "f4", (2,))],
     }
     causes = {f"{index}.npy": cause for index, cause in enumerate(dtypes)}
     for path, cause in causes.items():

@@ -108,7 +108,7 @@ fn what_cannot_be_read_is_named_in_little_time_and_memory() {
         ("x.npy", npy("'<V2'", "(1,)", &[0; 2]), "bf16"),
         ("x.npy", npy("[('a', '<f4'), ('b', '<f4')]", "(1,)", &[0; 8]), "structured"),
         ("x.npy", npy("'<f4'", "(1000000, 1000000)", &[]), "4000000000000 bytes"),
-        ("x.npy", npy("'<f4'", "(4294967296, 4294967296, 2)", &[]), "too large"),
+        ("x.npy", npy("'<f4'", "(4294967296, 4294967296, 2)", &[]), "overflows"),
         ("x.npy", npy("'<f4'", "(-1,)", &[]), "negative"),
         ("x.npy", npy("'<f4'", &nested, &[]), "nested"),
         ("x.npy", b"\x93NUMPY\x02\x00\xff\xff\xff\xff{".to_vec(), "4294967295 bytes"),
