@@ -63,15 +63,29 @@ pub fn threads_for(effort: usize, allowed: usize) -> usize {
 
 /// Calls `work` on ranges that together cover `0..pieces` once, and returns when all are done.
 pub fn share(pieces: usize, effort: usize, threads: usize, work: Work<'_>) {
-    static CREW: LazyLock<Option<Crew>> = LazyLock::new(Crew::start);
     thread_local! {
         static WENT_BACKWARDS: Cell<bool> = const { Cell::new(true) };
     }
     if effort < EFFORT_A_CLAIM || pieces < 2 {
         return work(0..pieces);
     }
-    let (threads, backwards) = (threads.min(pieces), !WENT_BACKWARDS.get());
+    let backwards = !WENT_BACKWARDS.get();
     WENT_BACKWARDS.set(backwards);
+    share_one_way(pieces, effort, threads, backwards, work);
+}
+
+/// As [`share`], for work that gains more from long ranges than from a warm cache.
+pub fn share_forwards(pieces: usize, effort: usize, threads: usize, work: Work<'_>) {
+    if threads.min(pieces) < 2 {
+        work(0..pieces)
+    } else {
+        share_one_way(pieces, effort, threads, false, work)
+    }
+}
+
+fn share_one_way(pieces: usize, effort: usize, threads: usize, backwards: bool, work: Work<'_>) {
+    static CREW: LazyLock<Option<Crew>> = LazyLock::new(Crew::start);
+    let threads = threads.min(pieces);
     let grain = (EFFORT_A_CLAIM / (effort / pieces).max(1)).max(pieces / threads / 64).max(1);
     if threads > 1
         && let Some(crew) = &*CREW

@@ -89,7 +89,7 @@ impl Product {
         let starts = &Starts(if self.swapped { [b, a, out] } else { [a, b, out] });
         let pieces = self.nest.matrices() * self.pieces().iter().product::<usize>();
         // SAFETY: the caller's promise, and each piece is done once.
-        crew::share(pieces, self.effort, if serial { 1 } else { self.threads }, &|pieces| unsafe {
+        crew::share_forwards(pieces, self.effort, if serial { 1 } else { self.threads }, &|pieces| unsafe {
             if self.is_small { self.run_small(starts, pieces) } else { self.run_blocked(starts, pieces) }
         });
     }
