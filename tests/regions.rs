@@ -247,6 +247,42 @@ fn upload(device: &Device, dtype: DType, elements: &[u64]) -> Result<DynTensor> 
     common::upload(device, dtype, &[elements.len()], elements)
 }
 
+/// The CPU runs some of these pairs in one loop, and random regions seldom meet them all.
+#[test]
+fn every_pair_of_cheap_f32_ops_rounds_twice() -> Result<()> {
+    use BinaryKind::*;
+    let ops = [Add, Sub, Mul, Div, Minimum, Maximum];
+    let [a, b] = skudo_reference::pairs(DType::F32, 50, 0);
+    let c: Vec<_> = a.iter().rev().copied().collect();
+    let (cpus, pairs) = (cpus(), ops.map(|first| ops.map(|second| [0, 1].map(|side| (first, second, side)))));
+    for (device, &(first, second, side)) in
+        cpus.iter().flat_map(|cpu| pairs.iter().flatten().flatten().map(move |pair| (cpu, pair)))
+    {
+        let region = RegionBuilder::new();
+        let [x, y, z] = region.inputs(DType::F32);
+        let mut operands = [z; 2];
+        operands[side] = x.binary(first, y);
+        let region = region.finish(&[region.apply(second, &operands)])?;
+        let inputs = [&a, &b, &c].map(|bits| upload(device, DType::F32, bits).unwrap());
+        let mut out = DynTensor::zeros(device, DType::F32, &[a.len()])?;
+        RegionPlan::run_once(device, &region, inputs, &mut out)?;
+
+        let apply = |op: BinaryKind, operands: [u64; 2]| {
+            let [x, y] = operands.map(|bits| Scalar::from_bits(bits, DType::F32));
+            skudo_reference::expected(op.into(), DType::F32, x, y, 0.0).unwrap()
+        };
+        for (at, got) in download(&out)?.into_iter().enumerate() {
+            let mut operands = [c[at]; 2];
+            operands[side] = apply(first, [a[at], b[at]]);
+            assert!(
+                same_bits(got, apply(second, operands), DType::F32),
+                "{first:?}, {second:?}, side {side}, at {at}"
+            );
+        }
+    }
+    Ok(())
+}
+
 #[test]
 fn a_cast_in_the_middle_really_rounds() -> Result<()> {
     let region = RegionBuilder::new();

@@ -2,7 +2,9 @@
 
 use std::{marker::PhantomData, sync::LazyLock};
 
-use skudo_ops::table::{Builds, Formula, Target, Variant, build_all, composite_variants};
+use skudo_ops::table::{
+    Builds, BuildsChains, Chain, Formula, Target, Variant, build_all, build_chains, composite_variants,
+};
 use skudo_sku::{DeviceId, Registry};
 
 use crate::{
@@ -22,6 +24,7 @@ pub struct Catalog {
     pub selects: Vec<InnerLoop>,
     /// For f32 and f64.
     pub adders: Vec<AddPlane>,
+    pub chains: Vec<(Chain, InnerLoop)>,
     pub copier: Copier,
 }
 
@@ -47,13 +50,15 @@ impl Catalog {
     fn of<S: Level>() -> Self {
         let mut compiler = Compiler::<S>(Loops::default(), PhantomData);
         build_all(&mut compiler);
-        let (Loops(loops), mut registry) = (compiler.0, Registry::default());
+        build_chains(&mut compiler);
+        let (Loops { loops, chains }, mut registry) = (compiler.0, Registry::default());
         for variant in loops.iter().filter_map(|inner| inner.variant).chain(composite_variants()) {
             registry.register(variant.sku(DeviceId::CPU)).expect("the op table has one row for each key");
         }
         Self {
             registry,
             loops,
+            chains,
             selects: InnerLoop::selects::<S>(),
             adders: adders::<S>(),
             copier: Copier::of::<S>(),
@@ -62,12 +67,15 @@ impl Catalog {
 }
 
 #[derive(Default)]
-struct Loops(Vec<InnerLoop>);
+struct Loops {
+    loops: Vec<InnerLoop>,
+    chains: Vec<(Chain, InnerLoop)>,
+}
 
 impl Loops {
     #[inline(never)]
     fn add(&mut self, inner: InnerLoop) {
-        self.0.push(inner);
+        self.loops.push(inner);
     }
 }
 
@@ -76,6 +84,14 @@ struct Compiler<S>(Loops, PhantomData<S>);
 impl<S: Level> Target for Compiler<S> {
     fn cast(&mut self, variant: Variant) {
         self.0.add(InnerLoop::cast::<S>(variant));
+    }
+}
+
+impl<S: Level> BuildsChains for Compiler<S> {
+    type Lanes = Wide<S, f32>;
+
+    fn chain<F: Formula<Self::Lanes>>(&mut self, chain: Chain) {
+        self.0.chains.push((chain, InnerLoop::chain::<S, F>()));
     }
 }
 

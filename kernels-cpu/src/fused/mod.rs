@@ -3,6 +3,7 @@
 
 mod batch;
 mod gradient;
+mod links;
 mod pieces;
 mod region;
 mod steps;

@@ -2,9 +2,10 @@
 
 use skudo_sku::{
     MAX_TENSORS,
-    graph::{Action, Graph, MAX_GRAPH_STEPS, Node},
+    graph::{Graph, MAX_GRAPH_STEPS, Node},
 };
 
+use super::links::{Link, links};
 use crate::{
     cache::CACHE_LINE,
     catalog::Catalog,
@@ -18,6 +19,9 @@ const _: () = assert!(TEMPORARY_BYTES >= FIRST_CACHE_BYTES);
 const PIECE_BYTES: usize = 8 << 10;
 /// Together they should stay in the first cache.
 const FIRST_CACHE_BYTES: usize = 32 << 10;
+
+/// With this many calls, most touch no tensor.
+const LONG_CALLS: usize = 4;
 
 /// A set of operands.
 pub type Set = u32;
@@ -63,51 +67,56 @@ pub struct Context<'a> {
     pub streamed: Set,
     /// The outputs that wait in a temporary until the end of each piece.
     pub deferred: Set,
-    /// The inputs whose next piece is asked for, one before each call. Most calls of a long graph touch no tensor, so
-    /// memory would idle during them.
+    /// The inputs whose next piece is asked for, one before each call.  Memory would otherwise idle during a long graph.
     pub fetched: Set,
 }
 
 impl Steps {
     pub fn new(graph: &Graph, catalog: &'static Catalog) -> Self {
-        let last_readers = |nodes: usize, node: fn(usize) -> Node| -> Vec<_> {
-            (0..nodes).map(|index| graph.last_reader(node(index))).collect()
-        };
-        let (inputs, steps) = (graph.inputs.len(), graph.steps.len());
-        let (input_ends, step_ends) = (last_readers(inputs, Node::Input), last_readers(steps, Node::Step));
-        let (mut calls, mut free, mut temporaries) = (Vec::<Call>::with_capacity(steps), Vec::new(), 0);
-        for (index, step) in graph.steps.iter().enumerate() {
-            let inner = match step.action {
-                Action::Apply(row) => &catalog.loops[row],
-                Action::Select => &catalog.selects[step.dtype.size().ilog2() as usize],
-            };
-            let operand = |node| {
+        let (links, inputs) = (links(graph, catalog), graph.inputs.len());
+        // The last call that reads each input and each step, and the call that gives each step.
+        let (mut input_ends, mut step_ends) = ([None; MAX_TENSORS], vec![None; graph.steps.len()]);
+        let mut givers = vec![0; graph.steps.len()];
+        for (index, link) in links.iter().enumerate() {
+            givers[link.step] = index;
+            for node in link.operands.into_iter().flatten() {
+                match node {
+                    Node::Input(input) => input_ends[input] = Some(index),
+                    Node::Step(step) => step_ends[step] = Some(index),
+                    Node::Number(_) => {}
+                }
+            }
+        }
+
+        let (mut calls, mut free, mut temporaries) = (Vec::<Call>::with_capacity(links.len()), Vec::new(), 0);
+        for (index, Link { inner, operands, step }) in links.into_iter().enumerate() {
+            let temporary = free.pop().unwrap_or(temporaries);
+            temporaries = temporaries.max(temporary + 1);
+            let mut operand = |node| {
                 let place = match node {
                     Node::Input(input) => Place::Input(input),
                     Node::Number(number) => Place::Number(number),
-                    Node::Step(earlier) => Place::Call(earlier),
+                    Node::Step(earlier) => {
+                        let giver = &calls[givers[earlier]];
+                        if step_ends[earlier] == Some(index)
+                            && giver.output.is_none()
+                            && !free.contains(&giver.temporary)
+                        {
+                            free.push(giver.temporary);
+                        }
+                        Place::Call(givers[earlier])
+                    }
                 };
                 (place, graph.dtype(node).size() > inner.sizes[0])
             };
-            let operands = step.operands.map(|node| node.map(operand));
-            let temporary = free.pop().unwrap_or(temporaries);
-            temporaries = temporaries.max(temporary + 1);
-            let ending = calls
-                .iter()
-                .zip(&step_ends)
-                .filter(|(call, end)| **end == Some(index) && call.output.is_none());
-            free.extend(ending.map(|(call, _)| call.temporary));
+            let operands = operands.map(|node| node.map(&mut operand));
             calls.push(Call {
                 inner,
                 operands,
                 temporary,
-                output: graph
-                    .outputs
-                    .iter()
-                    .position(|&output| output == index)
-                    .map(|output| inputs + output),
+                output: graph.outputs.iter().position(|&output| output == step).map(|output| inputs + output),
                 still_needed: set((0..inputs).filter(|&input| input_ends[input] > Some(index))),
-                is_reread: step_ends[index].is_some(),
+                is_reread: step_ends[step].is_some(),
             });
         }
 
@@ -126,7 +135,7 @@ impl Steps {
                 summed: None,
                 copier: catalog.copier,
             },
-            effort: sizes.iter().sum::<usize>().max(arithmetic / if steps == 1 { 1 } else { 2 }),
+            effort: sizes.iter().sum::<usize>().max(arithmetic / if calls.len() == 1 { 1 } else { 2 }),
 
             piece: room / widest,
             room,
@@ -143,7 +152,7 @@ impl Steps {
         streams: impl Fn(usize) -> bool,
     ) -> Context<'a> {
         let mut context = Context { numbers, streamed: 0, deferred: 0, fetched: 0 };
-        if self.calls.len() > self.operands && streams(self.inputs) {
+        if self.calls.len() >= LONG_CALLS && streams(self.inputs) {
             context.fetched = set((0..self.inputs).filter(|&input| sources[input].form == Form::Dense));
         }
         for (call, output) in self.calls.iter().filter_map(|call| Some((call, call.output?))) {

@@ -90,6 +90,29 @@ impl<S: Level, E: Stored, R: Results<S, E>, F: Formula<Wide<S, E::Lane>, R::Lane
     }
 }
 
+/// A formula whose third operand is a row like the others.
+pub struct OnThree<F>(PhantomData<F>);
+
+impl<S: Level, F: Formula<Wide<S, f32>>> Blocks<S> for OnThree<F> {
+    const LEN: usize = lanes::<S, f32>();
+    const SIZES: [usize; 3] = [size_of::<f32>(); 3];
+    const THIRD_SIZE: usize = size_of::<f32>();
+
+    type Row = [Row<S, f32>; 3];
+
+    #[inline(always)]
+    unsafe fn row([a, b, c]: &[Source; 3]) -> Self::Row {
+        // SAFETY: the caller's promise.
+        unsafe { [Row::new(a, EITHER), Row::new(b, EITHER), Row::new(c, EITHER)] }
+    }
+
+    #[inline(always)]
+    unsafe fn compute([a, b, c]: &Self::Row, at: usize) -> [S::u8s; 2] {
+        // SAFETY: the caller keeps the block within the row.
+        f32::encode(unsafe { F::apply(a.load(at), b.load(at), c.load(at)) })
+    }
+}
+
 /// One row of an operand.
 pub struct Row<S: Level, E: Stored> {
     start: *const E,

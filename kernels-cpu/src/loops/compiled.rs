@@ -17,6 +17,8 @@ pub trait Blocks<S: Level> {
     const LEN: usize;
     /// Bytes in an element of `a`, `b` and the output.
     const SIZES: [usize; 3];
+    /// Bytes in an element of the third operand, if that can be dense.
+    const THIRD_SIZE: usize = 1;
 
     /// The operands of one row.
     type Row;

@@ -44,7 +44,7 @@ impl Flat {
         let stream = cache::outgrown_by(bytes) && !whole.in_place();
         share_row(whole.len, effort, threads, &|columns| {
             // SAFETY: the ranges are disjoint parts of the row that the launch vouches for.
-            unsafe { self.inner.run_or_stream(&mut Rows { stream, ..whole.columns(columns, sizes) }) };
+            unsafe { self.inner.run_or_stream(&mut Rows { stream, ..whole.columns(columns, self.inner) }) };
             if stream {
                 finish_streaming();
             }

@@ -10,7 +10,7 @@ use skudo_ops::{
 use skudo_sku::OUT;
 
 use super::{
-    blocks::{Applied, DENSE, EITHER, REPEATED, Results},
+    blocks::{Applied, DENSE, EITHER, OnThree, REPEATED, Results},
     compiled::{Blocks, Loop},
     rows::{Form, Rows},
     streamed::run_streamed,
@@ -28,7 +28,7 @@ const MAX_BLOCK_BYTES: usize = 512;
 /// A compiled loop, and what its callers need to know of it.
 #[derive(Debug)]
 pub struct InnerLoop {
-    /// A select has none.
+    /// A select or a chain has none.
     pub variant: Option<Variant>,
     /// Whether a scalar operand is an f32, though the elements are not.
     pub widens_scalars: bool,
@@ -38,6 +38,8 @@ pub struct InnerLoop {
     register: usize,
     /// Bytes in an element of `a`, `b` and the output.
     pub sizes: [usize; 3],
+    /// As [`Blocks::THIRD_SIZE`].
+    pub third_size: usize,
     /// The time that one result takes, in bytes that a plain addition would move meanwhile.
     pub effort: usize,
     /// For a dense `a` and `b`, for only a dense `a`, and for the rest. Each needs rows of at least one block.
@@ -59,9 +61,13 @@ impl InnerLoop {
         }
     }
 
+    pub fn chain<S: Level, F: Formula<Wide<S, f32>>>() -> Self {
+        Self::single::<S, OnThree<F>>(None)
+    }
+
     /// One loop for every form of operands.
     pub(super) fn single<S: Level, B: Blocks<S>>(variant: Option<Variant>) -> Self {
-        Self::describe(variant, B::LEN, S::u8s::LEN, B::SIZES, S::enter::<Loop<S, B>>)
+        Self::describe(variant, B::LEN, S::u8s::LEN, B::SIZES, B::THIRD_SIZE, S::enter::<Loop<S, B>>)
     }
 
     #[inline(never)]
@@ -70,6 +76,7 @@ impl InnerLoop {
         block: usize,
         register: usize,
         sizes: [usize; 3],
+        third_size: usize,
         compiled: unsafe fn(&Rows),
     ) -> Self {
         let effort = variant.map_or(3 * sizes[0], |Variant { op, dtype, cost, .. }| match op.operands() {
@@ -77,7 +84,7 @@ impl InnerLoop {
             _ => 3 * dtype.compute().size() * usize::from(cost),
         });
         let widens_scalars = variant.is_some_and(|variant| variant.scalar != variant.dtype);
-        Self { variant, widens_scalars, block, register, sizes, effort, compiled: [compiled; 3] }
+        Self { variant, widens_scalars, block, register, sizes, third_size, effort, compiled: [compiled; 3] }
     }
 
     /// As [`run`](Self::run), for rows that may ask to be streamed. Call `finish_streaming` after those.
@@ -147,14 +154,16 @@ impl InnerLoop {
     #[inline(never)]
     unsafe fn run_padded(&self, rows: &Rows) {
         let mut blocks = [[MaybeUninit::<u64>::uninit(); MAX_BLOCK_BYTES / 8]; 4];
-        let [a, b, mask, out] = blocks.each_mut().map(|block| block.as_mut_ptr().cast::<u8>());
+        let [a, b, third, out] = blocks.each_mut().map(|block| block.as_mut_ptr().cast::<u8>());
         for row in (0..rows.count).map(|index| rows.row(index)) {
             let mut padded = Rows { len: self.block, out, ..row };
             // SAFETY: the copies are of one row each, which is shorter than a block.
             unsafe {
-                for (source, (block, size)) in
-                    padded.inputs.iter_mut().zip([(a, self.sizes[0]), (b, self.sizes[1]), (mask, 1)])
-                {
+                for (source, (block, size)) in padded.inputs.iter_mut().zip([
+                    (a, self.sizes[0]),
+                    (b, self.sizes[1]),
+                    (third, self.third_size),
+                ]) {
                     if source.form == Form::Dense {
                         block.write_bytes(0, self.block * size);
                         ptr::copy_nonoverlapping(source.start, block, rows.len * size);

@@ -12,7 +12,7 @@ use super::InnerLoop;
 pub struct Rows {
     pub count: usize,
     pub len: usize,
-    /// `a`, `b`, and lerp's weight or a mask of bytes.
+    /// `a`, `b`, and lerp's weight, a mask or a chain's third operand.
     pub inputs: [Source; 3],
     pub out: *mut u8,
     /// Bytes from one row of results to the next.
@@ -142,11 +142,12 @@ impl Rows {
         Self { count: 1, inputs, out: self.out.wrapping_offset(index as isize * self.out_step), ..*self }
     }
 
-    /// These results of every row, given the size of each element.
+    /// These results of every row.
     #[inline]
-    pub fn columns(&self, Range { start, end }: Range<usize>, sizes: [usize; 3]) -> Self {
-        let [a, b, mask] = self.inputs;
-        let inputs = [a.column(start, sizes[0]), b.column(start, sizes[1]), mask.column(start, 1)];
+    pub fn columns(&self, Range { start, end }: Range<usize>, inner: &InnerLoop) -> Self {
+        let ([a, b, third], sizes) = (self.inputs, inner.sizes);
+        let inputs =
+            [a.column(start, sizes[0]), b.column(start, sizes[1]), third.column(start, inner.third_size)];
         Self { len: end - start, inputs, out: self.out.wrapping_add(start * sizes[OUT]), ..*self }
     }
 

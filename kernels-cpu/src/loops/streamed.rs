@@ -50,7 +50,7 @@ pub unsafe fn run_streamed(inner: &InnerLoop, rows: &Rows) {
         for (columns, stream) in [(0..start, false), (start..end, true), (end..row.len, false)] {
             if !columns.is_empty() {
                 // SAFETY: the three parts make up the row.
-                unsafe { inner.run(&mut Rows { stream, ..row.columns(columns, inner.sizes) }) };
+                unsafe { inner.run(&mut Rows { stream, ..row.columns(columns, inner) }) };
             }
         }
     }

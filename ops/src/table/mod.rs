@@ -4,6 +4,7 @@
 //! says which dtypes the formula serves, and the properties are fields of [`Variant`].
 
 mod binary_op;
+mod chains;
 mod classes;
 mod kind;
 #[macro_use]
@@ -11,6 +12,7 @@ mod rows;
 mod target;
 
 pub use binary_op::BinaryOp;
+pub use chains::{BuildsChains, Chain, build_chains};
 pub use kind::OpKind;
 pub use target::{Builds, Formula, Target, Variant};
 
