@@ -15,6 +15,8 @@ use crate::{
 
 /// Most regions have fewer calls, and get a smaller stack frame.
 const FEW_CALLS: usize = 48;
+/// A longer piece would ask for more lines at once than the CPU can wait for.
+const FETCHED_PIECE: usize = 512;
 /// Stands for the tensor of an address that is the same in every piece.
 const FIXED: usize = MAX_TENSORS;
 
@@ -74,7 +76,8 @@ impl Steps {
     unsafe fn run_in_pieces<const CALLS: usize>(&self, patch: &Patch<MAX_TENSORS>, context: &Context<'_>) {
         let (mut temporaries, mut frames) =
             (MaybeUninit::<Temporaries>::uninit(), [const { MaybeUninit::uninit() }; CALLS]);
-        let (piece, parts) = (self.piece, patch.len.div_ceil(self.piece));
+        let piece = if context.fetched == 0 { self.piece } else { self.piece.min(FETCHED_PIECE) };
+        let parts = patch.len.div_ceil(piece);
         let len = if parts == 1 {
             patch.len
         } else {

@@ -16,6 +16,8 @@ pub const SCRATCH_BYTES: usize = 72 << 10;
 const SMALL_COPY_BYTES: usize = 8 << 10;
 /// Tiles that copy nothing only have to be small enough to share out.
 const DIRECT_TILE_BYTES: usize = 32 << 10;
+/// A region's tile takes longer to start on, so large work has up to this many bytes in each.
+const REGION_TILE_BYTES: usize = 128 << 10;
 
 /// What a tiling needs to know of the work that it feeds.
 #[derive(Clone, Copy, Debug)]
@@ -228,9 +230,12 @@ impl<const N: usize> Planner<N> {
 
         // Memory wants long runs both ways: a tile's rows are the adjacent elements of a transposed operand.
         let transposed_rows = if size <= 2 { 128 } else { 64 };
+        let bytes = axes.iter().fold(size, |bytes, axis| bytes.saturating_mul(axis.extent));
+        let direct_bytes =
+            (bytes / 32).clamp(DIRECT_TILE_BYTES, if N > 3 { REGION_TILE_BYTES } else { DIRECT_TILE_BYTES });
         let (room, least_rows, padding) = match (copies, transposed) {
-            (0, _) => (DIRECT_TILE_BYTES / size, 1, 0),
-            (_, None) if self.geometry.summed.is_some() => (self.room(DIRECT_TILE_BYTES, copies), 1, 0),
+            (0, _) => (direct_bytes / size, 1, 0),
+            (_, None) if self.geometry.summed.is_some() => (self.room(direct_bytes, copies), 1, 0),
             (_, None) => (self.room(SMALL_COPY_BYTES, copies), 1, 0),
             _ => {
                 // A spare cache line between a copy's rows spreads them over the cache's sets.
