@@ -64,11 +64,18 @@ impl Share {
     pub unsafe fn run<V: Vector, const NON_TEMPORAL: bool>(&self) {
         for pass in &self.0 {
             let is_even = pass.loads.iter().chain(&pass.stores).all(|stream| stream.lines == STEP);
+            let steps = pass.steps;
             // SAFETY: the caller's promise.
             unsafe {
                 match (&pass.loads[..], &pass.stores[..]) {
-                    (&[a], &[out]) if is_even => lockstep::<V, NON_TEMPORAL, 1>([a], out, pass.steps),
-                    (&[a, b], &[out]) if is_even => lockstep::<V, NON_TEMPORAL, 2>([a, b], out, pass.steps),
+                    (&[a], &[out]) if is_even => lockstep::<V, NON_TEMPORAL, _, _>([a], [out], steps),
+                    (&[a, b], &[out]) if is_even => lockstep::<V, NON_TEMPORAL, _, _>([a, b], [out], steps),
+                    (&[a, b, c], &[out]) if is_even => {
+                        lockstep::<V, NON_TEMPORAL, _, _>([a, b, c], [out], steps)
+                    }
+                    (&[a, b, c, d], &[x, y, z]) if is_even => {
+                        lockstep::<V, NON_TEMPORAL, _, _>([a, b, c, d], [x, y, z], steps)
+                    }
                     _ => in_turns::<V, NON_TEMPORAL>(pass),
                 }
             }
@@ -79,11 +86,11 @@ impl Share {
     }
 }
 
-/// The commonest traffic, without the bookkeeping that would show while it fits the nearest cache.
+/// The commonest traffic. Taking turns costs bookkeeping in the nearest cache, and bandwidth from memory.
 #[inline(always)]
-unsafe fn lockstep<V: Vector, const NON_TEMPORAL: bool, const N: usize>(
+unsafe fn lockstep<V: Vector, const NON_TEMPORAL: bool, const N: usize, const M: usize>(
     loads: [Stream; N],
-    out: Stream,
+    stores: [Stream; M],
     steps: usize,
 ) {
     for index in 0..steps * STEP * (LINE / size_of::<V>()) {
@@ -92,7 +99,9 @@ unsafe fn lockstep<V: Vector, const NON_TEMPORAL: bool, const N: usize>(
             for stream in loads {
                 stream.start.cast::<V>().add(index).read_volatile();
             }
-            V::store::<NON_TEMPORAL>(out.start.cast::<V>().add(index));
+            for stream in stores {
+                V::store::<NON_TEMPORAL>(stream.start.cast::<V>().add(index));
+            }
         }
     }
 }
