@@ -1,4 +1,5 @@
 //! The routine for products with few columns. Each result is a dot product, with a term in each lane.
+//! A tile's worth of rows of `a` share each load of `b`.
 
 use std::marker::PhantomData;
 
@@ -8,11 +9,9 @@ use super::{
     arithmetic::Arithmetic,
     block::{Block, Matrix},
     registers::Registers,
+    tiles::TILE_ROWS,
 };
 use crate::simd::Vectorised;
-
-/// Rows of `a` that share each load of `b`.
-const ROWS_AT_ONCE: usize = 4;
 
 pub struct Dots<S, A>(PhantomData<(S, A)>);
 
@@ -29,9 +28,9 @@ impl<S: Registers, A: Arithmetic<S>> Vectorised for Dots<S, A> {
                 let (a, out) = (a.at(row, 0), out.at(row, 0));
                 // SAFETY: these rows are within the block.
                 unsafe {
-                    if block.rows - row >= ROWS_AT_ONCE {
-                        Self::strip::<ROWS_AT_ONCE>(block, a, b, out);
-                        row += ROWS_AT_ONCE;
+                    if block.rows - row >= TILE_ROWS {
+                        Self::strip::<TILE_ROWS>(block, a, b, out);
+                        row += TILE_ROWS;
                     } else {
                         Self::strip::<1>(block, a, b, out);
                         row += 1;
