@@ -42,7 +42,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         compilation_options: Default::default(),
         cache: None,
     });
-    for shape in [[4, 16], [64, 64], [4096, 1024]] {
+    for shape in [[4, 16], [64, 64], [8000, 4096]] {
         compare(&context, &pipeline, shape)?;
     }
     Ok(compare_batch(&context)?)

@@ -53,10 +53,22 @@ fn each_shape_is_right_when_limits_cut_it_into_pieces() -> Result<()> {
     check_all(hosts.map(|host| host.device().clone()).collect(), |sku| is_sampled(sku) && sku.name == "sub")
 }
 
-#[test]
-#[ignore = "loads every kernel; run it with --ignored"]
-fn each_shape_is_right_for_every_sku() -> Result<()> {
-    check_all(gpus(), |_| true)
+/// A test for each dtype, so that they can run side by side.
+macro_rules! each_shape_is_right_for_every_sku {
+    ($($test:ident)*) => {$(
+        #[test]
+        #[ignore = "loads every kernel; run it with --ignored"]
+        fn $test() -> Result<()> {
+            let dtype = stringify!($test).trim_start_matches("every_sku_of_").parse()?;
+            check_all(gpus(), |sku| sku.dtype.input == dtype)
+        }
+    )*};
+}
+
+each_shape_is_right_for_every_sku! {
+    every_sku_of_f16 every_sku_of_bf16 every_sku_of_f32 every_sku_of_f64 every_sku_of_bool
+    every_sku_of_i8 every_sku_of_i16 every_sku_of_i32 every_sku_of_i64
+    every_sku_of_u8 every_sku_of_u16 every_sku_of_u32 every_sku_of_u64
 }
 
 fn check_all(devices: Vec<Device>, wanted: impl Fn(&KernelSku) -> bool) -> Result<()> {

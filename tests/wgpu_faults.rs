@@ -2,14 +2,11 @@
 
 mod common;
 
-use std::{
-    env,
-    fmt::Debug,
-    process::{Command, Stdio},
-};
+use std::fmt::Debug;
 
 use common::{
     present,
+    process::in_a_process_after,
     wgpu::{buffer, handles, host, lend},
 };
 use skudo::{
@@ -32,29 +29,10 @@ fn add(host: &Context) -> Result<BinaryPlan<f32, 1>> {
     BinaryPlan::select(host.device(), BinaryKind::Add, [Layout::contiguous(FOUR); 3])
 }
 
-/// Whether this is the process that `setup`, a shell command, has prepared. If not, this runs the test in one.
-fn in_a_process_after(setup: &str, test: &str) -> bool {
-    const MARK: &str = "SKUDO_TEST_PREPARED";
-    if env::var_os(MARK).is_some() {
-        return true;
-    }
-    let script = format!("{setup} && exec \"$0\" --exact {test}");
-    let run = Command::new("sh")
-        .args(["-c", &script])
-        .arg(env::current_exe().unwrap())
-        .env(MARK, "1")
-        .stderr(Stdio::inherit())
-        .output();
-    let Some(run) = present("sh", run) else { return false };
-    let printed = String::from_utf8_lossy(&run.stdout);
-    assert!(run.status.success() && printed.contains("1 passed"), "{printed}");
-    false
-}
-
 #[test]
 fn no_adapter() {
     // skudo is built without wgpu's OpenGL backend.
-    if in_a_process_after("export WGPU_BACKEND=gl", "no_adapter") {
+    if in_a_process_after("export WGPU_BACKEND=gl") {
         assert_refused("wgpu".parse::<Device>(), "found no adapter");
         assert!(Device::best().is_ok());
     }
@@ -134,7 +112,7 @@ fn out_of_memory() {
     if !device.description().contains("software adapter") {
         return eprintln!("skipping a test that needs a software adapter");
     }
-    if in_a_process_after("ulimit -v 16000000", "out_of_memory") {
+    if in_a_process_after("ulimit -v 16000000") {
         let tensors: Result<Vec<_>> = (0..32).map(|_| Tensor::<u8, 1>::zeros(&device, [1 << 30])).collect();
         // Newer versions of lavapipe accept them all.
         let Some(error) = present("a driver that runs out of memory", tensors.err().ok_or("32 GiB fitted"))

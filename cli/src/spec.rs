@@ -15,6 +15,10 @@ use crate::{
     what::{What, WhatArgs},
 };
 
+/// Random elements repeat after this many, since drawing a GPU's worth would take seconds. It is a prime, and far
+/// more than a branch predictor holds.
+const PERIOD: usize = 2_097_169;
+
 #[derive(clap::Args)]
 pub struct Workload {
     #[command(flatten)]
@@ -108,13 +112,16 @@ impl Spec {
             .try_reserve_exact(len * dtype.size())
             .with_context(|| format!("no room for {len} {dtype} elements"))?;
         let highest = if dtype.is_float() { Scalar::Int(4).to_bits(dtype)? - 1 } else { 0 };
-        for _ in 0..len {
+        for _ in 0..len.min(PERIOD) {
             let bits = match dtype {
                 DType::Bool => rng.u64(0..2),
                 _ if dtype.is_float() => Scalar::Float(0.25 + 3.75 * rng.f64()).to_bits(dtype)?.min(highest),
                 _ => rng.u64(1..ints_below),
             };
             bytes.extend_from_slice(&bits.to_le_bytes()[..dtype.size()]);
+        }
+        while bytes.len() < len * dtype.size() {
+            bytes.extend_from_within(..bytes.len().min(len * dtype.size() - bytes.len()));
         }
         Ok(Operand::Tensor(DynTensor::from_bytes(device, dtype, &[len], &bytes)?, layout))
     }

@@ -52,6 +52,9 @@ impl Host {
     }
 
     pub fn new(kind: DeviceKind) -> Option<Self> {
+        if !super::is_tested(kind.name()) {
+            return None;
+        }
         super::present(kind.name(), kind.name().parse::<Device>())?;
         if kind == DeviceKind::Cuda {
             return Some(Self::Cuda(CudaContext::new(0).unwrap().new_stream().unwrap()));

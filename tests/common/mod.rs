@@ -6,6 +6,7 @@ pub mod gradients;
 pub mod host;
 pub mod phases;
 pub mod placement;
+pub mod process;
 #[cfg(all(feature = "cuda", feature = "hip"))]
 pub mod simulator;
 #[cfg(feature = "wgpu")]
@@ -55,16 +56,21 @@ pub fn gpus() -> Vec<Device> {
         [("cuda", cfg!(feature = "cuda")), ("hip", cfg!(feature = "hip")), ("wgpu", cfg!(feature = "wgpu"))];
     built
         .into_iter()
-        .filter(|&(name, built)| built && env::var("SKUDO_TEST_BACKEND").ok().is_none_or(|only| only == name))
+        .filter(|&(name, built)| built && is_tested(name))
         .filter_map(|(name, _)| present(name, name.parse()))
         .collect()
 }
 
-/// What a test needs, if it is there. If not, this says so once, or under CI fails.
+pub fn is_tested(backend: &str) -> bool {
+    env::var("SKUDO_TEST_BACKEND").ok().is_none_or(|only| only == backend)
+}
+
+/// What a test needs, if it is there. If not, this says so once, or fails: under CI, or for `SKUDO_TEST_BACKEND`.
 pub fn present<T>(what: &str, found: Result<T, impl Display>) -> Option<T> {
     static TOLD: Mutex<Vec<String>> = Mutex::new(Vec::new());
     let tell = |reason: &dyn Display| {
-        assert!(env::var_os("CI").is_none(), "CI needs {what}: {reason}");
+        let is_asked_for = env::var("SKUDO_TEST_BACKEND").is_ok_and(|backend| backend == what);
+        assert!(env::var_os("CI").is_none() && !is_asked_for, "this run needs {what}: {reason}");
         let mut told = TOLD.lock().unwrap();
         if !told.iter().any(|known| known == what) {
             // Unlike `eprintln!`, this is not captured.
