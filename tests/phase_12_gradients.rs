@@ -2,7 +2,7 @@
 
 mod common;
 
-use std::f64::consts::LN_2;
+use std::f64::consts::{FRAC_1_SQRT_2, LN_2};
 
 use common::{
     Given, assert_refused, cpus, devices, devices_with, download,
@@ -16,7 +16,7 @@ use skudo::{
     AnyOperand, BinaryCmpKind,
     BinaryKind::{self, *},
     BinaryOp, CpuOptions, DType, Device, DynGradientPlan, DynLayout, Gradient, GradientKind, GradientPlan,
-    InPlace, Layout, OpCategory, OpKind, Result, Scalar, Tensor, broadcast_shapes,
+    InPlace, Layout, OpCategory, OpKind, Result, Scalar, Tensor, UnaryKind, broadcast_shapes,
 };
 use skudo_reference::everyday;
 
@@ -115,6 +115,36 @@ fn squares_that_would_overflow_do_no_harm() {
     assert_slopes(Hypot, [3e30, 4e30], [0.6, 0.8]);
     assert_slopes(Atan2, [1e-30, 2e-30], [0.4e30, -0.2e30]);
     assert_slopes(Div, [1e30, 1e25], [1e-25, -1e-20]);
+}
+
+#[test]
+fn a_term_is_right_where_its_derivative_alone_is_out_of_range() -> Result<()> {
+    use {DType::*, UnaryKind::*};
+    // The op and dtype, `a`, `b` and `dy`, and the side and its term.
+    let cases: [(OpKind, _, [f64; 3], _, f64); 12] = [
+        (Hypot.into(), F32, [3e38, 3e38, 1.0], 0, FRAC_1_SQRT_2),
+        (Hypot.into(), F32, [1e-30, 1e30, 1e30], 0, 1e-30),
+        (Atan2.into(), F32, [3e38, 3e38, 6e10], 1, -1e-28),
+        (Div.into(), F32, [1e30, 1e-10, 1e-20], 1, -1e30),
+        (Div.into(), F32, [1e-30, 1e10, 1e20], 1, -1e-30),
+        (Mod.into(), F32, [1e30, 1e-20, 1e-20], 1, -1e30),
+        (Pow.into(), F64, [2.0, 1024.0, 1.0], 1, 1.246_065_927_941_783_8e308),
+        (Pow.into(), F32, [1e30, -2.0, 1e36], 0, 0.0),
+        (Pow.into(), F32, [1e20, 4.0, 1e-30], 0, 4e30),
+        (Ldexp.into(), F32, [1.0, 200.0, 0.5f64.powi(100)], 1, 2f64.powi(100) * LN_2),
+        (Exp.into(), F32, [100.0, 0.0, 1e-30], 0, 2.688_117_1e13),
+        (Tanh.into(), F32, [60.0, 0.0, 1e30], 0, 3.067_059_2e-22),
+    ];
+    for (op, dtype, operands, side, want) in cases {
+        for device in devices_with(dtype) {
+            let all = operands.map(|value| bits(&[value], dtype));
+            let sides =
+                gradients::run(&device, op, dtype, all.each_ref().map(|bits| (&[1][..], &bits[..])), 0.0)?;
+            let got = values(&sides[side], dtype)[0];
+            assert!((got - want).abs() <= 1e-5 * want.abs(), "{op} at {operands:?} on {device:?} gave {got}");
+        }
+    }
+    Ok(())
 }
 
 #[test]

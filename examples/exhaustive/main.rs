@@ -2,6 +2,7 @@
 //!
 //! `cargo run --release --no-default-features --example exhaustive -- [OP | DTYPE]...`
 
+mod gradient;
 mod screen;
 mod sweep;
 mod tally;
@@ -11,13 +12,29 @@ use std::{env, error::Error, process::ExitCode};
 
 use indicatif::{ParallelProgressIterator, ProgressBar, ProgressStyle};
 use rayon::prelude::*;
-use skudo::{DType, Device, KernelSku};
+use skudo::{DType, Device, KernelSku, OpKind};
 
-use crate::{sweep::Sweep, tally::Tally};
+use crate::{gradient::GradientSweep, sweep::ForwardSweep, tally::Tally};
+
+/// The inputs that a SKU is tried on, cut into parts that can be checked in any order.
+trait Sweep: Sync {
+    fn sku(&self) -> &KernelSku;
+
+    fn parts(&self) -> usize;
+
+    fn check(&self, part: usize) -> Tally;
+}
+
+fn sweep_of(device: &Device, sku: &KernelSku) -> Option<Box<dyn Sweep>> {
+    match OpKind::of(sku)? {
+        OpKind::Gradient(kind) => Some(Box::new(GradientSweep::new(device, kind, sku))),
+        _ => Some(Box::new(ForwardSweep::of(device, sku)?)),
+    }
+}
 
 fn main() -> Result<ExitCode, Box<dyn Error>> {
     let device: Device = "cpu".parse()?;
-    let sweeps: Vec<_> = chosen(&device)?.into_iter().filter_map(|sku| Sweep::of(&device, sku)).collect();
+    let sweeps: Vec<_> = chosen(&device)?.into_iter().filter_map(|sku| sweep_of(&device, sku)).collect();
     if sweeps.is_empty() {
         return Err("no sweep covers those ops on those dtypes".into());
     }
@@ -46,4 +63,16 @@ fn chosen(device: &Device) -> Result<Vec<&KernelSku>, String> {
     let allows = |names: &[String], name: &str| names.is_empty() || names.iter().any(|given| given == name);
     let wanted = |sku: &&KernelSku| allows(&ops, sku.name) && allows(&dtypes, sku.dtype.input.name());
     Ok(device.skus().iter().filter(wanted).collect())
+}
+
+#[test]
+fn every_pair_of_bytes_and_a_sample_of_each_other_sweep_is_within_its_bound() {
+    let device = Device::cpu();
+    let sweeps: Vec<_> = device.skus().iter().filter_map(|sku| sweep_of(&device, sku)).collect();
+    assert!(sweeps.len() > 200);
+    for sweep in sweeps {
+        let parts = (0..sweep.parts()).step_by(sweep.parts().div_ceil(7)).map(|part| sweep.check(part));
+        let tally = parts.fold(Tally::default(), Tally::merge);
+        assert!(tally.checked >= 256 && tally.mismatches == 0, "{}", tally.row(sweep.sku()));
+    }
 }

@@ -1,10 +1,11 @@
-//! The inputs that each SKU is tried on, cut into parts that can be checked in any order.
+//! Sweeps of the elementwise ops.
 
 use bytemuck::Pod;
 use skudo::{BinaryKind::*, DType, Device, KernelSku, OpKind, Scalar};
 use skudo_reference::{Checker, pairs};
 
 use crate::{
+    Sweep,
     screen::{self, Rounding, is_ordinary, value},
     tally::Tally,
     trial::Trial,
@@ -14,7 +15,7 @@ use crate::{
 const SAMPLED_PARTS: usize = 10_000;
 const PAIRS_A_FAMILY: usize = 12_500;
 
-pub struct Sweep {
+pub struct ForwardSweep {
     trial: Trial,
     inputs: Inputs,
 }
@@ -31,7 +32,7 @@ enum Inputs {
     SampledPairs,
 }
 
-impl Sweep {
+impl ForwardSweep {
     pub fn of(device: &Device, sku: &KernelSku) -> Option<Self> {
         let op = OpKind::of(sku).filter(|op| op.is_elementwise())?;
         let inputs = match (op, sku.dtype.input) {
@@ -48,12 +49,14 @@ impl Sweep {
         };
         Some(Self { trial: Trial::new(device, op, sku).expect("a listed SKU has a plan"), inputs })
     }
+}
 
-    pub fn sku(&self) -> &KernelSku {
+impl Sweep for ForwardSweep {
+    fn sku(&self) -> &KernelSku {
         &self.trial.sku
     }
 
-    pub fn parts(&self) -> usize {
+    fn parts(&self) -> usize {
         match &self.inputs {
             Inputs::EveryShortValue | Inputs::BytePairs => 1,
             Inputs::EverySingle => 1 << 16,
@@ -62,7 +65,7 @@ impl Sweep {
         }
     }
 
-    pub fn check(&self, part: usize) -> Tally {
+    fn check(&self, part: usize) -> Tally {
         let dtype = self.sku().dtype;
         let with_weight = |&weight: &f64| match &self.inputs {
             Inputs::EverySingle => self.screened_singles(part as u32),
@@ -86,7 +89,9 @@ impl Sweep {
         };
         self.trial.weights().iter().map(with_weight).fold(Tally::default(), Tally::merge)
     }
+}
 
+impl ForwardSweep {
     fn unscreened(&self, a: &[u64], b: &[u64]) -> Tally {
         let (checker, mut tally) = (Checker::new(self.sku(), 0.0), Tally::default());
         for ((&a, &b), got) in a.iter().zip(b).zip(self.trial.run_widened(a, b)) {
@@ -148,22 +153,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_pair_of_bytes_and_a_sample_of_each_other_sweep_is_within_its_bound() {
-        let device = Device::cpu();
-        let sweeps: Vec<_> = device.skus().iter().filter_map(|sku| Sweep::of(&device, sku)).collect();
-        assert!(sweeps.len() > 100);
-        for sweep in sweeps {
-            let parts = (0..sweep.parts()).step_by(sweep.parts().div_ceil(7)).map(|part| sweep.check(part));
-            let tally = parts.fold(Tally::default(), Tally::merge);
-            assert!(tally.checked >= 256 && tally.mismatches == 0, "{}", tally.row(sweep.sku()));
-        }
-    }
-
-    #[test]
     fn a_sweep_reports_a_kernel_that_computes_another_op() {
         let device = Device::cpu();
         for dtype in [DType::I8, DType::F16, DType::F32] {
-            let mut sweep = Sweep::of(&device, device.sku(Remainder, dtype).unwrap()).unwrap();
+            let mut sweep = ForwardSweep::of(&device, device.sku(Remainder, dtype).unwrap()).unwrap();
             (sweep.trial.op, sweep.trial.sku) = (Mod.into(), *device.sku(Mod, dtype).unwrap());
             assert!(sweep.check(sweep.parts() / 4).mismatches > 1000, "{dtype}");
         }

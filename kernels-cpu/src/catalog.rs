@@ -3,7 +3,7 @@
 use std::{marker::PhantomData, sync::LazyLock};
 
 use skudo_ops::table::{
-    Builds, BuildsChains, Chain, Formula, Target, Variant, build_all, build_chains, composite_variants,
+    Builds, BuildsChains, Chain, Formula, Target, Variant, build_all, build_chains, variants,
 };
 use skudo_sku::{DeviceId, Registry};
 
@@ -52,7 +52,7 @@ impl Catalog {
         build_all(&mut compiler);
         build_chains(&mut compiler);
         let (Loops { loops, chains }, mut registry) = (compiler.0, Registry::default());
-        for variant in loops.iter().filter_map(|inner| inner.variant).chain(composite_variants()) {
+        for variant in variants() {
             registry.register(variant.sku(DeviceId::CPU)).expect("the op table has one row for each key");
         }
         Self {
@@ -91,7 +91,7 @@ impl<S: Level> BuildsChains for Compiler<S> {
     type Lanes = Wide<S, f32>;
 
     fn chain<F: Formula<Self::Lanes>>(&mut self, chain: Chain) {
-        self.0.chains.push((chain, InnerLoop::chain::<S, F>()));
+        self.0.chains.push((chain, InnerLoop::ternary::<S, f32, F>(None)));
     }
 }
 
@@ -100,6 +100,10 @@ impl<S: Level, E: Stored> Builds<E> for Compiler<S> {
 
     fn values<F: Formula<Self::Lanes>>(&mut self, variant: Variant) {
         self.0.add(InnerLoop::new::<S, E, Values, F>(variant));
+    }
+
+    fn ternary<F: Formula<Self::Lanes>>(&mut self, variant: Variant) {
+        self.0.add(InnerLoop::ternary::<S, E, F>(Some(variant)));
     }
 
     fn truths<F: Formula<Self::Lanes, MaskOf<S, E::Lane>>>(&mut self, variant: Variant) {

@@ -1,33 +1,42 @@
-//! Textbook derivatives, in f64.
+//! Textbook derivatives, in f64 with an unbounded exponent.
 
 use std::f64::consts::LN_2;
 
-use pxfm::{f_cosh, f_exp, f_log, f_logistic, f_pow};
+use pxfm::f_log;
 use skudo_ops::GradientKind::{self, *};
-use skudo_sku::DType;
 
-use crate::{float::floor_divide, samples::top_exponent};
+use crate::{float::floor_divide, unbounded::Unbounded};
 
-/// What one element adds to `da` and to `db`, before any rounding, or `None` if the reference lacks the gradient.
+/// What one element adds to `da` and to `db`, as an f64, or `None` if the reference lacks the gradient.
 pub fn gradient_terms(kind: GradientKind, [a, b, dy]: [f64; 3], weight: f64) -> Option<[f64; 2]> {
     let share = |wins: bool| if a == b { 0.5 } else { f64::from(wins) };
+    let (wide, zero) = (Unbounded::from, Unbounded::from(0.0));
+    let times_dy = |slopes: [Unbounded; 2]| Some(slopes.map(|slope| (slope * dy).to_f64()));
     let slopes = match kind {
         Add => [1.0, 1.0],
         Sub => [1.0, -1.0],
         Mul => [b, a],
-        Div => [1.0 / b, -a / (b * b)],
+        // Here and for log, a term is one division, so it may be rounded only once.
+        Div => return Some([dy / b, (wide(-a) / b / b * dy).to_f64()]),
+        Log => return Some([dy / a, 0.0]),
         FloorDivide => [0.0, 0.0],
+        Mod | Remainder if (a / b).is_infinite() && a.is_finite() => {
+            return times_dy([wide(1.0), wide(-a) / b]);
+        }
         Mod => [1.0, -floor_divide(a, b)],
         Remainder => [1.0, -floor_divide(a.abs(), b.abs()) * a.signum() * b.signum()],
-        Pow => pow_slopes(a, b),
+        Pow => return times_dy(pow_slopes(a, b)),
         Atan2 | Hypot if a == 0.0 && b == 0.0 => [0.0, 0.0],
-        Atan2 => [b, -a].map(|side| side / (a * a + b * b)),
-        Hypot => [a, b].map(|side| side / (a * a + b * b).sqrt()),
+        Atan2 | Hypot => {
+            let [square, length] = Unbounded::squared_length(a, b);
+            let (sides, divisor) = if kind == Atan2 { ([b, -a], square) } else { ([a, b], length) };
+            return times_dy(sides.map(|side| wide(side) / divisor));
+        }
         Copysign | Abs if a == 0.0 => [0.0, 0.0],
         Copysign => [a.signum() * b.signum(), 0.0],
         Nextafter | ModByConstant => [1.0, 0.0],
         Ldexp if b.trunc() != b => [f64::NAN; 2],
-        Ldexp => [libm::ldexp(1.0, b as i32), libm::ldexp(a, b as i32) * LN_2],
+        Ldexp => return times_dy([Unbounded::new(1.0, b), Unbounded::new(a, b) * LN_2]),
         Minimum | Maximum if a.is_nan() || b.is_nan() => [1.0, 1.0],
         Fmin | Fmax if a.is_nan() || b.is_nan() => [a, b].map(|side| f64::from(!side.is_nan())),
         Minimum | Fmin => [share(a < b), share(b < a)],
@@ -36,40 +45,37 @@ pub fn gradient_terms(kind: GradientKind, [a, b, dy]: [f64; 3], weight: f64) -> 
         Neg => [-1.0, 0.0],
         Abs => [a.signum(), 0.0],
         Sqrt => [0.5 / a.sqrt(), 0.0],
-        Exp => [f_exp(a), 0.0],
-        // This term is promised exactly, so it may be rounded only once.
-        Log => return Some([dy / a, 0.0]),
-        Tanh => [f_cosh(a).powi(-2), 0.0],
-        Sigmoid => [f_logistic(a) * f_logistic(-a), 0.0],
+        Exp => return times_dy([Unbounded::exp(a), zero]),
+        Tanh => return times_dy([sigmoid_slope(2.0 * a) * 4.0, zero]),
+        Sigmoid => return times_dy([sigmoid_slope(a), zero]),
         _ => return None,
     };
     Some(slopes.map(|slope| dy * slope))
 }
 
-fn pow_slopes(a: f64, b: f64) -> [f64; 2] {
-    // The last factor puts back what rounding took from the exponent.
-    let lost = b - (b - 1.0 + 1.0);
-    let by_a = b * f_pow(a, b - 1.0) * if a == 0.0 { 1.0 } else { f_pow(a, lost) };
-    [if b == 0.0 { 0.0 } else { by_a }, if a == 0.0 && b >= 0.0 { 0.0 } else { f_pow(a, b) * f_log(a) }]
+fn pow_slopes(a: f64, b: f64) -> [Unbounded; 2] {
+    let power = Unbounded::pow(a, b);
+    // `b - 1` may round, which matters unless `a` is zero.
+    let lowered = if a == 0.0 { Unbounded::pow(a, b - 1.0) } else { power / a };
+    [
+        if b == 0.0 { 0.0.into() } else { lowered * b },
+        if a == 0.0 && b >= 0.0 { 0.0.into() } else { power * f_log(a) },
+    ]
 }
 
-/// Whether a SKU's bound holds for a term. It does where no intermediate result can overflow or be subnormal.
-pub fn is_bounded(kind: GradientKind, dtype: DType, [a, b, dy]: [f64; 3], term: f64) -> bool {
-    let range = top_exponent(dtype.compute());
-    let within = |x: f64, part: f64| x.abs().log2().abs() <= range * part;
-    let is_ordinary = |x: f64| match x {
+fn sigmoid_slope(x: f64) -> Unbounded {
+    let small = Unbounded::exp(-x.abs());
+    let near_one = small.to_f64();
+    small / near_one.mul_add(near_one + 2.0, 1.0)
+}
+
+/// Whether a gradient has a value to be held to. Most limits at an infinity or a NaN are left unspecified.
+pub fn is_specified(kind: GradientKind, [a, b, dy]: [f64; 3]) -> bool {
+    let is_covered = |x: f64| match x {
         _ if x.is_nan() => matches!(kind, Minimum | Maximum | Fmin | Fmax),
-        _ if x.is_infinite() => kind != Pow,
-        _ => x == 0.0 || within(x, 0.125),
+        _ => x.is_finite() || (kind != Pow && dy != 0.0),
     };
-    // Only an exponential reaches zero or infinity from ordinary operands, by leaving the type's range.
-    let at_a_limit = !a.is_normal() || (kind == Pow && (a == 1.0 || b == 0.0));
-    let may_be_extreme = at_a_limit || !matches!(kind, Pow | Ldexp | Exp | Tanh | Sigmoid);
-    let is_extreme = term == 0.0 || term.is_infinite();
-    // Past the whole numbers that a float can tell apart, `b - 1` loses the sign of a negative base's power.
-    let keeps_parity = kind != Pow || a >= 0.0 || b - 1.0 != b;
-    [a, b].into_iter().all(is_ordinary)
-        && keeps_parity
-        && within(dy, 0.125)
-        && (within(term, 0.5) || term.is_nan() || (is_extreme && may_be_extreme))
+    // Which infinity pow's slope is at -0 depends on whether `b - 1` rounds to an odd number.
+    let is_signed_pole = kind == Pow && a == 0.0 && a.is_sign_negative() && b < 1.0;
+    dy.is_finite() && is_covered(a) && is_covered(b) && !is_signed_pole
 }

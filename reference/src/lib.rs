@@ -11,6 +11,7 @@ mod matmul;
 mod op_samples;
 mod samples;
 mod unary;
+mod unbounded;
 mod verdict;
 
 use std::cmp::Ordering::{self, Equal, Greater, Less};

@@ -40,13 +40,20 @@ pub fn samples_for(op: OpKind, dtype: DType, count: usize, seed: u64) -> [Vec<u6
     [a, zeros]
 }
 
-/// The bits of `a`, `b` and `dy` for a gradient.
+/// The bits of `a`, `b` and `dy` for a gradient. Half of the `dy`s may have any size, so that many a derivative
+/// that is out of range has a term that is not.
 pub fn gradient_samples(dtype: DType, count: usize, seed: u64) -> [Vec<u64>; 3] {
     let ([mut a, mut b], rng) = (pairs(dtype, count, seed), &mut Rng::with_seed(!seed));
-    let ties: Vec<_> = repeat_with(|| everyday(rng, dtype)).take(count).collect();
-    a.extend(&ties);
-    b.extend(&ties);
-    let dy = repeat_with(|| everyday(rng, dtype)).take(a.len()).collect();
+    let range = top_exponent(dtype.compute());
+    for _ in 0..count {
+        let (tie, exponent) = (everyday(rng, dtype), between(rng, -2.3, 2.3) * range);
+        let (base, unary) = (any(rng, dtype), float(exponent * LN_2, dtype));
+        // A tie, an exponential and a power, the last two of which may lie far out of range.
+        a.extend([tie, unary, base]);
+        b.extend([tie, any(rng, dtype), float(exponent / value(base, dtype).abs().log2(), dtype)]);
+    }
+    let dy =
+        repeat_with(|| [any, everyday, any, shortened][rng.usize(..4)](rng, dtype)).take(a.len()).collect();
     [a, b, dy]
 }
 

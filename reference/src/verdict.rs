@@ -3,7 +3,7 @@ use std::fmt;
 use skudo_ops::{BinaryKind, OpKind, UnaryKind};
 use skudo_sku::{DType, KernelSku, Scalar};
 
-use crate::{cast, expected, gradient::is_bounded, gradient_terms};
+use crate::{cast, expected, gradient::is_specified, gradient_terms};
 
 /// Holds one SKU's results to its stated bound.
 #[derive(Clone, Copy, Debug)]
@@ -47,28 +47,36 @@ impl Checker {
         within_bound.or_else(flushed).ok_or_else(|| self.mismatch([a, b], got, want))
     }
 
-    /// Checks a gradient SKU's term for `da` (side 0) or `db` (side 1), given the bits of `a`, `b` and `dy`.
-    /// Returns the steps that it is off, or `None` where the SKU promises no bound. A zero may have either sign.
-    pub fn check_term(&self, side: usize, operands: [u64; 3], got: u64) -> Result<Option<u64>, Mismatch> {
+    /// Checks a gradient SKU's terms for `da` and then any `db`, given the bits of `a`, `b` and `dy`. Returns the
+    /// most steps that one is off, or `None` where the SKU promises no bound. A zero may have either sign.
+    pub fn check_terms(&self, operands: [u64; 3], got: &[u64]) -> Result<Option<u64>, Mismatch> {
         let dtype = self.sku.dtype.input;
         let value = |bits| Scalar::from_bits(bits, dtype).to_f64();
         let [a, b, dy] = operands.map(value);
-        let mismatch =
-            |want| Mismatch { term: Some((side == 0, dy)), ..self.mismatch([a.into(), b.into()], got, want) };
-        let Some(OpKind::Gradient(kind)) = self.op else { return Err(mismatch(None)) };
+        let mismatch = |side: usize, want| Mismatch {
+            term: Some((side == 0, dy)),
+            ..self.mismatch([a.into(), b.into()], got[side], want)
+        };
+        let Some(OpKind::Gradient(kind)) = self.op else { return Err(mismatch(0, None)) };
         let weight = if dtype == DType::F64 { self.weight } else { f64::from(self.weight as f32) };
         let values = [a, if kind.op().operands() == 1 { 0.0 } else { b }, dy];
-        let term = gradient_terms(kind, values, weight).and_then(|terms| terms.get(side).copied());
-        let term = term.ok_or_else(|| mismatch(None))?;
-        if !is_bounded(kind, dtype, values, term) {
+        let is_tiny = |x: f64| is_subnormal(x.into(), dtype);
+        if !is_specified(kind, values) || (self.sku.may_flush && values.into_iter().any(is_tiny)) {
             return Ok(None);
         }
-        let want = cast::expected(term.into(), dtype).ok_or_else(|| mismatch(None))?;
-        let both_zero = value(got) == 0.0 && value(want) == 0.0;
-        match if both_zero { Some(0) } else { steps_apart(got, want, dtype) } {
-            Some(steps) if steps <= self.sku.max_ulp.into() => Ok(Some(steps)),
-            _ => Err(mismatch(Some(want))),
+        let (terms, mut worst) = (gradient_terms(kind, values, weight).ok_or_else(|| mismatch(0, None))?, 0);
+        for (side, (term, &got)) in terms.into_iter().zip(got).enumerate() {
+            let want = cast::expected(term.into(), dtype).ok_or_else(|| mismatch(side, None))?;
+            // A term may also be flushed where its error takes it under the least normal number.
+            if value(got) == 0.0 && (value(want) == 0.0 || (self.sku.may_flush && is_tiny(term / 2.0))) {
+                continue;
+            }
+            // A bf16 term that is a subnormal f32 is rounded twice.
+            let allowed = self.sku.max_ulp.max(u8::from(dtype == DType::BF16 && is_tiny(term)));
+            let steps = steps_apart(got, want, dtype).filter(|&steps| steps <= allowed.into());
+            worst = worst.max(steps.ok_or_else(|| mismatch(side, Some(want)))?);
         }
+        Ok(Some(worst))
     }
 
     fn mismatch(&self, operands: [Scalar; 2], got: u64, want: Option<u64>) -> Mismatch {
@@ -173,14 +181,15 @@ mod tests {
     }
 
     #[test]
-    fn a_term_is_held_to_its_bound_unless_a_step_may_leave_the_range() {
+    fn a_term_is_held_to_its_bound_wherever_it_is_specified() {
         let checker = f32_checker(GradientKind::Div.into(), "cpu");
         let verdict = |b: f32, got: f32| {
-            checker.check_term(1, [3.0, b, 1.0].map(|x| x.to_bits().into()), got.to_bits().into()).ok()
+            let bits = |x: f32| x.to_bits().into();
+            checker.check_terms([3.0, b, 1.0].map(bits), &[1.0 / b, got].map(bits)).ok()
         };
         assert_eq!(verdict(2.0, (-0.75f32).next_up()), Some(Some(1)));
         assert_eq!([verdict(2.0, -0.7501), verdict(2.0, 0.75), verdict(0.0, 0.0)], [None; 3]);
-        assert_eq!(verdict(1e-30, 0.0), Some(None));
+        assert_eq!([verdict(1e-30, 0.0), verdict(f32::NAN, 0.0)], [None, Some(None)]);
     }
 
     #[test]

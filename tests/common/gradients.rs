@@ -40,14 +40,13 @@ pub fn assert_terms_match_the_reference(device: &Device, sku: &KernelSku) {
     for &weight in weights(sku) {
         let inputs = samples.each_ref().map(|bits| (&shape[..], &bits[..]));
         let sides = run(device, op_of(sku), sku.dtype.input, inputs, weight);
-        let checker = Checker::new(sku, weight);
-        for (side, terms) in sides.unwrap_or_else(|error| panic!("{sku}: {error}")).into_iter().enumerate() {
-            let judged = terms.into_iter().enumerate().filter_map(|(at, got)| {
-                let verdict = checker.check_term(side, samples.each_ref().map(|bits| bits[at]), got);
-                verdict.unwrap_or_else(|mismatch| panic!("{sku}, {device:?}: {mismatch}"))
-            });
-            let judged = judged.count();
-            assert!(judged > 500 || side >= op_of(sku).operands(), "{sku}: only {judged} terms have a bound");
-        }
+        let ([da, db], checker) =
+            (sides.unwrap_or_else(|error| panic!("{sku}: {error}")), Checker::new(sku, weight));
+        let judged = (0..shape[0]).filter_map(|at| {
+            let verdict = checker.check_terms(samples.each_ref().map(|bits| bits[at]), &[da[at], db[at]]);
+            verdict.unwrap_or_else(|mismatch| panic!("{sku}, {device:?}: {mismatch}"))
+        });
+        let judged = judged.count();
+        assert!(judged > shape[0] / 2, "{sku}: only {judged} of {shape:?} samples have a bound");
     }
 }

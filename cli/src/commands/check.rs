@@ -80,8 +80,9 @@ impl Trial<'_> {
         let (shape, checker) = (&[a.len()][..], Checker::new(self.sku, weight));
         let operands = [&a, &b].into_iter().take(self.op.operands()).chain([&dy]);
         let sides = self.run(&operands.map(|bits| (shape, &bits[..])).collect::<Vec<_>>(), weight)?;
-        let mismatch = sides.iter().enumerate().find_map(|(side, got)| {
-            (0..a.len()).find_map(|at| checker.check_term(side, [a[at], b[at], dy[at]], got[at]).err())
+        let mismatch = (0..a.len()).find_map(|at| {
+            let terms: Vec<_> = sides.iter().map(|side| side[at]).collect();
+            checker.check_terms([a[at], b[at], dy[at]], &terms).err()
         });
         Ok(mismatch.map(|mismatch| mismatch.to_string()))
     }

@@ -91,14 +91,14 @@ impl<S: Level, E: Stored, R: Results<S, E>, F: Formula<Wide<S, E::Lane>, R::Lane
 }
 
 /// A formula whose third operand is a row like the others.
-pub struct OnThree<F>(PhantomData<F>);
+pub struct OnThree<E, F>(PhantomData<(E, F)>);
 
-impl<S: Level, F: Formula<Wide<S, f32>>> Blocks<S> for OnThree<F> {
-    const LEN: usize = lanes::<S, f32>();
-    const SIZES: [usize; 3] = [size_of::<f32>(); 3];
-    const THIRD_SIZE: usize = size_of::<f32>();
+impl<S: Level, E: Stored, F: Formula<Wide<S, E::Lane>>> Blocks<S> for OnThree<E, F> {
+    const LEN: usize = lanes::<S, E>();
+    const SIZES: [usize; 3] = [size_of::<E>(); 3];
+    const THIRD_SIZE: usize = size_of::<E>();
 
-    type Row = [Row<S, f32>; 3];
+    type Row = [Row<S, E>; 3];
 
     #[inline(always)]
     unsafe fn row([a, b, c]: &[Source; 3]) -> Self::Row {
@@ -109,7 +109,7 @@ impl<S: Level, F: Formula<Wide<S, f32>>> Blocks<S> for OnThree<F> {
     #[inline(always)]
     unsafe fn compute([a, b, c]: &Self::Row, at: usize) -> [S::u8s; 2] {
         // SAFETY: the caller keeps the block within the row.
-        f32::encode(unsafe { F::apply(a.load(at), b.load(at), c.load(at)) })
+        E::encode(unsafe { F::apply(a.load(at), b.load(at), c.load(at)) })
     }
 }
 

@@ -61,8 +61,8 @@ impl InnerLoop {
         }
     }
 
-    pub fn chain<S: Level, F: Formula<Wide<S, f32>>>() -> Self {
-        Self::single::<S, OnThree<F>>(None)
+    pub fn ternary<S: Level, E: Stored, F: Formula<Wide<S, E::Lane>>>(variant: Option<Variant>) -> Self {
+        Self::single::<S, OnThree<E, F>>(variant)
     }
 
     /// One loop for every form of operands.

@@ -6,6 +6,7 @@ use super::{
     coefficients,
     float_parts::{exp2_whole, infinity, is_nan, polynomial, rounder, times_sign, two_to},
     representation::scale_in_steps,
+    scaled::Scaled,
 };
 use crate::primitives::{Float, Mask};
 
@@ -13,6 +14,13 @@ use crate::primitives::{Float, Mask};
 pub fn exp<F: Float>(x: F) -> F {
     let (parts, power) = natural(x);
     patch!(parts.normal_value(), !PowerOfTwo::is_normal(power), parts.any_value(power))
+}
+
+/// `e^x`, for as far as some float could bring it back into range. Past that it stops growing or shrinking.
+#[inline(always)]
+pub(super) fn scaled_exp<F: Float>(x: F) -> Scaled<F> {
+    let limit = F::splat((3 * F::MAX_EXPONENT).into());
+    natural(F::greater(-limit, F::lesser(limit, x))).0.scaled()
 }
 
 /// The exponent is never positive, so nothing overflows and tiny results keep their precision.
@@ -85,10 +93,20 @@ impl<F: Float> PowerOfTwo<F> {
     /// Serves subnormal and infinite results too, and a NaN.
     #[inline(always)]
     pub fn any_value(self, power: F) -> F {
-        let zero = F::splat(0.0);
-        let saturated = is_nan(power).select(power, power.gt(zero).select(infinity(), zero));
         let reachable = power.abs().lt(F::splat((2 * F::MAX_EXPONENT).into()));
-        reachable.select(scale_in_steps(self.significand(), self.whole()), saturated)
+        reachable.select(scale_in_steps(self.significand(), self.whole()), Self::saturated(power))
+    }
+
+    /// The value where `power` is infinite or a NaN.
+    #[inline(always)]
+    pub fn saturated(power: F) -> F {
+        let zero = F::splat(0.0);
+        is_nan(power).select(power, power.gt(zero).select(infinity(), zero))
+    }
+
+    #[inline(always)]
+    pub fn scaled(self) -> Scaled<F> {
+        Scaled { significand: self.significand(), exponent: self.whole() }
     }
 
     #[inline(always)]

@@ -16,7 +16,8 @@ pub fn hypot<F: Float>(a: F, b: F) -> F {
     })
 }
 
+/// A zero side must give the other exactly, which NVIDIA's square root under Vulkan does not.
 #[inline(always)]
 fn diagonal<F: Float>(long: F, short: F) -> F {
-    long.fma(long, short * short).sqrt()
+    short.eq(F::splat(0.0)).select(long, long.fma(long, short * short).sqrt())
 }

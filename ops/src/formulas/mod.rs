@@ -45,6 +45,7 @@ mod atan2;
 mod bitwise;
 mod coefficients;
 mod compare;
+mod derivatives;
 mod exponential;
 mod extremes;
 mod float_division;
@@ -55,8 +56,9 @@ mod int_pow;
 mod logarithm;
 mod pow;
 mod representation;
+mod scaled;
 
 pub(crate) use self::{
-    arithmetic::*, atan2::*, bitwise::*, compare::*, exponential::*, extremes::*, float_division::*,
-    hypot::*, int_division::*, int_pow::*, logarithm::*, pow::*, representation::*,
+    arithmetic::*, atan2::*, bitwise::*, compare::*, derivatives::*, exponential::*, extremes::*,
+    float_division::*, hypot::*, int_division::*, int_pow::*, logarithm::*, pow::*, representation::*,
 };

@@ -10,6 +10,7 @@ use super::{
     exponential::PowerOfTwo,
     float_parts::{has_sign, infinity, is_whole, nan, normalised_bits, polynomial, smallest_normal},
     logarithm::split_around_one,
+    scaled::Scaled,
 };
 use crate::primitives::{Float, Lanes, Mask};
 
@@ -24,24 +25,50 @@ pub fn pow<F: Float>(x: F, y: F) -> F {
     })
 }
 
+/// `x^y`, for as far as three more factors could bring it back into range. Past that it stops growing or shrinking.
+#[inline(always)]
+pub(super) fn scaled_pow<F: Float>(x: F, y: F) -> Scaled<F> {
+    let (parts, power, normal) = power_of_two(x.abs(), y);
+    let (size, limit) = (parts.scaled(), F::splat((8 * F::MAX_EXPONENT).into()));
+    let (zero, one, reachable) = (F::splat(0.0), F::splat(1.0), power.abs().lt(limit));
+    let significand = patch!(size.significand, !(normal & reachable), {
+        let (power, always_one) = special_cases(x, y, power);
+        let is_finite = x.ne(zero) & x.abs().lt(infinity()) & y.abs().lt(infinity());
+        let beyond = is_finite.select(one, PowerOfTwo::saturated(power));
+        always_one.select(one, power.abs().lt(limit).select(size.significand, beyond))
+    });
+    let exponent =
+        reachable.select(size.exponent, power.gt(zero).select(limit, power.lt(zero).select(-limit, zero)));
+    Scaled { significand: branch!(significand, has_sign(x), with_negative_base(significand, x, y)), exponent }
+}
+
 /// `|x|^y`.
 #[inline(always)]
 fn unsigned_pow<F: Float>(x: F, y: F) -> F {
-    let base = x.abs();
+    let (parts, power, normal) = power_of_two(x.abs(), y);
+    patch!(parts.normal_value(), !(normal & PowerOfTwo::is_normal(power)), {
+        let (power, always_one) = special_cases(x, y, power);
+        always_one.select(F::splat(1.0), parts.any_value(power))
+    })
+}
+
+/// `base^y` as a power of two, that power rounded, and whether `base` is a normal number.
+#[inline(always)]
+fn power_of_two<F: Float>(base: F, y: F) -> (PowerOfTwo<F>, F, F::Mask) {
     let normal = base.ge(smallest_normal()) & base.lt(infinity());
     let log = log2::<F>(patch!(base.to_bits(), !normal, normalised_bits(base)));
     let power = y * log.high;
     let power_error = y.fma(log.low, y.fma(log.high, -power));
-
     let parts = PowerOfTwo::near(power);
-    let parts = parts.with_rest((power - parts.whole()) + power_error);
+    (parts.with_rest((power - parts.whole()) + power_error), power, normal)
+}
 
-    patch!(parts.normal_value(), !(normal & PowerOfTwo::is_normal(power)), {
-        let (zero, one) = (F::splat(0.0), F::splat(1.0));
-        let power = base.eq(zero).select(y * -infinity::<F>(), base.lt(infinity()).select(power, y * base));
-        let always_one = y.eq(zero) | x.eq(one) | (base.eq(one) & y.abs().eq(infinity()));
-        always_one.select(one, parts.any_value(power))
-    })
+/// The power of two even for a base that is zero or not finite, and whether the result is 1 regardless.
+#[inline(always)]
+fn special_cases<F: Float>(x: F, y: F, power: F) -> (F, F::Mask) {
+    let (base, zero, one) = (x.abs(), F::splat(0.0), F::splat(1.0));
+    let power = base.eq(zero).select(y * -infinity::<F>(), base.lt(infinity()).select(power, y * base));
+    (power, y.eq(zero) | x.eq(one) | (base.eq(one) & y.abs().eq(infinity())))
 }
 
 #[inline(always)]

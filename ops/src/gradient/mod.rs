@@ -1,4 +1,4 @@
-//! Gradients. Each is a small region over the forward ops, so it adds no formula and runs on every device.
+//! Gradients. Each is a small region, so it runs on every device.
 
 mod terms;
 
@@ -10,10 +10,8 @@ use crate::{
     table::Variant,
 };
 
-/// The bound on a term that takes several roundings, where none of them overflows or is subnormal.
-const SEVERAL_ROUNDINGS: u8 = 16;
-/// The bound on any term in WGSL's own arithmetic.
-const RELAXED: u8 = 64;
+/// The bound on an f32 or f64 term in WGSL's own arithmetic.
+pub(crate) const RELAXED_ULP: u8 = 64;
 
 macro_rules! gradients {
     ($($variant:ident = $number:literal, $name:literal: $family:ident($op:path), $terms:ident, $max_ulp:expr;)*) => {
@@ -51,28 +49,28 @@ gradients! {
     Add = 0, "add_grad": Binary(BinaryKind::Add), add, 0;
     Sub = 1, "sub_grad": Binary(BinaryKind::Sub), sub, 0;
     Mul = 2, "mul_grad": Binary(BinaryKind::Mul), mul, 0;
-    Div = 3, "div_grad": Binary(BinaryKind::Div), div, SEVERAL_ROUNDINGS;
+    Div = 3, "div_grad": Binary(BinaryKind::Div), div, 8;
     FloorDivide = 4, "floor_divide_grad": Binary(BinaryKind::FloorDivide), zero, 0;
-    Mod = 5, "mod_grad": Binary(BinaryKind::Mod), modulo, SEVERAL_ROUNDINGS;
-    Remainder = 6, "remainder_grad": Binary(BinaryKind::Remainder), remainder, SEVERAL_ROUNDINGS;
-    Pow = 7, "pow_grad": Binary(BinaryKind::Pow), pow, SEVERAL_ROUNDINGS;
-    Atan2 = 8, "atan2_grad": Binary(BinaryKind::Atan2), atan2, SEVERAL_ROUNDINGS;
-    Hypot = 9, "hypot_grad": Binary(BinaryKind::Hypot), hypot, SEVERAL_ROUNDINGS;
+    Mod = 5, "mod_grad": Binary(BinaryKind::Mod), modulo, 4;
+    Remainder = 6, "remainder_grad": Binary(BinaryKind::Remainder), remainder, 4;
+    Pow = 7, "pow_grad": Binary(BinaryKind::Pow), pow, 16;
+    Atan2 = 8, "atan2_grad": Binary(BinaryKind::Atan2), atan2, 8;
+    Hypot = 9, "hypot_grad": Binary(BinaryKind::Hypot), hypot, 8;
     Copysign = 10, "copysign_grad": Binary(BinaryKind::Copysign), copysign, 0;
     Nextafter = 11, "nextafter_grad": Binary(BinaryKind::Nextafter), only_a, 0;
-    Ldexp = 12, "ldexp_grad": Binary(BinaryKind::Ldexp), ldexp, SEVERAL_ROUNDINGS;
+    Ldexp = 12, "ldexp_grad": Binary(BinaryKind::Ldexp), ldexp, 4;
     Minimum = 13, "minimum_grad": Binary(BinaryKind::Minimum), minimum, 0;
     Maximum = 14, "maximum_grad": Binary(BinaryKind::Maximum), maximum, 0;
     Fmin = 15, "fmin_grad": Binary(BinaryKind::Fmin), fmin, 0;
     Fmax = 16, "fmax_grad": Binary(BinaryKind::Fmax), fmax, 0;
-    Lerp = 31, "lerp_grad": Binary(BinaryKind::Lerp), lerp, SEVERAL_ROUNDINGS;
+    Lerp = 31, "lerp_grad": Binary(BinaryKind::Lerp), lerp, 2;
     Neg = 64, "neg_grad": Unary(UnaryKind::Neg), neg, 0;
     Abs = 65, "abs_grad": Unary(UnaryKind::Abs), abs, 0;
-    Sqrt = 66, "sqrt_grad": Unary(UnaryKind::Sqrt), sqrt, SEVERAL_ROUNDINGS;
-    Exp = 67, "exp_grad": Unary(UnaryKind::Exp), exp, SEVERAL_ROUNDINGS;
+    Sqrt = 66, "sqrt_grad": Unary(UnaryKind::Sqrt), sqrt, 2;
+    Exp = 67, "exp_grad": Unary(UnaryKind::Exp), exp, 8;
     Log = 68, "log_grad": Unary(UnaryKind::Log), log, 0;
-    Tanh = 69, "tanh_grad": Unary(UnaryKind::Tanh), tanh, SEVERAL_ROUNDINGS;
-    Sigmoid = 70, "sigmoid_grad": Unary(UnaryKind::Sigmoid), sigmoid, SEVERAL_ROUNDINGS;
+    Tanh = 69, "tanh_grad": Unary(UnaryKind::Tanh), tanh, 16;
+    Sigmoid = 70, "sigmoid_grad": Unary(UnaryKind::Sigmoid), sigmoid, 16;
     ModByConstant = 128, "mod_by_constant_grad": Lowered(BinaryOp::Mod), only_a, 0;
 }
 
@@ -131,12 +129,16 @@ impl GradientKind {
 
     pub(crate) fn variants() -> impl Iterator<Item = Variant> {
         Self::ALL.iter().flat_map(|&kind| {
-            DType::ALL.into_iter().filter(|dtype| dtype.is_float()).map(move |dtype| Variant {
-                dtype,
-                scalar: dtype.compute(),
-                max_ulp: kind.row().1,
-                relaxed_ulp: Some(RELAXED),
-                ..Variant::exact(kind.into())
+            DType::ALL.into_iter().filter(|dtype| dtype.is_float()).map(move |dtype| {
+                // The errors of f32 can only tip a narrower float's rounding.
+                let bound = |ulp: u8| if dtype == dtype.compute() { ulp } else { ulp.min(1) };
+                Variant {
+                    dtype,
+                    scalar: dtype.compute(),
+                    max_ulp: bound(kind.row().1),
+                    relaxed_ulp: Some(bound(RELAXED_ULP)),
+                    ..Variant::exact(kind.into())
+                }
             })
         })
     }

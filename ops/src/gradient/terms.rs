@@ -1,12 +1,11 @@
 //! Each op's derivatives, times `dy`. `docs/numerics.md` says what they give at ties and poles.
 
-use std::f64::consts::LN_2;
-
 use skudo_sku::{DType, backend::Update};
 
 use crate::{
-    BinaryKind::{self, Copysign, FloorDivide, Hypot, Ldexp},
+    BinaryKind::{self, Copysign, FloorDivide, Ldexp},
     region::{RegionBuilder, Value},
+    table::TermKind::{self, *},
 };
 
 /// All are in the type that the op is computed in. An op on one operand ignores `b`.
@@ -26,6 +25,20 @@ impl<'a> Operands<'a> {
     /// Zero even where `dy` is not finite.
     fn zero(self) -> Value<'a> {
         self.region.constant(0).cast(self.dy.dtype().unwrap_or(DType::F32))
+    }
+
+    fn term(self, kind: TermKind, a: Value<'a>, b: Value<'a>) -> Value<'a> {
+        self.region.apply(kind, &[a, b, self.dy])
+    }
+
+    fn of_unary(self, kind: TermKind) -> Terms<'a> {
+        [self.term(kind, self.a, self.a), self.zero()]
+    }
+
+    /// The mod family's terms, given its whole quotient. One that overflows needed no rounding to be whole.
+    fn of_remainder(self, quotient: Value<'a>) -> Terms<'a> {
+        let overflows = quotient.abs().eq(f64::INFINITY);
+        [self.dy, -overflows.select(self.term(Ratio, self.a, self.b), self.dy * quotient)]
     }
 
     /// A tie gives each side half. Otherwise a side gets all of `dy`, unless it has lost.
@@ -73,41 +86,36 @@ pub fn mul(Operands { a, b, dy, .. }: Operands<'_>) -> Terms<'_> {
     [dy * b, dy * a]
 }
 
-pub fn div(Operands { a, b, dy, .. }: Operands<'_>) -> Terms<'_> {
-    [dy / b, -(dy / b * (a / b))]
+pub fn div(x @ Operands { a, b, dy, .. }: Operands<'_>) -> Terms<'_> {
+    [dy / b, -x.term(RatioToSquare, a, b)]
 }
 
-pub fn modulo(Operands { a, b, dy, .. }: Operands<'_>) -> Terms<'_> {
-    [dy, -(dy * a.binary(FloorDivide, b))]
+pub fn modulo(x @ Operands { a, b, .. }: Operands<'_>) -> Terms<'_> {
+    x.of_remainder(a.binary(FloorDivide, b))
 }
 
-pub fn remainder(Operands { a, b, dy, .. }: Operands<'_>) -> Terms<'_> {
-    [dy, -(dy * a.abs().binary(FloorDivide, b.abs()).binary(Copysign, a / b))]
+pub fn remainder(x @ Operands { a, b, .. }: Operands<'_>) -> Terms<'_> {
+    x.of_remainder(a.abs().binary(FloorDivide, b.abs()).binary(Copysign, a / b))
 }
 
-/// Under 1/2 and past 2^24, `b - 1` may round, and the power would magnify that. So those divide by `a` instead.
-pub fn pow(Operands { a, b, dy, .. }: Operands<'_>) -> Terms<'_> {
-    let divides = (b.lt(0.5) | b.gt(1 << 24)) & a.ne(0) & a.abs().lt(f64::INFINITY);
-    let lowered = a.pow(divides.select(b, b - 1)) / divides.select(a, 1);
-    [b.eq(0).select(0, dy * (b * lowered)), (a.eq(0) & b.ge(0)).select(0, dy * (a.pow(b) * a.log()))]
+pub fn pow(x @ Operands { a, b, .. }: Operands<'_>) -> Terms<'_> {
+    [x.term(PowByBase, a, b), x.term(PowByExponent, a, b)]
 }
 
-pub fn atan2(Operands { a, b, dy, .. }: Operands<'_>) -> Terms<'_> {
-    let length = a.binary(Hypot, b);
-    [b, -a].map(|side| length.eq(0).select(0, side / length * (dy / length)))
+pub fn atan2(x @ Operands { a, b, .. }: Operands<'_>) -> Terms<'_> {
+    [x.term(RatioToSquares, b, a), x.term(RatioToSquares, -a, b)]
 }
 
-pub fn hypot(Operands { a, b, dy, .. }: Operands<'_>) -> Terms<'_> {
-    let length = a.binary(Hypot, b);
-    [a, b].map(|side| length.eq(0).select(0, side / length * dy))
+pub fn hypot(x @ Operands { a, b, .. }: Operands<'_>) -> Terms<'_> {
+    [x.term(Cosine, a, b), x.term(Cosine, b, a)]
 }
 
 pub fn copysign(x @ Operands { a, b, dy, .. }: Operands<'_>) -> Terms<'_> {
     [a.eq(0).select(0, a.binary(Copysign, b).eq(a).select(dy, -dy)), x.zero()]
 }
 
-pub fn ldexp(Operands { a, b, dy, .. }: Operands<'_>) -> Terms<'_> {
-    [dy.binary(Ldexp, b), dy * (a.binary(Ldexp, b) * LN_2)]
+pub fn ldexp(x @ Operands { a, b, dy, .. }: Operands<'_>) -> Terms<'_> {
+    [dy.binary(Ldexp, b), x.term(LdexpByExponent, a, b)]
 }
 
 pub fn minimum(x @ Operands { a, b, .. }: Operands<'_>) -> Terms<'_> {
@@ -143,7 +151,7 @@ pub fn sqrt(x: Operands<'_>) -> Terms<'_> {
 }
 
 pub fn exp(x: Operands<'_>) -> Terms<'_> {
-    [x.dy * x.a.exp(), x.zero()]
+    x.of_unary(Exp)
 }
 
 pub fn log(x: Operands<'_>) -> Terms<'_> {
@@ -151,16 +159,9 @@ pub fn log(x: Operands<'_>) -> Terms<'_> {
 }
 
 pub fn tanh(x: Operands<'_>) -> Terms<'_> {
-    [x.dy * (bell(x.a.abs() * -2) * 4), x.zero()]
+    x.of_unary(Tanh)
 }
 
 pub fn sigmoid(x: Operands<'_>) -> Terms<'_> {
-    [x.dy * bell(-x.a.abs()), x.zero()]
-}
-
-/// The sigmoid's slope at an `x` that is not positive. `s * (1 - s)` would lose the tails.
-fn bell(x: Value<'_>) -> Value<'_> {
-    let small = x.exp();
-    let sum = small + 1;
-    small / (sum * sum)
+    x.of_unary(Sigmoid)
 }

@@ -65,12 +65,10 @@ impl Recipe {
     pub(crate) fn apply(&self, operands: &[Value], dialect: Dialect) -> Value {
         let relaxed = dialect == Dialect::Portable && self.variant.relaxed_ulp.is_some();
         let computed = |place: usize| widen(*operands.get(place).unwrap_or(&operands[0]), self.stored);
-        let [a, b, weight] = [0, 1, 2].map(computed);
+        let [a, b, third] = [0, 1, 2].map(computed);
         tape::relaxed(relaxed, || match self.formula {
-            Some(formula) if relaxed && self.variant.cost > 1 => {
-                formula([times_one(a), times_one(b), weight])
-            }
-            Some(formula) => formula([a, b, weight]),
+            Some(formula) if relaxed && self.variant.cost > 1 => formula([a, b, third].map(times_one)),
+            Some(formula) => formula([a, b, third]),
             None => convert(a, self.variant.output()),
         })
     }

@@ -25,7 +25,7 @@ pub mod floats {
         fn apply<V: Float>(operands: [V; 3]) -> V;
     }
 
-    struct OnFloats<R>(PhantomData<R>);
+    pub(super) struct OnFloats<R>(PhantomData<R>);
 
     impl<R: Row, V: Float> Formula<V> for OnFloats<R> {
         const OPERANDS: usize = R::OPERANDS;
@@ -42,6 +42,19 @@ pub mod floats {
         Builds::<bf16>::values::<OnFloats<R>>(target, on(DType::BF16));
         Builds::<f32>::values::<OnFloats<R>>(target, on(DType::F32));
         Builds::<f64>::values::<OnFloats<R>>(target, on(DType::F64));
+    }
+}
+
+/// f32 and f64, with a tensor for the third operand.
+pub mod terms {
+    pub use super::floats::{Operand, Output, Row};
+    use super::{floats::OnFloats, *};
+    use crate::gradient::RELAXED_ULP;
+
+    pub fn build<R: Row>(target: &mut impl Target, variant: Variant) {
+        let on = |dtype: DType| Variant { dtype, scalar: dtype, relaxed_ulp: Some(RELAXED_ULP), ..variant };
+        Builds::<f32>::ternary::<OnFloats<R>>(target, on(DType::F32));
+        Builds::<f64>::ternary::<OnFloats<R>>(target, on(DType::F64));
     }
 }
 

@@ -2,7 +2,7 @@ use std::{fmt, str::FromStr};
 
 use skudo_sku::{DType, DeviceId, Error, KernelSku, OpCategory, Result, Signature, SkuKey};
 
-use super::{BinaryCmpKind, BinaryKind, BinaryOp, FloatBitKind, UnaryKind};
+use super::{BinaryCmpKind, BinaryKind, BinaryOp, FloatBitKind, TermKind, UnaryKind};
 use crate::GradientKind;
 
 /// An op of any enum, for code that learns which at run time.
@@ -25,6 +25,8 @@ pub enum OpKind {
     Gradient(GradientKind),
     /// Whichever of the above a [`BinaryOp`] lowers to. No SKU has this as its op.
     Lowered(BinaryOp),
+    #[doc(hidden)]
+    Term(TermKind),
 }
 
 impl OpKind {
@@ -67,6 +69,7 @@ impl OpKind {
             Self::Matmul => "matmul",
             Self::Gradient(kind) => kind.name(),
             Self::Lowered(op) => op.lower(DType::I32).name(),
+            Self::Term(kind) => kind.name(),
         }
     }
 
@@ -87,6 +90,7 @@ impl OpKind {
         match self {
             Self::Unary(_) | Self::Cast(_) => 1,
             Self::Gradient(kind) => kind.op().operands(),
+            Self::Term(_) => 3,
             _ => 2,
         }
     }
@@ -116,6 +120,7 @@ impl OpKind {
             Self::Cast(_) => (OpCategory::Cast, 0),
             Self::Matmul => (OpCategory::Matmul, 0),
             Self::Gradient(kind) => (OpCategory::Gradient, kind as u16),
+            Self::Term(_) => (OpCategory::Gradient, u16::MAX),
             Self::Lowered(op) => return op.lower(dtype).key(dtype, device),
         };
         SkuKey { category, op, dtype: Signature { input: dtype, output: self.output(dtype) }, device }
@@ -148,7 +153,7 @@ macro_rules! conversions {
 
 conversions! {
     BinaryKind => Binary, BinaryCmpKind => Compare, UnaryKind => Unary, FloatBitKind => FloatBit,
-    GradientKind => Gradient, BinaryOp => Lowered
+    GradientKind => Gradient, BinaryOp => Lowered, TermKind => Term
 }
 
 /// The name, or for a cast its dtype's, as an expression would call it.

@@ -160,7 +160,33 @@ op_table! {
     }
 }
 
-/// Hands `target` every elementwise op on every dtype that it takes, with its formula.
+op_table! {
+    /// A derivative times `dy`, as a step of a gradient's region. It is no SKU.
+    pub enum TermKind {
+        /// `dy * a / b`.
+        Ratio = 0, "ratio" { terms: times_ratio(a, b, dy) { cost: 2 } }
+        /// `dy * a / b^2`.
+        RatioToSquare = 1, "ratio_to_square" { terms: times_ratio_to_square(a, b, dy) { cost: 2 } }
+        /// `dy * a / (a^2 + b^2)`.
+        RatioToSquares = 2, "ratio_to_squares" { terms: times_ratio_to_squares(a, b, dy) { cost: 2 } }
+        /// `dy * a / hypot(a, b)`.
+        Cosine = 3, "cosine" { terms: times_cosine(a, b, dy) { cost: 3 } }
+        /// Pow's, for `a`.
+        PowByBase = 4, "pow_by_base" { terms: pow_by_base(a, b, dy) { cost: 16 } }
+        /// Pow's, for `b`.
+        PowByExponent = 5, "pow_by_exponent" { terms: pow_by_exponent(a, b, dy) { cost: 16 } }
+        /// Ldexp's, for `b`.
+        LdexpByExponent = 6, "ldexp_by_exponent" { terms: ldexp_by_exponent(a, b, dy) { cost: 3 } }
+        /// Exp's.
+        Exp = 7, "exp_derivative" { terms: exp_derivative(a, b, dy) { cost: 3 } }
+        /// Tanh's.
+        Tanh = 8, "tanh_derivative" { terms: tanh_derivative(a, b, dy) { cost: 4 } }
+        /// The sigmoid's.
+        Sigmoid = 9, "sigmoid_derivative" { terms: sigmoid_derivative(a, b, dy) { cost: 4 } }
+    }
+}
+
+/// Hands `target` every elementwise op on every dtype that it takes, with its formula. Those that are no SKUs come last.
 pub fn build_all(target: &mut impl Target) {
     BinaryKind::build_all(target);
     BinaryCmpKind::build_all(target);
@@ -169,19 +195,19 @@ pub fn build_all(target: &mut impl Target) {
     for (to, from) in DType::ALL.into_iter().flat_map(|to| DType::ALL.map(|from| (to, from))) {
         target.cast(Variant { dtype: from, scalar: from, ..Variant::exact(OpKind::Cast(to)) });
     }
+    TermKind::build_all(target);
 }
 
-/// Every row, in the order in which backends keep their kernels.
+/// Every SKU's row, in the order in which backends keep their kernels.
 pub fn variants() -> &'static [Variant] {
     static ALL: LazyLock<Vec<Variant>> = LazyLock::new(|| {
-        Recipe::all().iter().map(|recipe| recipe.variant).chain(composite_variants()).collect()
+        let elementwise = Recipe::all().iter().map(|recipe| recipe.variant);
+        let integers = DType::ALL.into_iter().filter(|&dtype| !dtype.is_float() && dtype != DType::Bool);
+        let matmul = integers.map(|dtype| Variant { dtype, scalar: dtype, ..Variant::exact(OpKind::Matmul) });
+        (elementwise.filter(|variant| !matches!(variant.op, OpKind::Term(_))))
+            .chain(GradientKind::variants())
+            .chain(matmul)
+            .collect()
     });
     &ALL
-}
-
-/// The rows that follow those of [`build_all`]. They have loops of their own, and no single formula.
-pub fn composite_variants() -> impl Iterator<Item = Variant> {
-    let integers = DType::ALL.into_iter().filter(|&dtype| !dtype.is_float() && dtype != DType::Bool);
-    let matmul = integers.map(|dtype| Variant { dtype, scalar: dtype, ..Variant::exact(OpKind::Matmul) });
-    GradientKind::variants().chain(matmul)
 }

@@ -11,8 +11,8 @@ pub trait Formula<V, Output = V> {
     /// How many of its operands it reads.
     const OPERANDS: usize;
 
-    /// Computes one result in each lane. Only lerp reads `weight`.
-    fn apply(a: V, b: V, weight: V) -> Output;
+    /// Computes one result in each lane. The third operand is lerp's weight, or a gradient's `dy`.
+    fn apply(a: V, b: V, third: V) -> Output;
 }
 
 /// Makes kernels over elements stored as `E`.
@@ -24,6 +24,11 @@ pub trait Builds<E: Element> {
 
     /// Makes a kernel that stores an `E` for each pair.
     fn values<F: Formula<Self::Lanes>>(&mut self, variant: Variant);
+
+    /// As [`values`](Self::values), where the third operand may differ from element to element.
+    fn ternary<F: Formula<Self::Lanes>>(&mut self, variant: Variant) {
+        self.values::<F>(variant);
+    }
 
     /// Makes a kernel that stores a byte for each pair, 0 or 1.
     fn truths<F: Formula<Self::Lanes, <Self::Lanes as Lanes>::Mask>>(&mut self, variant: Variant);

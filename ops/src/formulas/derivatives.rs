@@ -1,0 +1,120 @@
+//! Derivatives times `dy`, where the derivative alone may overflow or underflow though the product does not.
+
+use std::f64::consts::LN_2;
+
+use super::{
+    exponential::scaled_exp,
+    float_parts::{infinity, is_whole, nan, two_to},
+    logarithm::log,
+    pow::scaled_pow,
+    scaled::Scaled,
+};
+use crate::primitives::{Float, Mask};
+
+/// `dy * a / b`.
+#[inline(always)]
+pub fn times_ratio<F: Float>(a: F, b: F, dy: F) -> F {
+    patch!(dy * (a / b), !are_moderate(a, b), (Scaled::of(a) / Scaled::of(b)).rarely_times(dy))
+}
+
+/// `dy * a / b^2`.
+#[inline(always)]
+pub fn times_ratio_to_square<F: Float>(a: F, b: F, dy: F) -> F {
+    patch!(dy * (a / (b * b)), !are_moderate(a, b), {
+        let b = Scaled::of(b);
+        (Scaled::of(a) / (b * b)).rarely_times(dy)
+    })
+}
+
+/// `dy * a / hypot(a, b)`.
+#[inline(always)]
+pub fn times_cosine<F: Float>(a: F, b: F, dy: F) -> F {
+    let term = patch!(dy * (a / (a * a + b * b).sqrt()), !are_moderate(a, b), {
+        let (sum, exponent) = sum_of_squares(a, b);
+        (Scaled::of(a) / Scaled { significand: sum.sqrt(), exponent }).rarely_times(dy)
+    });
+    zero_at_the_origin(term, a, b)
+}
+
+/// `dy * a / (a^2 + b^2)`.
+#[inline(always)]
+pub fn times_ratio_to_squares<F: Float>(a: F, b: F, dy: F) -> F {
+    let term = patch!(dy * (a / (a * a + b * b)), !are_moderate(a, b), {
+        let (significand, exponent) = sum_of_squares(a, b);
+        (Scaled::of(a) / Scaled { significand, exponent: exponent + exponent }).rarely_times(dy)
+    });
+    zero_at_the_origin(term, a, b)
+}
+
+/// `dy * b * a^(b-1)`. Under 1/2 and past 2^24, `b - 1` may round, and the power would magnify that. So those
+/// divide by `a` instead.
+#[inline(always)]
+pub fn pow_by_base<F: Float>(a: F, b: F, dy: F) -> F {
+    let (zero, one) = (F::splat(0.0), F::splat(1.0));
+    let divides = (b.lt(F::splat(0.5)) | b.gt(two_to(24))) & a.ne(zero) & a.abs().lt(infinity());
+    let lowered = scaled_pow(a, divides.select(b, b - one)) / Scaled::of(divides.select(a, one));
+    b.eq(zero).select(zero, (Scaled::of(b) * lowered).times(dy))
+}
+
+/// `dy * a^b * ln a`.
+#[inline(always)]
+pub fn pow_by_exponent<F: Float>(a: F, b: F, dy: F) -> F {
+    let zero = F::splat(0.0);
+    (a.eq(zero) & b.ge(zero)).select(zero, (scaled_pow(a, b) * Scaled::of(log(a))).times(dy))
+}
+
+/// `dy * a * 2^b * ln 2`.
+#[inline(always)]
+pub fn ldexp_by_exponent<F: Float>(a: F, b: F, dy: F) -> F {
+    let slope = Scaled::of(a) * Scaled { significand: F::splat(LN_2), exponent: b };
+    is_whole(b).select(slope.times(dy), nan())
+}
+
+#[inline(always)]
+pub fn exp_derivative<F: Float>(a: F, _: F, dy: F) -> F {
+    scaled_exp(a).times(dy)
+}
+
+#[inline(always)]
+pub fn sigmoid_derivative<F: Float>(a: F, _: F, dy: F) -> F {
+    bell(-a.abs(), 0.0).times(dy)
+}
+
+#[inline(always)]
+pub fn tanh_derivative<F: Float>(a: F, _: F, dy: F) -> F {
+    bell(a.abs() * F::splat(-2.0), 2.0).times(dy)
+}
+
+/// The sigmoid's slope at an `x` that is not positive, times `2^exponent`. `s * (1 - s)` would lose the tails.
+#[inline(always)]
+fn bell<F: Float>(x: F, exponent: f64) -> Scaled<F> {
+    let small = scaled_exp(x);
+    let sum = small.as_addend(F::splat(0.0)) + F::splat(1.0);
+    small / Scaled { significand: sum * sum, exponent: F::splat(-exponent) }
+}
+
+/// Whether no product or quotient of three such factors can overflow or underflow.
+#[inline(always)]
+fn are_moderate<F: Float>(a: F, b: F) -> F::Mask {
+    is_moderate(a) & is_moderate(b)
+}
+
+#[inline(always)]
+fn is_moderate<F: Float>(x: F) -> F::Mask {
+    let limit = F::MAX_EXPONENT / 4;
+    x.abs().lt(two_to(limit)) & (x.abs().gt(two_to(-limit)) | x.eq(F::splat(0.0)))
+}
+
+/// `(a^2 + b^2) / 4^e`, and `e`, which is the longer side's exponent.
+#[inline(always)]
+fn sum_of_squares<F: Float>(a: F, b: F) -> (F, F) {
+    let exponent = Scaled::of(F::greater(a.abs(), b.abs())).exponent;
+    let (a, b) = (Scaled::of(a).as_addend(exponent), Scaled::of(b).as_addend(exponent));
+    (a * a + b * b, exponent)
+}
+
+#[inline(always)]
+fn zero_at_the_origin<F: Float>(term: F, a: F, b: F) -> F {
+    let zero = F::splat(0.0);
+    (a.eq(zero) & b.eq(zero)).select(zero, term)
+}
