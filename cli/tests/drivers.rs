@@ -68,6 +68,16 @@ fn gpus_are_numbered_and_the_oldest_driver_serves() {
 }
 
 #[test]
+fn a_gpu_without_packed_conversions_rounds_alike() {
+    let Some(_) = folder("SKUDO_SIMULATED") else { return };
+    for half in ["f16", "bf16"] {
+        let check = format!("check --op {half} --dtype f32 --device cuda");
+        let (status, report) = skudo(&check, ("SKUDO_SIMULATED_SM", "75"));
+        assert!(status == Some(0) && report.contains("sm_75"), "{report}");
+    }
+}
+
+#[test]
 fn without_hiprtc_or_a_code_object_the_error_names_both() {
     let Some(runtime_alone) = folder("SKUDO_SIMULATED_NO_HIPRTC") else { return };
     if has_a_real_driver() {

@@ -4,7 +4,7 @@
 mod driver;
 mod ptx;
 
-use std::{io, path::Path, process::Command};
+use std::{fs, io, path::Path, process::Command};
 
 #[cfg(feature = "driver")]
 pub use cudarc;
@@ -18,9 +18,9 @@ pub const TOOLCHAIN: Toolchain =
     Toolchain { extension: "ptx", dialect: Dialect::Native, print: ptx::print, compile: assemble };
 
 fn assemble(arch: &str, source: &Path, cubin: &Path) -> io::Result<()> {
-    if sm_version(arch).is_none() {
-        return Err(io::Error::other(format!("`{arch}` is not an architecture such as sm_90")));
-    }
+    let sm = sm_version(arch)
+        .ok_or_else(|| io::Error::other(format!("`{arch}` is not an architecture such as sm_90")))?;
+    fs::write(source, ptx::for_gpu(fs::read_to_string(source)?, sm))?;
     run_tool(Command::new("ptxas").args(["--gpu-name", arch, "-o"]).args([cubin, source]))
 }
 

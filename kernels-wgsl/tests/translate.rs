@@ -3,12 +3,12 @@
 use std::{error::Error, thread};
 
 use naga::{
-    back::{hlsl, msl, pipeline_constants::process_overrides, spv},
+    back::{hlsl, msl, spv},
     valid::{Capabilities, ValidationFlags, Validator},
 };
-use skudo_kernels_wgsl::TOOLCHAIN;
+use skudo_kernels_wgsl::{Arithmetic, TOOLCHAIN, complete};
 use skudo_ops::{
-    gpu::{Kernel, Shape},
+    gpu::{Bindings, Item, Kernel, Shape},
     table::variants,
 };
 use skudo_sku::DType;
@@ -28,8 +28,12 @@ fn check_each_shape(row: usize) {
     for &shape in Shape::of(variant.op) {
         let kernel = Kernel::of_sku(row, shape, TOOLCHAIN.dialect);
         assert!(kernel.shared_bytes <= skudo_kernels_wgsl::SHARED_BYTES as usize);
-        if let Err(error) = translate(&(TOOLCHAIN.print)(&kernel, "entry"), [variant.dtype, variant.output()])
-        {
+        // The rows take turns at the ways in which a kernel can be completed.
+        let mut bindings = Bindings::general(kernel.operands);
+        bindings.items.fill([Item::Vector, Item::Word, Item::AtomicWord][row % 3]);
+        let arithmetic = [Arithmetic::Portable, Arithmetic::Native][(row + shape as usize) % 2];
+        let module = complete(&(TOOLCHAIN.print)(&kernel, "entry"), &bindings, arithmetic);
+        if let Err(error) = translate(&module, [variant.dtype, variant.output()]) {
             panic!("{} {}, {shape}: {error}", variant.op, variant.dtype);
         }
     }
@@ -45,7 +49,6 @@ fn translate(source: &str, dtypes: [DType; 2]) -> Result<(), Box<dyn Error>> {
     let module = naga::front::wgsl::parse_str(source).map_err(|error| error.emit_to_string(source))?;
     let validated = Validator::new(ValidationFlags::all(), capabilities).validate(&module);
     let info = validated.map_err(|error| error.emit_to_string(source))?;
-    let (module, info) = process_overrides(&module, &info, None, &Default::default())?;
 
     spv::write_vec(&module, &info, &spv::Options::default(), None)?;
     // wgpu offers f64 only on Vulkan.

@@ -156,6 +156,13 @@ pub trait Float: Lanes + Div<Output = Self> + Neg<Output = Self> {
     /// `self * factor + addend`, rounded once.
     fn fma(self, factor: Self, addend: Self) -> Self;
 
+    /// `/`, where the divisor and the quotient lie between 2^-64 and 2^64, or the divisor is 1, or the dividend is +0,
+    /// or either is a NaN. A GPU may then skip its checks for overflow and underflow. Any other result is unspecified.
+    #[inline(always)]
+    fn div_in_range(self, divisor: Self) -> Self {
+        self / divisor
+    }
+
     /// The square root.
     fn sqrt(self) -> Self;
 

@@ -10,6 +10,7 @@ use skudo_ops::gpu::BLOCK_THREADS;
 use skudo_sku::MemorySpace;
 
 use super::{Cuda, check, modules};
+use crate::ptx::for_gpu;
 
 // SAFETY: each method is the driver's call of that meaning, on a stream that `self` keeps alive with its context.
 unsafe impl Stream for Cuda {
@@ -111,7 +112,7 @@ unsafe impl Stream for Cuda {
         let from_cubin = cubin.and_then(|cubin| {
             modules::load(&cubin, &name).inspect_err(|error| tracing::debug!(name, error, "using PTX")).ok()
         });
-        from_cubin.map_or_else(|| modules::load(code.source().as_bytes(), &name), Ok)
+        from_cubin.map_or_else(|| modules::load(for_gpu(code.source(), self.sm).as_bytes(), &name), Ok)
     }
 
     unsafe fn unload(&self, module: &Module) -> Status {

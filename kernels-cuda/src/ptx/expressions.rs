@@ -19,7 +19,9 @@ impl Printer<'_> {
         let name = |value: Value| self.values[value.0].clone();
         let (dtype, moved) = (of_type.dtype(), bits(of_type));
         match expr {
-            Expr::Input(_) => unreachable!("a kernel loads its inputs"),
+            Expr::Input(_) | Expr::Whole(_) => {
+                unreachable!("a native kernel loads its inputs, from any address")
+            }
             Expr::Constant(constant) => literal(constant, dtype),
             Expr::Param(offset) => self.op(of_type, "ld.param", moved, &[&format!("[params+{offset}]")]),
             Expr::Fetch(entry, offset) => {
@@ -44,6 +46,7 @@ impl Printer<'_> {
                 self.op(of_type, instruction, arithmetic(compared), &[&name(x), &name(y)])
             }
             Expr::Fma(x, y, z) => self.op(of_type, "fma.rn", moved, &[&name(x), &name(y), &name(z)]),
+            Expr::RoundPair(half, low, high) => self.round_pair(half, &name(low), &name(high)),
             Expr::Select(mask, yes, no) => {
                 self.op(of_type, "selp", moved, &[&name(yes), &name(no), &name(mask)])
             }
@@ -61,8 +64,7 @@ impl Printer<'_> {
             (Unary::Floor, ..) => self.op(of_type, &format!("cvt.rmi.{suffix}"), suffix, &[x]),
             (Unary::Convert, DType::F16, _) => self.widen_f16(x),
             (Unary::Convert, DType::BF16, _) => self.op(F32, "shl", "b32", &[x, "16"]),
-            (Unary::Convert, _, DType::F16) => self.narrow_f16(x),
-            (Unary::Convert, _, DType::BF16) => self.narrow_bf16(x),
+            (Unary::Convert, _, DType::F16 | DType::BF16) => self.round_pair(to, x, &literal(0, DType::F32)),
             (Unary::Convert, DType::F32, DType::F64) => self.op(of_type, "cvt.f64", "f32", &[x]),
             (Unary::Convert, ..) if from.is_float() || to.is_float() => {
                 let rounding = if to.is_float() { "rn" } else { "rzi" };
@@ -92,7 +94,8 @@ impl Printer<'_> {
             Binary::Sub => self.wrapping(of_type, if float { "sub.rn" } else { "sub" }, suffix, &[x, y]),
             Binary::Mul => self.wrapping(of_type, if float { "mul.rn" } else { "mul.lo" }, suffix, &[x, y]),
             Binary::MulHigh => self.op(of_type, "mul.hi", suffix, &[x, y]),
-            Binary::Div => self.op(of_type, "div.rn", suffix, &[x, y]),
+            Binary::DivInRange if dtype == DType::F32 => self.div_in_range(x, y),
+            Binary::Div | Binary::DivInRange => self.op(of_type, "div.rn", suffix, &[x, y]),
             Binary::UnsignedDiv => self.unsigned_div(x, y, dtype),
             Binary::Min => self.op(of_type, "min", suffix, &[x, y]),
             Binary::Max => self.op(of_type, "max", suffix, &[x, y]),
@@ -143,20 +146,22 @@ impl Printer<'_> {
         self.op(F32, "or", "b32", &[&widened, &sign])
     }
 
-    fn narrow_f16(&mut self, x: &str) -> String {
-        let half = self.registers.half();
-        emit!(self, "cvt.rn.f16.f32 {half},{x}");
-        self.op(U32, "cvt.u32", "u16", &[&half])
+    /// [`for_gpu`](super::for_gpu) rewrites this instruction for GPUs that lack it.
+    fn round_pair(&mut self, half: DType, low: &str, high: &str) -> String {
+        self.op(U32, &format!("cvt.rn.{half}x2"), "f32", &[high, low])
     }
 
-    /// GPUs before sm_80 have no instruction for this.
-    fn narrow_bf16(&mut self, x: &str) -> String {
-        let odd = self.op(U32, "bfe", "u32", &[x, "16", "1"]);
-        let nudged = self.op(U32, "add", "u32", &[x, "32767"]);
-        let rounded = self.op(U32, "add", "u32", &[&nudged, &odd]);
-        let top = self.op(U32, "shr", "u32", &[&rounded, "16"]);
-        let nan = self.op(Type::Mask, "setp.neu", "f32", &[x, x]);
-        self.op(U32, "selp", "b32", &["32767", &top, &nan])
+    /// One Newton-Raphson step on the reciprocal, and Markstein's correction of the quotient. `div.rn` is the same,
+    /// but its branch for extreme operands keeps a thread's lanes from overlapping.
+    fn div_in_range(&mut self, x: &str, y: &str) -> String {
+        let (estimate, negated) =
+            (self.op(F32, "rcp.approx.ftz", "f32", &[y]), self.op(F32, "neg", "f32", &[y]));
+        let mut fma = |operands: [&str; 3]| self.op(F32, "fma.rn", "f32", &operands);
+        let error = fma([&negated, &estimate, &literal(1f32.to_bits().into(), DType::F32)]);
+        let reciprocal = fma([&estimate, &error, &estimate]);
+        let quotient = fma([x, &reciprocal, &literal(0, DType::F32)]);
+        let residual = fma([&negated, &quotient, x]);
+        fma([&reciprocal, &residual, &quotient])
     }
 
     /// One instruction, into a fresh register.

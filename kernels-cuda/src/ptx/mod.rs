@@ -3,6 +3,7 @@
 //! Every float operation names its rounding, so the assembler may neither fuse nor approximate it.
 
 mod expressions;
+mod older_gpus;
 mod registers;
 
 use std::fmt::Write;
@@ -13,9 +14,10 @@ use skudo_ops::{
 };
 use skudo_sku::DType;
 
+pub use self::older_gpus::for_gpu;
 use self::registers::{Registers, bits};
 
-/// A module with one kernel. Its PTX version and target are old, so that any driver and GPU in use accept it.
+/// A module with one kernel. Its PTX version is that of CUDA 11.0, and [`for_gpu`] lowers its target.
 pub fn print(kernel: &Kernel, name: &str) -> String {
     let program = &kernel.program;
     let mut printer = Printer {
@@ -37,7 +39,7 @@ pub fn print(kernel: &Kernel, name: &str) -> String {
         bytes => format!(".shared .align 16 .b8 tile[{bytes}];\n"),
     };
     format!(
-        ".version 6.0\n.target sm_50\n.address_size 64\n\n\
+        ".version 7.0\n.target sm_80\n.address_size 64\n\n\
          .visible .entry {name}(.param .align 8 .b8 params[{argument_bytes}])\n\
          {{\n{}{shared}{}ret;\n}}\n",
         printer.registers.declarations(),

@@ -99,7 +99,7 @@ unsafe impl<S: Stream> Backend for StreamBackend<S> {
     }
 
     fn prepare_gradient(&self, sku: SkuIndex, pass: &GradientPass) -> Result<Box<dyn Kernel>> {
-        let stages = Stages::new(&self.registry.skus()[sku], pass, usize::MAX);
+        let stages = Stages::new(&variants()[sku], pass, usize::MAX)?;
         Ok(Box::new(Staged::new(stages, |schedule| self.kernel(Origin::Sku(sku), schedule))?))
     }
 

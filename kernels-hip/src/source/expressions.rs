@@ -29,8 +29,8 @@ pub fn expression(expr: Expr, result: Value, program: &Program, names: &[String]
     let (of_type, name) = (program.type_of(result), |value: Value| &names[value.0]);
     let (dtype, to) = (of_type.dtype(), type_name(of_type));
     match expr {
-        Expr::Input(_) | Expr::Constant(_) => {
-            unreachable!("a kernel loads its inputs, and constants are operands")
+        Expr::Input(_) | Expr::Whole(_) | Expr::Constant(_) => {
+            unreachable!("a native kernel loads its inputs from any address, and constants are operands")
         }
         Expr::Param(offset) if dtype.size() == 8 => format!("AS({to},in.words[{}])", offset / 8),
         Expr::Param(offset) => format!("AS({to},u32(in.words[{}]>>{}))", offset / 8, offset % 8 * 8),
@@ -52,6 +52,9 @@ pub fn expression(expr: Expr, result: Value, program: &Program, names: &[String]
             format!("{}{operator}{}", name(x), name(y))
         }
         Expr::Fma(x, y, z) => format!("{}({},{},{})", builtin("fma", dtype), name(x), name(y), name(z)),
+        Expr::RoundPair(half, low, high) => {
+            format!("to_{half}({})|u32(to_{half}({}))<<16", name(low), name(high))
+        }
         Expr::Select(mask, yes, no) => format!("{}?{}:{}", name(mask), name(yes), name(no)),
     }
 }
@@ -82,7 +85,7 @@ fn binary(op: Binary, x: &str, y: &str, dtype: DType) -> String {
         Binary::Sub => wrapping("-"),
         Binary::Mul => wrapping("*"),
         Binary::MulHigh => format!("u64({x})*{y}>>32"),
-        Binary::Div => format!("{x}/{y}"),
+        Binary::Div | Binary::DivInRange => format!("{x}/{y}"),
         Binary::UnsignedDiv => format!("{y}?u{width}({x})/u{width}({y}):0"),
         Binary::Min => format!("{x}<{y}?{x}:{y}"),
         Binary::Max => format!("{x}<{y}?{y}:{x}"),

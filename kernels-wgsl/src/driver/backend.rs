@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use skudo_kernels_gpu::{Archive, Code, Origin, Staged};
 use skudo_ops::{
-    gpu::{Dialect, Schedule, Shape, Stages},
+    gpu::{Dialect, Schedule, Stages},
     table::variants,
 };
 use skudo_sku::{
@@ -37,12 +37,10 @@ impl WgpuBackend {
         Ok(Self { gpu, archive, registry, rows })
     }
 
-    fn code(&self, origin: Origin, shape: Shape) -> Code {
-        Code { origin, shape, archive: self.archive, toolchain: crate::TOOLCHAIN }
-    }
-
-    fn kernel(&self, origin: Origin, schedule: Schedule) -> Result<Box<WgpuKernel>> {
-        WgpuKernel::new(&self.gpu, self.code(origin, schedule.shape()), schedule).map(Box::new)
+    fn kernel(&self, origin: Origin, schedule: Schedule) -> Box<WgpuKernel> {
+        let code =
+            Code { origin, shape: schedule.shape(), archive: self.archive, toolchain: crate::TOOLCHAIN };
+        Box::new(WgpuKernel::new(&self.gpu, code, schedule))
     }
 }
 
@@ -83,31 +81,28 @@ unsafe impl Backend for WgpuBackend {
     }
 
     fn prepare(&self, sku: SkuIndex, nest: &LoopNest) -> Result<Box<dyn Kernel>> {
-        Ok(self.kernel(Origin::Sku(self.rows[sku]), Schedule::of_sku(&self.registry.skus()[sku], nest))?)
+        Ok(self.kernel(Origin::Sku(self.rows[sku]), Schedule::of_sku(&self.registry.skus()[sku], nest)))
     }
 
     fn prepare_region(&self, graph: &Arc<Graph>, nest: &WideNest) -> Result<Box<dyn Kernel>> {
-        let kernel = self.kernel(Origin::Region(graph.clone()), Schedule::of_region(graph, nest))?;
-        for &shape in Schedule::region_shapes(nest) {
-            self.gpu.pipeline(&self.code(Origin::Region(graph.clone()), shape), nest.operands(), None)?;
-        }
-        Ok(kernel)
+        Ok(self.kernel(Origin::Region(graph.clone()), Schedule::of_region(graph, nest)))
     }
 
     fn prepare_batch(&self, graph: &Arc<Graph>, nest: &WideNest) -> Result<Box<dyn BatchKernel>> {
-        Ok(self.kernel(Origin::Region(graph.clone()), Schedule::of_region(graph, nest))?)
+        Ok(self.kernel(Origin::Region(graph.clone()), Schedule::of_region(graph, nest)))
     }
 
     fn prepare_gradient(&self, sku: SkuIndex, pass: &GradientPass) -> Result<Box<dyn Kernel>> {
-        let stages = Stages::new(&self.registry.skus()[sku], pass, self.gpu.limits().reach());
-        Ok(Box::new(Staged::new(stages, |schedule| Ok(self.kernel(Origin::Sku(self.rows[sku]), schedule)?))?))
+        let stages =
+            Stages::new(&variants()[self.rows[sku]], pass, self.gpu.limits().reach(pass.nest.operands()))?;
+        Ok(Box::new(Staged::new(stages, |schedule| Ok(self.kernel(Origin::Sku(self.rows[sku]), schedule)))?))
     }
 
     fn prepare_matmul(&self, sku: SkuIndex, nest: &MatmulNest) -> Result<Box<dyn Kernel>> {
         let (dtype, origin) = (self.registry.skus()[sku].dtype.input, Origin::Sku(self.rows[sku]));
-        let stages = Stages::of_matmul(dtype, nest, Dialect::Portable, self.gpu.limits().reach())?.launches;
-        let load = |(schedule, routing)| Ok((self.kernel(origin.clone(), schedule)?, routing));
-        Ok(Box::new(Product(stages.into_iter().map(load).collect::<Result<_>>()?)))
+        let stages = Stages::of_matmul(dtype, nest, Dialect::Portable, self.gpu.limits().reach(3))?.launches;
+        let load = |(schedule, routing)| (self.kernel(origin.clone(), schedule), routing);
+        Ok(Box::new(Product(stages.into_iter().map(load).collect())))
     }
 
     fn allocate(&self, bytes: usize) -> Result<Box<dyn Buffer>> {

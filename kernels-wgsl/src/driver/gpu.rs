@@ -11,7 +11,10 @@ use skudo_sku::{DeviceId, DeviceKind, Error, MemorySpace, Result};
 use wgpu::{CommandEncoder, ErrorFilter};
 
 use super::pipelines::Pipelines;
-use crate::{SHARED_BYTES, wgsl::memory::SKU_BINDINGS};
+use crate::SHARED_BYTES;
+
+/// The storage buffers that a gradient binds, which is the most of any precompiled kernel.
+const SKU_BINDINGS: u32 = 6;
 
 /// A device and its queue, as a backend, its kernels and its buffers share them.
 #[derive(Debug)]

@@ -5,8 +5,8 @@ use std::{
     sync::{Arc, Mutex, PoisonError},
 };
 
-use skudo_kernels_gpu::{Code, Origin};
-use skudo_ops::gpu::{BLOCK_THREADS, BoundDispatch, BoundSchedule, Schedule, Shape};
+use skudo_kernels_gpu::Code;
+use skudo_ops::gpu::{BLOCK_THREADS, Bindings, BoundDispatch, BoundSchedule, Schedule, Shape};
 use skudo_sku::{
     Error, Result,
     backend::{BatchKernel, Kernel, Launch, Slot},
@@ -15,6 +15,7 @@ use wgpu::{BufferUsages, ComputePipeline};
 
 use super::{
     Gpu, Memory, memory,
+    pipelines::Bound,
     recording::{self, Step},
 };
 use crate::wgsl::memory::VECTOR_BYTES;
@@ -26,8 +27,8 @@ pub struct WgpuKernel {
     gpu: Arc<Gpu>,
     code: Code,
     schedule: BoundSchedule,
-    /// A region has one pipeline. Which suits a SKU depends on where its views start, so a run chooses that.
-    pipeline: Option<ComputePipeline>,
+    /// Which pipeline suits depends on where a run's views lie. The plan keeps those that it has used.
+    pipelines: Mutex<Vec<(Bindings, ComputePipeline)>>,
     /// The last run's arguments. A buffer is written only once, because a write would land before every dispatch of
     /// the next submit.
     uploaded: Mutex<Option<(Vec<u64>, wgpu::Buffer)>>,
@@ -36,21 +37,23 @@ pub struct WgpuKernel {
 /// A step of a run, before its arguments have a buffer.
 pub enum Draft {
     Done(Step),
-    Dispatch {
-        pipeline: ComputePipeline,
-        operands: Vec<Option<(wgpu::Buffer, Range<usize>)>>,
-        argument: Range<usize>,
-        blocks: u32,
-    },
+    Dispatch { pipeline: ComputePipeline, storage: Vec<Bound>, argument: Range<usize>, blocks: u32 },
 }
 
 impl WgpuKernel {
-    pub fn new(gpu: &Arc<Gpu>, code: Code, schedule: Schedule) -> Result<Self> {
+    pub fn new(gpu: &Arc<Gpu>, code: Code, schedule: Schedule) -> Self {
         let schedule = BoundSchedule::new(schedule, gpu.limits());
+        Self { gpu: gpu.clone(), code, schedule, pipelines: Mutex::default(), uploaded: Mutex::default() }
+    }
 
-        let is_region = matches!(code.origin, Origin::Region(_));
-        let pipeline = is_region.then(|| gpu.pipeline(&code, schedule.operands(), None)).transpose()?;
-        Ok(Self { gpu: gpu.clone(), code, schedule, pipeline, uploaded: Mutex::default() })
+    fn pipeline(&self, bindings: Bindings) -> Result<ComputePipeline> {
+        let mut used = self.pipelines.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, pipeline)) = used.iter().find(|(known, _)| *known == bindings) {
+            return Ok(pipeline.clone());
+        }
+        let pipeline = self.gpu.pipeline(&self.code, &bindings)?;
+        used.push((bindings, pipeline.clone()));
+        Ok(pipeline)
     }
 
     /// Adds one run's steps, and their arguments.
@@ -83,20 +86,23 @@ impl WgpuKernel {
             });
         }
         let alignment = self.gpu.device.limits().min_uniform_buffer_offset_alignment as usize / 8;
-        self.schedule.dispatch(launch, |BoundDispatch { ranges, argument, blocks, settings }| {
-            let operands = sources.iter().zip(ranges).map(|(source, Range { start, end })| {
-                source.as_ref().map(|(buffer, skipped)| (buffer.clone(), start - skipped..end - skipped))
+        let first_in = |(buffer, _): &(wgpu::Buffer, usize)| {
+            sources.iter().position(|source| source.as_ref().is_some_and(|(other, _)| other == buffer))
+        };
+        let buffers: Vec<_> = sources.iter().map(|source| source.as_ref().and_then(first_in)).collect();
+        self.schedule.dispatch(launch, &buffers, |BoundDispatch { bindings, ranges, argument, blocks }| {
+            let storage = ranges.into_iter().filter_map(|(first, Range { start, end })| {
+                sources[first]
+                    .as_ref()
+                    .map(|(buffer, skipped)| (buffer.clone(), start - skipped..end - skipped))
             });
-            let pipeline = self
-                .pipeline
-                .clone()
-                .map_or_else(|| self.gpu.pipeline(&self.code, sources.len(), settings), Ok)?;
+            let pipeline = self.pipeline(bindings)?;
             let start = arguments.len().next_multiple_of(alignment.max(1));
             arguments.resize(start + argument.len().next_multiple_of(VECTOR_BYTES / 8), 0);
             arguments[start..][..argument.len()].copy_from_slice(argument);
             drafts.push(Draft::Dispatch {
                 pipeline,
-                operands: operands.collect(),
+                storage: storage.collect(),
                 argument: start..arguments.len(),
                 blocks,
             });
@@ -109,15 +115,10 @@ impl WgpuKernel {
         let buffer = &self.upload(arguments)?;
         let bind = |draft| match draft {
             Draft::Done(step) => step,
-            Draft::Dispatch { pipeline, operands, argument, blocks } => {
-                let bound = operands
-                    .iter()
-                    .map(|bound| bound.as_ref().map(|(buffer, range)| (buffer, range.clone())));
+            Draft::Dispatch { pipeline, storage, argument, blocks } => {
                 let (offset, size) =
                     (8 * argument.start as u64, wgpu::BufferSize::new(8 * argument.len() as u64));
-                let bindings = self
-                    .gpu
-                    .bind_unchecked(&bound.collect::<Vec<_>>(), wgpu::BufferBinding { buffer, offset, size });
+                let bindings = self.gpu.bind(&storage, wgpu::BufferBinding { buffer, offset, size });
                 Step::Dispatch { pipeline, bindings, blocks }
             }
         };
@@ -201,6 +202,6 @@ impl Kernel for WgpuKernel {
     }
 
     fn source(&self) -> String {
-        self.code.source()
+        self.gpu.module_text(&self.code, &Bindings::general(self.schedule.operands()))
     }
 }

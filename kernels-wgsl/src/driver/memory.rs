@@ -34,7 +34,7 @@ impl Memory {
         if len > 0 {
             // Only wgpu knows whose a buffer is, and whether it is destroyed.
             let params = gpu.buffer(WORD, BufferUsages::UNIFORM)?;
-            gpu.bind(ACTION, &[Some((buffer, 0..WORD))], params.as_entire_buffer_binding())?;
+            gpu.call(ACTION, || gpu.bind(&[(buffer.clone(), 0..WORD)], params.as_entire_buffer_binding()))?;
         }
         Ok(Self { gpu: gpu.clone(), buffer: buffer.clone(), lent: true, len })
     }

@@ -1,4 +1,4 @@
-//! Pipelines, made on first need and kept, and their layouts, which depend only on the count of operands.
+//! Pipelines, made on first need and kept, and their layouts, which depend only on the count of bindings.
 
 use std::{
     collections::HashMap,
@@ -7,33 +7,34 @@ use std::{
 };
 
 use skudo_kernels_gpu::{Code, KEPT_REGIONS, Origin};
-use skudo_ops::gpu::Shape;
+use skudo_ops::gpu::{Bindings, Shape};
 use skudo_sku::{MAX_TENSORS, Result};
-use wgpu::{BindingResource, BufferBinding, BufferBindingType, ComputePipeline};
+use wgpu::{AdapterInfo, Backend, BindingResource, BufferBinding, BufferBindingType, ComputePipeline};
 
 use super::Gpu;
-use crate::wgsl::memory::{SETTINGS, VECTOR_BYTES, views};
+use crate::{Arithmetic, complete};
 
-/// The bytes that a dispatch binds of one operand, unless that is a scalar.
-pub type Bound<'a> = Option<(&'a wgpu::Buffer, Range<usize>)>;
-
-/// The values that a kernel is compiled for, if any.
-pub type Settings = Option<[u32; 4]>;
+/// The bytes of one storage binding.
+pub type Bound = (wgpu::Buffer, Range<usize>);
 
 #[derive(Debug)]
 pub struct Pipelines {
-    /// For each count of operands from 1, as far as the device allows.
+    /// For each count of storage bindings from 1, as far as the device allows.
     layouts: Vec<(wgpu::BindGroupLayout, wgpu::PipelineLayout)>,
-    /// Fills a binding that a dispatch will not touch.
-    spare: wgpu::Buffer,
+    arithmetic: Arithmetic,
     made: Mutex<Cache>,
 }
 
 #[derive(Debug, Default)]
 struct Cache {
     /// Each with the time that it was last asked for.
-    entries: HashMap<(Origin, Shape, Settings), (ComputePipeline, u64)>,
+    entries: HashMap<(Origin, Shape, Bindings), (ComputePipeline, u64)>,
     clock: u64,
+}
+
+/// Only a driver that has passed `skudo check` with its own instructions is trusted with them.
+fn arithmetic_of(AdapterInfo { backend, driver, .. }: &AdapterInfo) -> Arithmetic {
+    if *backend == Backend::Vulkan && driver == "NVIDIA" { Arithmetic::Native } else { Arithmetic::Portable }
 }
 
 impl Pipelines {
@@ -49,8 +50,8 @@ impl Pipelines {
                 count: None,
             }
         };
-        let layout = |operands: usize| {
-            let entries = &(0..=(operands * views(operands)) as u32).map(entry).collect::<Vec<_>>();
+        let layout = |count: usize| {
+            let entries = &(0..=count as u32).map(entry).collect::<Vec<_>>();
             let bindings =
                 device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label, entries });
             let descriptor = wgpu::PipelineLayoutDescriptor {
@@ -61,14 +62,12 @@ impl Pipelines {
             let pipeline = device.create_pipeline_layout(&descriptor);
             (bindings, pipeline)
         };
-        let spare = device.create_buffer(&wgpu::BufferDescriptor {
-            label,
-            size: VECTOR_BYTES as u64,
-            usage: wgpu::BufferUsages::STORAGE,
-            mapped_at_creation: false,
-        });
         let most = MAX_TENSORS.min(device.limits().max_storage_buffers_per_shader_stage as usize);
-        Self { layouts: (1..=most).map(layout).collect(), spare, made: Mutex::default() }
+        Self {
+            layouts: (1..=most).map(layout).collect(),
+            arithmetic: arithmetic_of(&device.adapter_info()),
+            made: Mutex::default(),
+        }
     }
 
     fn made(&self) -> MutexGuard<'_, Cache> {
@@ -93,13 +92,12 @@ impl Gpu {
         self.pipelines.layouts.len()
     }
 
-    pub(super) fn pipeline(
-        &self,
-        code: &Code,
-        operands: usize,
-        settings: Settings,
-    ) -> Result<ComputePipeline> {
-        let key = (code.origin.clone(), code.shape, settings);
+    pub(super) fn module_text(&self, code: &Code, bindings: &Bindings) -> String {
+        complete(&code.source(), bindings, self.pipelines.arithmetic)
+    }
+
+    pub(super) fn pipeline(&self, code: &Code, bindings: &Bindings) -> Result<ComputePipeline> {
+        let key = (code.origin.clone(), code.shape, bindings.clone());
         let now = {
             let made = &mut *self.pipelines.made();
             made.clock += 1;
@@ -110,61 +108,40 @@ impl Gpu {
             made.clock
         };
         // Compiling is slow, so it does not hold up other threads' runs.
-        let pipeline = self.call("load a kernel", || self.compile(code, operands, settings))?;
+        let pipeline = self.call("load a kernel", || self.compile(code, bindings))?;
         let mut made = self.pipelines.made();
         made.make_room();
         Ok(made.entries.entry(key).or_insert((pipeline, now)).0.clone())
     }
 
-    fn compile(&self, code: &Code, operands: usize, settings: Settings) -> ComputePipeline {
-        let (name, source) = (code.name(), wgpu::ShaderSource::Wgsl(code.source().into()));
+    fn compile(&self, code: &Code, bindings: &Bindings) -> ComputePipeline {
+        let (name, source) = (code.name(), wgpu::ShaderSource::Wgsl(self.module_text(code, bindings).into()));
         let module =
             self.device.create_shader_module(wgpu::ShaderModuleDescriptor { label: Some(&name), source });
-        let constants: Vec<_> =
-            SETTINGS.into_iter().zip(settings.into_iter().flatten().map(f64::from)).collect();
         self.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
             label: Some(&name),
-            layout: Some(&self.pipelines.layouts[operands - 1].1),
+            layout: Some(&self.pipelines.layouts[bindings.items.len() - 1].1),
             module: &module,
             entry_point: None,
             compilation_options: wgpu::PipelineCompilationOptions {
-                constants: &constants,
                 zero_initialize_workgroup_memory: false,
+                ..Default::default()
             },
             cache: None,
         })
     }
 
-    pub(super) fn bind(
-        &self,
-        action: &'static str,
-        operands: &[Bound<'_>],
-        params: BufferBinding<'_>,
-    ) -> Result<wgpu::BindGroup> {
-        self.call(action, || self.bind_unchecked(operands, params))
-    }
-
-    /// For callers that are inside [`call`](Self::call).
-    pub(super) fn bind_unchecked(
-        &self,
-        operands: &[Bound<'_>],
-        params: BufferBinding<'_>,
-    ) -> wgpu::BindGroup {
-        let items = &[4, VECTOR_BYTES][..views(operands.len())];
-        let storage = operands.iter().flat_map(|operand| {
-            items.iter().map(move |&item| match operand {
-                Some((buffer, range)) if range.len() >= item => BufferBinding {
-                    buffer,
-                    offset: range.start as u64,
-                    size: wgpu::BufferSize::new((range.len() / item * item) as u64),
-                },
-                _ => self.pipelines.spare.as_entire_buffer_binding(),
-            })
+    /// Call this inside [`call`](Self::call).
+    pub(super) fn bind(&self, storage: &[Bound], params: BufferBinding<'_>) -> wgpu::BindGroup {
+        let ranges = storage.iter().map(|(buffer, range)| BufferBinding {
+            buffer,
+            offset: range.start as u64,
+            size: wgpu::BufferSize::new(range.len() as u64),
         });
         let entry =
             |(buffer, binding)| wgpu::BindGroupEntry { binding, resource: BindingResource::Buffer(buffer) };
-        let entries: Vec<_> = [params].into_iter().chain(storage).zip(0..).map(entry).collect();
-        let layout = &self.pipelines.layouts[operands.len() - 1].0;
+        let entries: Vec<_> = [params].into_iter().chain(ranges).zip(0..).map(entry).collect();
+        let layout = &self.pipelines.layouts[storage.len() - 1].0;
         self.device.create_bind_group(&wgpu::BindGroupDescriptor { label: None, layout, entries: &entries })
     }
 }

@@ -12,6 +12,10 @@ impl Printer<'_> {
         match (expr, dtype) {
             (Expr::Thread, _) => "thread.x".to_owned(),
             (Expr::Block, _) => "block.x".to_owned(),
+            (Expr::Whole(operand), _) => format!("whole_{operand}"),
+            (Expr::RoundPair(half, low, high), _) => {
+                self.call(Part::of_half(half), &format!("{half}_pair"), &[&name(low), &name(high)])
+            }
             (Expr::Read(variable), _) => format!("r{}", variable.0),
             (Expr::Select(mask, yes, no), _) => {
                 format!("select({}, {}, {})", name(no), name(yes), name(mask))
@@ -81,7 +85,9 @@ impl Printer<'_> {
         use DType::*;
         let direct = format!("{to}_from_{from}");
         let through = match (from, to) {
-            (F16 | BF16, _) | (_, F16 | BF16) => return self.call(Part::Halves, &direct, &[x]),
+            (half @ (F16 | BF16), _) | (_, half @ (F16 | BF16)) => {
+                return self.call(Part::of_half(half), &direct, &[x]);
+            }
             (F32, F64) | (F64 | I64 | U64, F32) => return self.call(Part::Widths, &direct, &[x]),
             (F32, I64 | U64) => F64,
             (F64, I32 | U32) | (I32 | U32, F64) => I64,
@@ -106,7 +112,8 @@ impl Printer<'_> {
             Binary::Add if dtype.is_float() => self.arithmetic(dtype, "add", &[x, y]),
             Binary::Sub if dtype.is_float() => self.arithmetic(dtype, "sub", &[x, y]),
             Binary::Mul if dtype.is_float() => self.arithmetic(dtype, "mul", &[x, y]),
-            Binary::Div => self.arithmetic(dtype, "div", &[x, y]),
+            Binary::DivInRange if self.relaxed => self.arithmetic(dtype, "div_in_range", &[x, y]),
+            Binary::Div | Binary::DivInRange => self.arithmetic(dtype, "div", &[x, y]),
             Binary::Add => wrapping("+"),
             Binary::Sub => wrapping("-"),
             Binary::Mul => wrapping("*"),

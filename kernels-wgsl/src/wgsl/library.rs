@@ -1,9 +1,9 @@
-//! The functions that printed kernels call. A kernel carries only the parts that it needs.
+//! The functions that printed kernels call. A kernel names the parts that it needs, and only those are added to it.
 //!
 //! Most parts are written for a float of either width. For f64, each name that they declare gets `64` on its end.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeSet, HashSet},
     sync::LazyLock,
 };
 
@@ -11,19 +11,29 @@ use skudo_sku::DType;
 
 use super::Printer;
 
-/// One file of `library/`.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+/// What an adapter's float instructions can be trusted with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Arithmetic {
+    /// Only what WGSL promises.
+    Portable,
+    /// Also an fma that rounds once, and conversions of f16 that keep subnormals and round to nearest even.
+    Native,
+}
+
+/// A piece of `library/`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Part {
     Floats(Width),
     Parts(Width),
     Exact(Width),
     Relaxed(Width),
     Widths,
-    Halves,
+    Bf16,
+    F16,
     MulHigh,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Width {
     Single,
     Double,
@@ -31,41 +41,59 @@ pub enum Width {
 
 const EITHER_WIDTH: [fn(Width) -> Part; 4] = [Part::Floats, Part::Parts, Part::Exact, Part::Relaxed];
 
+/// The comment that a printed kernel starts with.
+pub fn needs_line(parts: &BTreeSet<Part>) -> String {
+    format!("// Needs {parts:?}\n")
+}
+
+/// The parts that a printed kernel needs.
+pub fn for_kernel(kernel: &str, arithmetic: Arithmetic) -> String {
+    let needs = kernel.lines().next().unwrap_or_default();
+    let is_needed = |part: &Part| needs.contains(&format!("{part:?}"));
+    let all =
+        [Width::Single, Width::Double].into_iter().flat_map(|width| EITHER_WIDTH.map(|part| part(width)));
+    let all = all.chain([Part::Widths, Part::Bf16, Part::F16, Part::MulHigh]);
+    let extensions = if is_needed(&Part::Relaxed(Width::Double)) { "enable wgpu_f64;\n" } else { "" };
+    all.filter(is_needed).fold(extensions.to_owned(), |text, part| text + &part.code(arithmetic) + "\n")
+}
+
 impl Part {
-    /// Its lines, less the comments and indentation that a thousand embedded kernels would repeat.
-    pub fn code(self) -> &'static str {
-        static CODE: LazyLock<HashMap<Part, String>> = LazyLock::new(|| {
-            let of_width = |width| EITHER_WIDTH.map(|part| (part(width), part(width).stripped()));
-            let mut doubles = of_width(Width::Double);
-            let texts: String = doubles.iter().map(|(_, text)| text.as_str()).collect();
-            let declared: HashSet<_> = texts.lines().filter_map(declared_name).collect();
-            for (_, text) in &mut doubles {
-                *text = with_suffix(text, &declared);
-            }
-            let others = [Part::Widths, Part::Halves, Part::MulHigh].map(|part| (part, part.stripped()));
-            of_width(Width::Single).into_iter().chain(doubles).chain(others).collect()
-        });
-        &CODE[&self]
+    pub fn of_half(half: DType) -> Self {
+        if half == DType::F16 { Self::F16 } else { Self::Bf16 }
     }
 
-    fn stripped(self) -> String {
-        let (first, text) = match self {
-            Self::Floats(Width::Single) => {
-                (include_str!("library/single.wgsl"), include_str!("library/floats.wgsl"))
+    fn code(self, arithmetic: Arithmetic) -> String {
+        static DOUBLES: LazyLock<String> = LazyLock::new(|| {
+            EITHER_WIDTH.map(|part| part(Width::Double).text(Arithmetic::Portable)).concat()
+        });
+        if !EITHER_WIDTH.iter().any(|part| part(Width::Double) == self) {
+            return self.text(arithmetic);
+        }
+        with_suffix(&self.text(arithmetic), &DOUBLES.lines().filter_map(declared_name).collect())
+    }
+
+    fn text(self, arithmetic: Arithmetic) -> String {
+        let (fma, f16) = match arithmetic {
+            Arithmetic::Portable => {
+                (include_str!("library/split_fma.wgsl"), include_str!("library/integer_f16.wgsl"))
             }
-            Self::Floats(Width::Double) => {
-                (include_str!("library/double.wgsl"), include_str!("library/floats.wgsl"))
+            Arithmetic::Native => {
+                (include_str!("library/native_fma.wgsl"), include_str!("library/native_f16.wgsl"))
             }
-            Self::Relaxed(Width::Single) => ("alias Real = f32;\n", include_str!("library/relaxed.wgsl")),
-            Self::Relaxed(Width::Double) => ("alias Real = f64;\n", include_str!("library/relaxed.wgsl")),
-            Self::Parts(_) => ("", include_str!("library/parts.wgsl")),
-            Self::Exact(_) => ("", include_str!("library/exact.wgsl")),
-            Self::Widths => ("", include_str!("library/widths.wgsl")),
-            Self::Halves => ("", include_str!("library/halves.wgsl")),
-            Self::MulHigh => ("", include_str!("library/mul_high.wgsl")),
         };
-        let lines = first.split_inclusive('\n').chain(text.split_inclusive('\n'));
-        lines.map(str::trim_start).filter(|line| !line.starts_with("//")).collect()
+        let (floats, relaxed) = (include_str!("library/floats.wgsl"), include_str!("library/relaxed.wgsl"));
+        match self {
+            Self::Floats(Width::Single) => [include_str!("library/single.wgsl"), floats].concat(),
+            Self::Floats(Width::Double) => [include_str!("library/double.wgsl"), floats].concat(),
+            Self::Relaxed(Width::Single) => ["alias Real = f32;\n", relaxed, fma].concat(),
+            Self::Relaxed(Width::Double) => ["alias Real = f64;\n", relaxed, fma].concat(),
+            Self::Parts(_) => include_str!("library/parts.wgsl").to_owned(),
+            Self::Exact(_) => include_str!("library/exact.wgsl").to_owned(),
+            Self::Widths => include_str!("library/widths.wgsl").to_owned(),
+            Self::Bf16 => include_str!("library/bf16.wgsl").to_owned(),
+            Self::F16 => f16.to_owned(),
+            Self::MulHigh => include_str!("library/mul_high.wgsl").to_owned(),
+        }
     }
 
     /// The parts that it calls.
@@ -74,7 +102,8 @@ impl Part {
             Self::Parts(width) | Self::Relaxed(width) => vec![Self::Floats(width)],
             Self::Exact(width) => vec![Self::Parts(width)],
             Self::Widths => vec![Self::Parts(Width::Single), Self::Parts(Width::Double)],
-            Self::Floats(_) | Self::Halves | Self::MulHigh => Vec::new(),
+            Self::F16 => vec![Self::Bf16],
+            Self::Floats(_) | Self::Bf16 | Self::MulHigh => Vec::new(),
         }
     }
 }

@@ -15,6 +15,7 @@ macro_rules! emit {
 mod expressions;
 mod library;
 pub mod memory;
+mod module;
 
 use std::collections::BTreeSet;
 
@@ -24,33 +25,39 @@ use skudo_ops::{
 };
 use skudo_sku::DType;
 
-use self::library::{Part, Width};
+pub use self::{library::Arithmetic, module::complete};
+use self::{library::Part, memory::VECTOR_BYTES};
 
-/// A module with one entry point. That is always `main`, so that the archive holds equal kernels once.
+/// One entry point, for [`complete`] to make a module of. It is always `main`, so that the archive holds equal
+/// kernels once.
 pub fn print(kernel: &Kernel, _name: &str) -> String {
     let program = &kernel.program;
     let mut printer = Printer {
         program,
         relaxed: false,
-        has_vectors: memory::views(kernel.operands) == 2,
         values: (0..program.types.len()).map(|number| format!("v{number}")).collect(),
         parts: BTreeSet::new(),
-        shares_words: BTreeSet::new(),
         text: String::new(),
     };
-    printer.find_shared_words(&program.body);
     printer.block(&program.body);
 
-    let declarations = printer.declarations(kernel);
-    let library: String = printer.parts.iter().map(|part| part.code()).collect();
-    let extensions =
-        if printer.parts.contains(&Part::Relaxed(Width::Double)) { "enable wgpu_f64;\n" } else { "" };
-    // Launches are one block high, which no compiler can know.
-    let zero = "opaque_zero = block.y;\n";
+    let (needs, vectors) =
+        (library::needs_line(&printer.parts), (8 * kernel.argument_words).div_ceil(VECTOR_BYTES));
+    let tile = match kernel.shared_bytes / 4 {
+        0 => String::new(),
+        words => format!(
+            "var<workgroup> tile: array<u32, {words}>;\n\
+             fn load_word_tile(at: u32) -> u32 {{ return tile[at]; }}\n\
+             fn store_word_tile(at: u32, word: u32) {{ tile[at] = word; }}\n"
+        ),
+    };
+    // Launches are one block high and one deep, which no compiler can know.
     format!(
-        "{extensions}{declarations}var<private> opaque_zero: u32;\n\n{library}\n@compute @workgroup_size({BLOCK_THREADS})\n\
+        "{needs}@group(0) @binding(0) var<uniform> params: array<vec4<u32>, {vectors}>;\n{tile}\
+         var<private> opaque_zero: u32;\nvar<private> other_zero: u32;\n\n\
+         @compute @workgroup_size({BLOCK_THREADS})\n\
          fn main(@builtin(workgroup_id) block: vec3<u32>, @builtin(local_invocation_id) thread: vec3<u32>) {{\n\
-         {zero}{}}}\n",
+         opaque_zero = block.y;\nother_zero = block.z;\n{}}}\n",
         printer.text
     )
 }
@@ -59,14 +66,10 @@ struct Printer<'a> {
     program: &'a Program,
     /// Whether the value that is being defined may use the GPU's own arithmetic.
     relaxed: bool,
-    /// Whether operands are bound as vectors too.
-    has_vectors: bool,
     /// The name or the literal that stands for each value.
     values: Vec<String>,
     /// The parts of the library that have been called.
     parts: BTreeSet<Part>,
-    /// The operands in which threads may write different bytes of one word.
-    shares_words: BTreeSet<usize>,
     text: String,
 }
 

@@ -90,7 +90,10 @@ pub fn tanh_derivative<F: Float>(a: F, _: F, dy: F) -> F {
 fn bell<F: Float>(x: F, exponent: f64) -> Scaled<F> {
     let small = scaled_exp(x);
     let sum = small.as_addend(F::splat(0.0)) + F::splat(1.0);
-    small / Scaled { significand: sum * sum, exponent: F::splat(-exponent) }
+    Scaled {
+        significand: small.significand.div_in_range(sum * sum),
+        exponent: small.exponent + F::splat(exponent),
+    }
 }
 
 /// Whether no product or quotient of three such factors can overflow or underflow.

@@ -27,7 +27,7 @@ pub(super) fn scaled_exp<F: Float>(x: F) -> Scaled<F> {
 #[inline(always)]
 pub fn sigmoid<F: Float>(x: F) -> F {
     let (small, one) = (exp(-x.abs()), F::splat(1.0));
-    x.lt(F::splat(0.0)).select(small, one) / (one + small)
+    x.lt(F::splat(0.0)).select(small, one).div_in_range(one + small)
 }
 
 /// From `e^2x - 1`, worked out without the 1 that would swamp a small `x`.
@@ -43,7 +43,7 @@ pub fn tanh<F: Float>(x: F) -> F {
     let scale = exp2_whole(parts.whole());
     let growth = scale.fma(growth, scale - F::splat(1.0));
     let is_own_tanh = size.lt(two_to(-(F::FRACTION_BITS as i32) / 2 - 1));
-    times_sign(is_own_tanh.select(size, growth / (growth + F::splat(2.0))), x)
+    times_sign(is_own_tanh.select(size, growth.div_in_range(growth + F::splat(2.0))), x)
 }
 
 /// `e^x` as a power of two, and that power rounded.

@@ -12,7 +12,7 @@ pub fn log<F: Float>(x: F) -> F {
     let (zero, one) = (F::splat(0.0), F::splat(1.0));
     let normal = x.ge(smallest_normal()) & x.lt(infinity());
     let (exponent, m) = split_around_one::<F>(patch!(x.to_bits(), !normal, normalised_bits(x)));
-    let s = (m - one) / (m + one);
+    let s = (m - one).div_in_range(m + one);
     let square = s * s;
     let (_, second, rest) = coefficients::log2::<F>();
     let series = square.fma(polynomial(square, rest), F::splat(second));

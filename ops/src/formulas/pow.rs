@@ -86,7 +86,7 @@ fn log2<F: Float>(bits: F::Bits) -> Twofold<F> {
     let one = F::splat(1.0);
     let (exponent, m) = split_around_one::<F>(bits);
     let above_one = m - one;
-    let s = above_one / (m + one);
+    let s = above_one.div_in_range(m + one);
     let square = Twofold::square(s);
 
     let (first, second, rest) = coefficients::log2::<F>();

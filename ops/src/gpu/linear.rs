@@ -3,7 +3,8 @@
 
 use super::{
     BLOCK_THREADS, Shape,
-    chunk::{Chunks, Reach},
+    access::Reach,
+    chunk::Chunks,
     params::{Index, index, param},
     walk,
 };

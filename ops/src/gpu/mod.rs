@@ -6,6 +6,7 @@
 //! Kernels take shapes as [`params`], and count in 32 bits. A [`Schedule`] fills those in, and cuts larger
 //! work into several launches.
 
+mod access;
 mod batch;
 mod chunk;
 mod linear;
@@ -21,7 +22,9 @@ mod words;
 use std::fmt;
 
 pub use batch::Table;
-pub use schedule::{BoundDispatch, BoundSchedule, Dispatch, Limits, Routing, Schedule, Stages};
+pub use schedule::{
+    Bindings, BoundDispatch, BoundSchedule, Dispatch, Item, Limits, Place, Routing, Schedule, Stages,
+};
 use skudo_sku::{DType, graph::Graph};
 
 use self::params::Index;
@@ -75,7 +78,7 @@ impl Shape {
 
     /// Elements in a chunk.
     fn lanes(self, size: usize) -> usize {
-        if matches!(self, Self::Strided | Self::Sums | Self::Totals) { 1 } else { CHUNK_BYTES / size }
+        if matches!(self, Self::Strided | Self::Totals) { 1 } else { CHUNK_BYTES / size }
     }
 }
 
@@ -131,8 +134,9 @@ impl Kernel {
     }
 
     fn elementwise(graph: &Graph, shape: Shape, dialect: Dialect, scalar: Option<DType>) -> Self {
-        let looped = if shape == Shape::Batch { Shape::Flat } else { shape };
-        let chunks = &chunk::Chunks::new(graph, looped, dialect, scalar);
+        let size = graph.tensors().map(DType::size).max().unwrap_or(1);
+        let widest = words::Words { size, lanes: shape.lanes(size) };
+        let chunks = &chunk::Chunks { graph, dialect, widest, scalar };
         let (operands, numbers) = (chunks.operands(), graph.numbers.len());
         match shape {
             Shape::Batch => {

@@ -18,13 +18,6 @@ use crate::{
 /// The most 8-byte words in an argument. They fit the 4 KB that every driver takes.
 pub const MOST_WORDS: usize = words(MAX_TENSORS, MAX_NUMBERS);
 
-/// Where the rank and three operands' traits lie. They choose a SKU's branches, and
-/// [`BoundDispatch::settings`](super::BoundDispatch::settings) lets a compiler know them.
-pub const SETTINGS: [usize; 4] = {
-    let traits = offset_of!(Operand, traits);
-    [offset_of!(Head, rank), operand_at(0) + traits, operand_at(1) + traits, operand_at(2) + traits]
-};
-
 /// A count or an offset, in elements.
 pub(super) type Index = Recorded<i32>;
 
@@ -75,8 +68,6 @@ pub(super) enum Trait {
     Repeated = 4,
     /// Its chunks run down a tile, not across. In a product, its second step is the shorter.
     Transposed = 8,
-    /// It is dense, and every chunk is aligned and lies wholly inside or outside. Only portable kernels read this.
-    Whole = 16,
     /// It is a gradient that gets each term.
     GetsTerms = 32,
     /// It is the gradient whose terms are summed.

@@ -3,7 +3,8 @@
 
 use super::{
     BLOCK_THREADS, Dialect,
-    chunk::{Chunks, Held, InRow, assign, read},
+    access::{Held, InRow, assign, read},
+    chunk::Chunks,
     params::{Index, Trait, has, index, param},
     walk,
 };

@@ -4,7 +4,7 @@ use skudo_sku::DType;
 
 use crate::record::{
     Binary, Expr, Unary, Value,
-    convert::{cast, unsigned},
+    convert::{cast, dtype_of, unsigned},
     tape,
 };
 
@@ -43,6 +43,13 @@ impl Words {
     /// The words that hold these elements' bits.
     pub fn pack(self, elements: &[Value]) -> Vec<Value> {
         let word = |elements: &[Value]| {
+            if let &[low, high] = elements
+                && let (Some((dtype, low)), Some((other, high))) =
+                    (before_rounding(low), before_rounding(high))
+                && dtype == other
+            {
+                return Some(self.define(Expr::RoundPair(dtype, low, high)));
+            }
             let placed = elements.iter().enumerate().map(|(place, &element)| {
                 self.shift(Binary::Shl, cast(Unary::Convert, element, self.word()), place)
             });
@@ -74,4 +81,11 @@ impl Words {
     fn define(self, expr: Expr) -> Value {
         tape::number(self.word(), expr)
     }
+}
+
+/// If these bits are an f32 that has just been rounded to 16 bits, their float type and that f32.
+fn before_rounding(bits: Value) -> Option<(DType, Value)> {
+    let Expr::Unary(Unary::Bitcast, half) = tape::definition(bits)? else { return None };
+    let Expr::Unary(Unary::Convert, single) = tape::definition(half)? else { return None };
+    matches!(dtype_of(half), DType::F16 | DType::BF16).then_some((dtype_of(half), single))
 }

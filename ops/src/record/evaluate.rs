@@ -56,7 +56,7 @@ impl Machine<'_> {
         let number = |value: Value| Scalar::from_bits(bits(value), self.dtype(value));
         match expr {
             Expr::Input(index) => self.inputs[index],
-            Expr::Param(_) | Expr::Fetch(..) | Expr::Thread | Expr::Block => {
+            Expr::Param(_) | Expr::Fetch(..) | Expr::Whole(_) | Expr::Thread | Expr::Block => {
                 unreachable!("only kernels are launched")
             }
             Expr::Constant(constant) => constant,
@@ -74,6 +74,9 @@ impl Machine<'_> {
                 [x, y, z] if dtype == DType::F64 => x.mul_add(y, z).to_bits(),
                 [x, y, z] => (x as f32).mul_add(y as f32, z as f32).to_bits().into(),
             },
+            Expr::RoundPair(half, low, high) => {
+                round(number(low).to_f64(), half) | round(number(high).to_f64(), half) << 16
+            }
             Expr::Select(mask, yes, no) => bits(if bits(mask) != 0 { yes } else { no }),
         }
     }
@@ -114,7 +117,7 @@ fn int_binary(op: Binary, x: i128, y: i128, dtype: DType) -> i128 {
         Binary::Xor => x ^ y,
         Binary::Shl => x << count,
         Binary::Shr => x >> count,
-        Binary::Div | Binary::MulHigh => unreachable!("`Int` has no {op:?}"),
+        Binary::Div | Binary::DivInRange | Binary::MulHigh => unreachable!("`Int` has no {op:?}"),
     }
 }
 
@@ -124,7 +127,7 @@ fn float_binary(op: Binary, x: f64, y: f64) -> f64 {
         Binary::Add => x + y,
         Binary::Sub => x - y,
         Binary::Mul => x * y,
-        Binary::Div => x / y,
+        Binary::Div | Binary::DivInRange => x / y,
         _ => unreachable!("`Float` has no {op:?}"),
     }
 }

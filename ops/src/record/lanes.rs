@@ -223,6 +223,10 @@ impl<T: FloatLane> Float for Recorded<T> {
         Self::define(Expr::Fma(self.0, factor.0, addend.0))
     }
 
+    fn div_in_range(self, divisor: Self) -> Self {
+        self.binary(Binary::DivInRange, divisor)
+    }
+
     fn sqrt(self) -> Self {
         self.unary(Unary::Sqrt)
     }

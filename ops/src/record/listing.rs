@@ -42,12 +42,15 @@ fn describe(expr: Expr, of_type: Type) -> String {
         (Expr::Input(index), _) => format!("input {index}"),
         (Expr::Constant(bits), Type::Number(dtype)) => Scalar::from_bits(bits, dtype).to_string(),
         (Expr::Constant(bits), Type::Mask) => (bits != 0).to_string(),
-        (Expr::Param(_) | Expr::Fetch(..) | Expr::Thread | Expr::Block, _) => format!("{expr:?}"),
+        (Expr::Param(_) | Expr::Fetch(..) | Expr::Whole(_) | Expr::Thread | Expr::Block, _) => {
+            format!("{expr:?}")
+        }
         (Expr::Read(variable), _) => variable.to_string(),
         (Expr::Unary(op, x), _) => format!("{op:?}({x})"),
         (Expr::Binary(op, x, y), _) => format!("{op:?}({x}, {y})"),
         (Expr::Compare(op, x, y), _) => format!("{op:?}({x}, {y})"),
         (Expr::Fma(x, y, z), _) => format!("Fma({x}, {y}, {z})"),
+        (Expr::RoundPair(half, low, high), _) => format!("RoundPair({half}, {low}, {high})"),
         (Expr::Select(mask, yes, no), _) => format!("Select({mask}, {yes}, {no})"),
     }
 }

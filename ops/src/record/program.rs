@@ -104,6 +104,9 @@ pub enum Expr {
     Param(usize),
     /// What lies in operand 0, a table that does not change, at this i32 plus this many bytes.
     Fetch(Value, usize),
+    /// Whether a [portable](crate::gpu::Dialect::Portable) kernel is compiled for an operand that is dense, and whose
+    /// every chunk is aligned and lies wholly inside or outside.
+    Whole(usize),
     /// This thread's number in its block.
     Thread,
     /// This block's number in the launch.
@@ -120,6 +123,8 @@ pub enum Expr {
     Compare(Comparison, Value, Value),
     /// The first times the second plus the third, rounded once.
     Fma(Value, Value, Value),
+    /// Two f32s rounded to this 16-bit float, as the low and the high half of a u32.
+    RoundPair(DType, Value, Value),
     /// The second if the first is true, else the third.
     Select(Value, Value, Value),
 }
@@ -154,6 +159,7 @@ pub enum Binary {
     /// The top half of the product of two u32s.
     MulHigh,
     Div,
+    DivInRange,
     UnsignedDiv,
     Min,
     Max,

@@ -10,6 +10,8 @@ use super::{Expr, Location, Program, Statement, Type, Value, Variable};
 #[derive(Default)]
 struct Tape {
     types: Vec<Type>,
+    /// A loaded value has none.
+    definitions: Vec<Option<Expr>>,
     relaxed: Vec<bool>,
     /// Whether new values are relaxed.
     relaxing: bool,
@@ -46,6 +48,7 @@ pub fn define(of_type: Type, expr: Expr) -> Value {
         }
         let value = Value(tape.types.len());
         tape.types.push(of_type);
+        tape.definitions.push(Some(expr));
         tape.relaxed.push(tape.relaxing);
         tape.block.push(Statement::Let(value, expr));
         if !matches!(expr, Expr::Read(_)) {
@@ -82,6 +85,7 @@ pub fn load(of_type: Type, location: Location, count: usize) -> Vec<Value> {
     TAPE.with_borrow_mut(|tape| {
         let values: Vec<_> = (tape.types.len()..).take(count).map(Value).collect();
         tape.types.extend(values.iter().map(|_| of_type));
+        tape.definitions.resize(tape.types.len(), None);
         tape.relaxed.resize(tape.types.len(), false);
         tape.block.push(Statement::Load(location, values.clone()));
         values
@@ -90,6 +94,10 @@ pub fn load(of_type: Type, location: Location, count: usize) -> Vec<Value> {
 
 pub fn type_of(value: Value) -> Type {
     TAPE.with_borrow(|tape| tape.types[value.0])
+}
+
+pub fn definition(value: Value) -> Option<Expr> {
+    TAPE.with_borrow(|tape| tape.definitions[value.0])
 }
 
 pub fn declare(initial: Value) -> Variable {

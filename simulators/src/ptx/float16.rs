@@ -1,4 +1,4 @@
-//! Conversions between `.f16` and `.f32`.
+//! Conversions between the 16-bit floats and `.f32`.
 
 const NAN: u16 = 0x7fff;
 const INFINITY: u16 = 0x7c00;
@@ -34,4 +34,10 @@ pub fn narrow(single: f32) -> u16 {
         (rounded - REBIAS).min(INFINITY.into()) as u16
     };
     if single.is_sign_negative() { magnitude | SIGN } else { magnitude }
+}
+
+/// Rounds to nearest, with ties to even.
+pub fn narrow_to_bf16(single: f32) -> u16 {
+    let (kept, dropped) = ((single.to_bits() >> 16) as u16, single.to_bits() as u16);
+    if single.is_nan() { NAN } else { kept + u16::from(dropped > 0x8000 || (dropped == 0x8000 && kept & 1 == 1)) }
 }

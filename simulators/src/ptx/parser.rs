@@ -15,14 +15,14 @@ const NEWEST_VERSION: (u32, u32) = (7, 4);
 pub fn parse(source: &str, sm: u32) -> Result<Program> {
     let mut tokens = Tokens::new(source)?;
     let mut scope = Scope::default();
-    header(&mut tokens, sm).and_then(|()| kernel(&mut tokens, &mut scope)).map_err(|fault| {
+    header(&mut tokens, sm, &mut scope).and_then(|()| kernel(&mut tokens, &mut scope)).map_err(|fault| {
         let text = source.lines().nth(tokens.line as usize - 1).unwrap_or("").trim();
         fault.at(format_args!("line {} `{text}`", tokens.line))
     })?;
     scope.finish()
 }
 
-fn header(tokens: &mut Tokens, sm: u32) -> Result {
+fn header(tokens: &mut Tokens, sm: u32, scope: &mut Scope) -> Result {
     tokens.expect(".version")?;
     let version =
         tokens.take().split_once('.').and_then(|(major, minor)| major.parse().ok().zip(minor.parse().ok()));
@@ -31,9 +31,8 @@ fn header(tokens: &mut Tokens, sm: u32) -> Result {
     }
     tokens.expect(".target")?;
     let target = tokens.take().strip_prefix("sm_").and_then(|number| number.parse::<u32>().ok());
-    if target.is_none_or(|target| target > sm) {
-        return Err(invalid(format!("sm_{sm} cannot run this target")));
-    }
+    scope.target =
+        target.filter(|&target| target <= sm).ok_or_else(|| invalid(format!("sm_{sm} cannot run this target")))?;
     tokens.expect(".address_size")?;
     tokens.expect("64")
 }

@@ -23,6 +23,8 @@ pub enum Symbol {
 #[derive(Default)]
 pub struct Scope<'a> {
     pub program: Program,
+    /// The SM version that the module is written for.
+    pub target: u32,
     symbols: HashMap<&'a str, Symbol>,
     /// Declarations such as `%r<9>`, whose registers get slots on first use.
     families: HashMap<&'a str, (Type, u32)>,

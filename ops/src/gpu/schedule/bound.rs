@@ -1,9 +1,11 @@
 //! Launches for APIs that bind ranges of buffers, where others pass pointers.
+//!
+//! Metal and WebGPU forbid two bindings that overlap. So operands whose ranges meet share one, and none is bound twice.
 
 use std::ops::Range;
 
 use skudo_sku::{
-    Result,
+    MAX_TENSORS, Result,
     backend::{Launch, Slot},
 };
 
@@ -11,6 +13,8 @@ use super::{CHUNK_BYTES, Dispatch, LAUNCH_LIMIT, Params, Piece, Schedule, Shape,
 
 /// Ranges are bound in whole words.
 const WORD_BYTES: usize = 4;
+/// From this length, a flat run's last few elements get a launch of their own, so that the rest are whole chunks.
+const OWN_TAIL_FROM: usize = 1 << 20;
 
 /// What one launch may ask of a device.
 #[derive(Clone, Copy, Debug)]
@@ -24,9 +28,47 @@ pub struct Limits {
 }
 
 impl Limits {
-    /// The most bytes that a launch may span, wherever they start.
-    pub fn reach(self) -> usize {
-        self.binding_bytes.saturating_sub(self.alignment.max(CHUNK_BYTES) + WORD_BYTES)
+    /// The most bytes that each of this many operands may span, wherever they start, and still share a binding.
+    pub fn reach(self, sharing: usize) -> usize {
+        (self.binding_bytes.min(i32::MAX as usize) / sharing)
+            .saturating_sub(self.alignment.max(CHUNK_BYTES) + WORD_BYTES)
+    }
+}
+
+/// How a launch's operands are bound. A kernel is compiled for it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Bindings {
+    /// What each binding is an array of.
+    pub items: Vec<Item>,
+    /// A number has no place.
+    pub operands: Vec<Option<Place>>,
+}
+
+/// What a binding is an array of, from the fastest to the most general.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Item {
+    /// 16 bytes.
+    Vector,
+    /// 4 bytes.
+    Word,
+    /// 4 bytes, of which threads may write different ones.
+    AtomicWord,
+}
+
+/// Where an operand is bound.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Place {
+    /// Which of the [`Bindings::items`].
+    pub binding: usize,
+    /// The value of [`Expr::Whole`](crate::record::Expr::Whole).
+    pub is_whole: bool,
+}
+
+impl Bindings {
+    /// Gives each operand a binding of its own, which any launch could use.
+    pub fn general(operands: usize) -> Self {
+        let place = |binding| Some(Place { binding, is_whole: false });
+        Self { items: vec![Item::AtomicWord; operands], operands: (0..operands).map(place).collect() }
     }
 }
 
@@ -34,30 +76,34 @@ impl Limits {
 #[derive(Debug)]
 pub struct BoundSchedule {
     schedule: Schedule,
+    /// The extents of one launch where operands have buffers of their own, and where some do not.
+    pieces: [Piece; 2],
     alignment: usize,
 }
 
 /// One launch.
 #[derive(Clone, Debug)]
 pub struct BoundDispatch<'a> {
-    /// The bytes to bind of each buffer. A scalar's range means nothing.
-    pub ranges: Vec<Range<usize>>,
+    /// How the kernel finds its operands.
+    pub bindings: Bindings,
+    /// For each binding, the number of its buffer and the bytes to bind.
+    pub ranges: Vec<(usize, Range<usize>)>,
     /// The kernel's argument. Indices count from the start of each range.
     pub argument: &'a [u64],
     /// How many blocks to run.
     pub blocks: u32,
-    /// The values at [`SETTINGS`](crate::gpu::params::SETTINGS), if there are three operands and no chunk needs
-    /// gathering. A kernel that is compiled for them loses those branches, which a software adapter would pay for
-    /// without taking them.
-    pub settings: Option<[u32; 4]>,
 }
 
 impl BoundSchedule {
     /// However small the limits, a launch has at least one element.
     pub fn new(mut schedule: Schedule, limits: Limits) -> Self {
-        schedule.shrink_piece(schedule.work.sizes.map(|size| (limits.reach() / size).clamp(1, LAUNCH_LIMIT)));
-        schedule.limit_blocks(limits.blocks);
-        Self { schedule, alignment: limits.alignment.max(CHUNK_BYTES) }
+        let pieces = [1, schedule.work.nest.operands()].map(|sharing| {
+            let reach = limits.reach(sharing);
+            schedule.shrink_piece(schedule.work.sizes.map(|size| (reach / size).clamp(1, LAUNCH_LIMIT)));
+            schedule.limit_blocks(limits.blocks);
+            schedule.piece
+        });
+        Self { schedule, pieces, alignment: limits.alignment.max(CHUNK_BYTES) }
     }
 
     /// The kernel to load.
@@ -75,14 +121,21 @@ impl BoundSchedule {
         self.schedule.work.nest.inputs()
     }
 
-    /// Calls `submit` for each launch. Every buffer's start counts as aligned.
+    /// Calls `submit` for each launch. `buffers` numbers each operand's buffer, whose start counts as aligned.
     pub fn dispatch(
         &self,
         launch: &Launch<'_>,
+        buffers: &[Option<usize>],
         mut submit: impl FnMut(BoundDispatch<'_>) -> Result<()>,
     ) -> Result<()> {
-        let bound = &mut |dispatch: Dispatch<'_>, piece: &Piece| submit(self.bind(dispatch, piece));
-        self.schedule.dispatch_pieces(launch, &|address| address.offset, bound)
+        let is_shared =
+            |operand: usize| buffers[operand].is_some() && buffers[..operand].contains(&buffers[operand]);
+        let mut piece = self.pieces[usize::from((0..buffers.len()).any(is_shared))];
+        if self.schedule.work.flat && launch.len >= OWN_TAIL_FROM {
+            piece[0] = piece[0].min(launch.len - launch.len % CHUNK_BYTES);
+        }
+        let bound = &mut |dispatch: Dispatch<'_>, piece: &Piece| submit(self.bind(dispatch, buffers, piece));
+        self.schedule.dispatch_pieces(launch, &piece, &|address| address.offset, bound)
     }
 
     /// The bytes that a whole run reaches from one operand's start, from the lowest to the highest.
@@ -105,20 +158,48 @@ impl BoundSchedule {
             && nest.axes().iter().chain([turns]).all(|axis| axis.strides[first] == axis.strides[second])
     }
 
-    fn bind<'a>(&self, Dispatch { argument, blocks }: Dispatch<'a>, piece: &Piece) -> BoundDispatch<'a> {
-        let Work { sizes, nest, .. } = &self.schedule.work;
-        let params = Params::of(argument, nest.operands());
-        let ranges = params.operands.iter_mut().enumerate().map(|(index, operand)| {
-            if operand.traits & Trait::Number as i32 != 0 {
-                return 0..0;
-            }
-            let start = std::mem::take(&mut operand.address) as usize + operand.start as usize * sizes[index];
-            let range = self.bindable(self.range(index, start, piece));
-            operand.start = ((start - range.start) / sizes[index]) as i32;
-            range
+    fn bind<'a>(
+        &self,
+        Dispatch { argument, blocks }: Dispatch<'a>,
+        buffers: &[Option<usize>],
+        piece: &Piece,
+    ) -> BoundDispatch<'a> {
+        let (sizes, params) = (self.schedule.work.sizes, Params::of(argument, self.operands()));
+        let mut starts = [0; MAX_TENSORS];
+        for (index, operand) in params.operands.iter_mut().enumerate() {
+            starts[index] =
+                std::mem::take(&mut operand.address) as usize + operand.start as usize * sizes[index];
+        }
+        let own =
+            |index: usize| Some((buffers[index]?, self.bindable(self.range(index, starts[index], piece))));
+        let joined = join((0..self.operands()).filter_map(own).collect());
+
+        let (mut ranges, mut items, mut places) = (Vec::new(), Vec::new(), Vec::new());
+        for index in 0..self.operands() {
+            let holds = |(buffer, range): &&(usize, Range<usize>)| {
+                buffers[index] == Some(*buffer) && range.contains(&starts[index])
+            };
+            places.push(joined.iter().find(holds).map(|bound| {
+                params.operands[index].start = ((starts[index] - bound.1.start) / sizes[index]) as i32;
+                ranges.iter().position(|known| known == bound).unwrap_or_else(|| {
+                    ranges.push(bound.clone());
+                    items.push(Item::Vector);
+                    ranges.len() - 1
+                })
+            }));
+        }
+        let operands = places.into_iter().enumerate().map(|(index, binding)| {
+            let (binding, is_whole) = (binding?, self.is_whole(&params, index, piece));
+            let access_bytes = sizes[index] * if is_whole { self.lanes() } else { 1 };
+            items[binding] = items[binding].max(match access_bytes {
+                CHUNK_BYTES.. => Item::Vector,
+                ..WORD_BYTES if index >= self.inputs() => Item::AtomicWord,
+                _ => Item::Word,
+            });
+            Some(Place { binding, is_whole })
         });
-        let (ranges, settings) = (ranges.collect(), self.settings(&params, piece));
-        BoundDispatch { ranges, argument, blocks, settings }
+        let operands = operands.collect();
+        BoundDispatch { bindings: Bindings { items, operands }, ranges, argument, blocks }
     }
 
     fn range(&self, operand: usize, start: usize, piece: &Piece) -> Range<usize> {
@@ -131,24 +212,73 @@ impl BoundSchedule {
         low..high
     }
 
-    fn settings(&self, params: &Params<'_>, piece: &Piece) -> Option<[u32; 4]> {
-        let Work { shape, nest, .. } = &self.schedule.work;
-        let lanes = shape.lanes(self.schedule.widest);
-        if !matches!(shape, Shape::Flat | Shape::Rows)
-            || !piece[0].is_multiple_of(lanes)
-            || nest.operands() != 3
-        {
-            return None;
-        }
-        let traits = |index: usize| {
-            let operand = params.operands[index];
-            if operand.traits & Trait::Dense as i32 == 0 {
-                return Some(operand.traits as u32);
-            }
-            let steps = nest.axes()[1..].iter().map(|axis| axis.strides[index].unsigned_abs());
-            let aligned = steps.chain([operand.start as usize]).all(|step| step.is_multiple_of(lanes));
-            aligned.then_some(operand.traits as u32 | Trait::Whole as u32)
+    fn lanes(&self) -> usize {
+        self.shape().lanes(self.schedule.widest)
+    }
+
+    /// Whether each of an operand's chunks is dense, aligned, and wholly inside or outside.
+    fn is_whole(&self, params: &Params<'_>, operand: usize, piece: &Piece) -> bool {
+        let Work { shape, nest, turns, .. } = &self.schedule.work;
+        let (own, fits) = (params.operands[operand], |count: usize| count.is_multiple_of(self.lanes()));
+        let chunks_line_up = if matches!(shape, Shape::Flat | Shape::ShortRows) {
+            fits(params.head.units as usize) && fits(params.operands[self.inputs()].start as usize)
+        } else {
+            let along = usize::from(own.traits & Trait::Transposed as i32 != 0);
+            let others = nest.axes().iter().zip(piece).enumerate().filter(|&(axis, _)| axis != along);
+            fits(piece[along])
+                && (others.map(|(_, axis)| axis).chain([(turns, &turns.extent)]))
+                    .all(|(axis, &extent)| extent == 1 || fits(axis.strides[operand].unsigned_abs()))
         };
-        Some([nest.axes().len() as u32, traits(0)?, traits(1)?, traits(2)?])
+        own.traits & Trait::Dense as i32 != 0 && fits(own.start as usize) && chunks_line_up
+    }
+}
+
+/// Joins the ranges that overlap in the same buffer.
+fn join(mut ranges: Vec<(usize, Range<usize>)>) -> Vec<(usize, Range<usize>)> {
+    ranges.sort_by_key(|(buffer, range)| (*buffer, range.start));
+    ranges.dedup_by(|(buffer, range), (earlier_buffer, earlier)| {
+        let overlaps = buffer == earlier_buffer && range.start < earlier.end;
+        if overlaps {
+            earlier.end = earlier.end.max(range.end);
+        }
+        overlaps
+    });
+    ranges
+}
+
+#[cfg(test)]
+mod tests {
+    use skudo_sku::{DType, Layout, LoopNest, backend::Address};
+
+    use super::*;
+    use crate::{BinaryKind, record::Recipe};
+
+    #[test]
+    fn no_two_bindings_overlap_or_pass_the_limit() {
+        let sku =
+            Recipe::find(BinaryKind::Add.into(), DType::F32).unwrap().1.variant.sku("wgpu".parse().unwrap());
+        let layouts = [Layout::new([500, 64], [192, 1]); 3];
+        let nest = LoopNest::new(&layouts.each_ref().map(Layout::axes), 2).unwrap();
+        let limits = Limits { binding_bytes: 40_000, alignment: 256, blocks: 65_535 };
+        let schedule = BoundSchedule::new(Schedule::of_sku(&sku, &nest), limits);
+        // Apart, in place, interleaved, and each overlapping only the next.
+        for (buffers, offsets, bindings) in [
+            ([0, 1, 2], [0; 3], 3),
+            ([0, 1, 0], [0; 3], 2),
+            ([0; 3], [0, 256, 512], 1),
+            ([0; 3], [0, 7000, 14_000], 1),
+        ] {
+            let operands =
+                &offsets.map(|offset| Slot::Memory(Address { base: std::ptr::null_mut(), offset }));
+            let (launch, mut fewest) = (Launch { operands, numbers: &[0], len: 32_000, serial: false }, 9);
+            let check = |BoundDispatch { ranges, .. }: BoundDispatch<'_>| {
+                assert!(ranges.iter().all(|(_, range)| range.len() <= limits.binding_bytes), "{ranges:?}");
+                assert_eq!(join(ranges.clone()).len(), ranges.len(), "{ranges:?}");
+                fewest = fewest.min(ranges.len());
+                Ok(())
+            };
+            schedule.dispatch(&launch, &buffers.map(Some), check).unwrap();
+            assert_eq!(fewest, bindings, "{buffers:?} at {offsets:?}");
+        }
     }
 }

@@ -7,10 +7,10 @@ mod stages;
 
 use std::mem::MaybeUninit;
 
-pub use bound::{BoundDispatch, BoundSchedule, Limits};
+pub use bound::{Bindings, BoundDispatch, BoundSchedule, Item, Limits, Place};
 use skudo_sku::{
     MAX_RANK, MAX_TENSORS, Result, WideAxis, WideNest,
-    backend::{Address, Launch, Slot},
+    backend::{Address, GradientPass, Launch, Slot},
 };
 pub use stages::{Routing, Stages};
 
@@ -53,7 +53,7 @@ struct Work {
 #[derive(Debug)]
 pub struct Schedule {
     work: Work,
-    /// The size of the widest element.
+    /// The size of the element that fills a chunk.
     widest: usize,
     /// The extents of one launch. They are those of the nest unless the work is very large.
     piece: Piece,
@@ -72,7 +72,10 @@ pub struct Dispatch<'a> {
 
 impl Schedule {
     fn new(work: Work) -> Self {
-        let widest = work.sizes.into_iter().max().unwrap_or(1);
+        let widest = match work.shape {
+            Shape::Sums => work.sizes[GradientPass::DY],
+            _ => work.sizes.into_iter().max().unwrap_or(1),
+        };
         let mut schedule = Self { work, widest, piece: [1; MAX_RANK], whole: None };
         let extents = schedule.extents(LAUNCH_LIMIT);
         schedule.piece = extents;
@@ -109,7 +112,7 @@ impl Schedule {
                 }
                 submit(self.bind(argument, launch, |_, address| bytes(address)))
             }
-            _ => self.dispatch_pieces(launch, &bytes, &mut |dispatch, _| submit(dispatch)),
+            _ => self.dispatch_pieces(launch, &self.piece, &bytes, &mut |dispatch, _| submit(dispatch)),
         }
     }
 
@@ -118,16 +121,17 @@ impl Schedule {
     fn dispatch_pieces(
         &self,
         launch: &Launch<'_>,
+        largest: &Piece,
         bytes: &dyn Fn(Address) -> usize,
         submit: &mut dyn FnMut(Dispatch<'_>, &Piece) -> Result<()>,
     ) -> Result<()> {
         let extents = self.extents(launch.len);
-        let pieces: [usize; MAX_RANK] = std::array::from_fn(|axis| extents[axis].div_ceil(self.piece[axis]));
+        let pieces: [usize; MAX_RANK] = std::array::from_fn(|axis| extents[axis].div_ceil(largest[axis]));
         let mut room = [0; MOST_WORDS];
         for mut number in 0..pieces.iter().product() {
-            let (mut distances, mut piece) = ([0; MAX_TENSORS], self.piece);
+            let (mut distances, mut piece) = ([0; MAX_TENSORS], *largest);
             for (axis, WideAxis { strides, .. }) in self.work.nest.axes().iter().enumerate() {
-                let first = number % pieces[axis] * self.piece[axis];
+                let first = number % pieces[axis] * largest[axis];
                 number /= pieces[axis];
                 piece[axis] = piece[axis].min(extents[axis] - first);
                 for (operand, distance) in distances.iter_mut().enumerate() {
@@ -231,7 +235,7 @@ impl Schedule {
     fn unit(&self) -> Piece {
         let mut unit = [1; MAX_RANK];
         match self.work.shape {
-            Shape::Rows => unit[0] = Shape::Rows.lanes(self.widest),
+            shape @ (Shape::Rows | Shape::Sums) => unit[0] = shape.lanes(self.widest),
             Shape::Tiles => unit[..2].fill(tiles::side(self.widest)),
             Shape::Matmul => unit[..2].fill(super::matmul::SIDE),
             _ => {}

@@ -2,19 +2,27 @@
 //! sums those, until one thread can finish each element.
 
 use skudo_sku::{
-    KernelSku, MAX_RANK, WideAxis, WideNest,
+    MAX_RANK, Result, WideAxis, WideNest,
     backend::{GradientPass, Launch, Slot, Update},
+    graph::Node,
 };
 
 use super::{CHUNK_BYTES, LAUNCH_LIMIT, Schedule, Shape, Trait, Work};
-use crate::gpu::sums::{MOST_TURNS, OPERANDS};
+use crate::{
+    GradientKind,
+    gpu::sums::{MOST_TURNS, OPERANDS},
+    gradient::Term,
+    table::Variant,
+};
 
 const DY: usize = GradientPass::DY;
 const DA: usize = GradientPass::DA;
 const WORKSPACE: usize = GradientPass::WORKSPACE;
 
-/// Along the innermost axis this many threads share a stretch, by turns, so that their loads are adjacent.
+/// Up to this many threads share a stretch, by turns, so that their loads are adjacent.
 const NEIGHBOURS: usize = 32;
+/// With fewer turns, a thread's sum would cost about as much to store and load as its terms.
+const LEAST_TURNS: usize = 8;
 /// Stretches are kept short enough to give a large GPU this many threads.
 const THREADS_WANTED: usize = 1 << 18;
 
@@ -51,13 +59,64 @@ struct Level {
     routing: Routing,
 }
 
+/// How threads share a summed axis.
+struct Stretch {
+    /// The elements of the axis that a thread takes at each turn.
+    lanes: usize,
+    neighbours: usize,
+    most_turns: usize,
+}
+
+impl Stretch {
+    /// `long` stood at `place` among the `others`.
+    fn of(
+        work: &Work,
+        long: &WideAxis,
+        others: &[WideAxis],
+        place: usize,
+        elements: usize,
+        reach: usize,
+    ) -> Self {
+        let chunk = work.shape.lanes(work.sizes[DY]);
+        let has_spare_axes = others.len() + 3 <= MAX_RANK;
+        // Short rows that end in a part of a chunk are better summed side by side, each in a lane of its own.
+        let is_ragged =
+            (chunk..=2 * LEAST_TURNS).contains(&long.extent) && !long.extent.is_multiple_of(chunk);
+        let lanes = if place == 0 && has_spare_axes && !is_ragged { chunk } else { 1 };
+        let inner: usize = others[..place].iter().map(|axis| axis.extent).product();
+        let wanted = match work.shape {
+            _ if !has_spare_axes => 1,
+            Shape::Sums => (NEIGHBOURS / inner.div_ceil(chunk)).min(long.extent / lanes / LEAST_TURNS),
+            _ if place == 0 && long.extent > MOST_TURNS => NEIGHBOURS,
+            _ => 1,
+        };
+        let neighbours = 1 << wanted.max(1).ilog2();
+
+        let widest_step =
+            (0..OPERANDS).map(|operand| long.strides[operand].unsigned_abs() * work.sizes[operand]).max();
+        let fitting = reach / (widest_step.unwrap_or(0) * neighbours * lanes).max(1);
+        let most_turns = match work.shape {
+            Shape::Sums => {
+                (elements / chunk / THREADS_WANTED).clamp(2 * LEAST_TURNS, MOST_TURNS).min(fitting).max(1)
+            }
+            _ => fitting.clamp(2, MOST_TURNS),
+        };
+        Self { lanes, neighbours, most_turns }
+    }
+}
+
 impl Stages {
     /// `reach` is the most bytes that one launch may span in a buffer.
-    pub fn new(sku: &KernelSku, pass: &GradientPass, reach: usize) -> Self {
-        let (dtype, mut stages) = (sku.dtype.input, Self::default());
+    pub fn new(variant: &Variant, pass: &GradientPass, reach: usize) -> Result<Self> {
+        let (dtype, mut stages) = (variant.dtype, Self::default());
         let dtypes = [dtype; WORKSPACE].into_iter().chain([dtype.compute()]);
         let mut work = Work { shape: Shape::Sums, flat: false, ..Work::new(pass.nest, dtypes, 1) };
-        let mut routing = Routing([Some((0, 0)), Some((1, 0)), Some((DY, 0)), None, None, None]);
+        // The kernel loads what either term reads, so what only a skipped one does is withheld.
+        let terms =
+            pass.updates.map(|update| if update == Update::Skip { Term::Applied(update) } else { Term::Raw });
+        let region = GradientKind::of(variant.op)?.region(dtype, terms)?;
+        let read = |input| region.parts().0.last_reader(Node::Input(input)).map(|_| (input, 0));
+        let mut routing = Routing::of(&[0, 1, DY].map(read));
         for (side, update) in
             pass.updates.into_iter().enumerate().filter(|(_, update)| *update != Update::Skip)
         {
@@ -75,7 +134,7 @@ impl Stages {
             }
             None => stages.push(level.work, &level.axes, level.routing),
         }
-        stages
+        Ok(stages)
     }
 
     /// Sums along the longest axis that `target` does not move on, and returns what that leaves.
@@ -93,29 +152,36 @@ impl Stages {
             .max_by_key(|(_, axis)| axis.extent)?;
         let elements: usize = axes.iter().map(|axis| axis.extent).product();
         let long = axes.remove(place);
-        let neighbours =
-            if place == 0 && long.extent > MOST_TURNS && axes.len() + 2 <= MAX_RANK { NEIGHBOURS } else { 1 };
-        let widest_step =
-            (0..OPERANDS).map(|operand| long.strides[operand].unsigned_abs() * work.sizes[operand]).max();
-        let fitting = reach / (widest_step.unwrap_or(0) * neighbours).max(1);
-        let most_turns = match work.shape {
-            Shape::Sums => (elements / THREADS_WANTED).clamp(MOST_TURNS / 4, MOST_TURNS).min(fitting).max(1),
-            _ => fitting.clamp(2, MOST_TURNS),
+        let is_last = !axes.iter().any(is_summed);
+        let Stretch { lanes, neighbours, most_turns } =
+            Stretch::of(&work, &long, &axes, place, elements, reach);
+        let along = |extent, step: usize, sums_step: usize| {
+            let mut strides = long.strides.map(|stride| stride * step as isize);
+            strides[WORKSPACE] = sums_step as isize;
+            WideAxis { extent, strides }
         };
-        if long.extent <= most_turns && !axes.iter().any(is_summed) {
+        let (chunks, width) = (long.extent.div_ceil(lanes), neighbours * lanes);
+        let has_equal_chunks = chunks == 1 || long.extent.is_multiple_of(lanes);
+        if is_last && neighbours == 1 && chunks <= most_turns && has_equal_chunks {
             work.traits[target] |= Trait::GetsSum as i32;
             routing.0[target] = Some((target, 0));
-            self.push(Work { turns: long, ..work }, &axes, routing);
+            axes.insert(place, along(lanes.min(long.extent), 1, 0));
+            self.push(Work { turns: along(chunks, lanes, 0), ..work }, &axes, routing);
             return None;
         }
 
-        // The axis is cut into whole stretches, a shorter one, and single elements, so that no thread needs a guard.
-        let turns = most_turns.min(long.extent / neighbours);
-        let (groups, rest) = (long.extent / (turns * neighbours), long.extent % (turns * neighbours));
-        let boxes =
-            [[groups, turns, neighbours], [1, rest / neighbours, neighbours], [1, 1, rest % neighbours]];
+        // The axis is cut into whole stretches, a shorter one, single chunks and a part of one, so that every thread
+        // of a launch does the same.
+        let turns = most_turns.min(long.extent / width).max(1);
+        let (groups, rest) = (long.extent / (turns * width), long.extent % (turns * width));
+        let boxes = [
+            [groups, turns, neighbours, lanes],
+            [1, rest / width, neighbours, lanes],
+            [1, 1, rest % width / lanes, lanes],
+            [1, 1, 1, rest % lanes],
+        ];
         let boxes = boxes.into_iter().filter(|extents| !extents.contains(&0));
-        let stretches: usize = boxes.clone().map(|[groups, _, neighbours]| groups * neighbours).sum();
+        let stretches: usize = boxes.clone().map(|[groups, _, neighbours, _]| groups * neighbours).sum();
 
         let size = work.sizes[WORKSPACE];
         let kept: usize = axes.iter().filter(|axis| !is_summed(axis)).map(|axis| axis.extent).product();
@@ -130,19 +196,19 @@ impl Stages {
         }
 
         let start = self.workspace_bytes as isize;
-        self.workspace_bytes += (slices * kept * size).next_multiple_of(CHUNK_BYTES);
+        self.workspace_bytes += (slices * kept * size).next_multiple_of(2 * CHUNK_BYTES);
         let mut partial = work.clone();
         partial.traits[WORKSPACE] = Trait::GetsSum as i32;
         let (mut first, mut first_slice) = (0, 0);
-        for [groups, turns, neighbours] in boxes {
-            let along = |extent, step: usize, slices: usize| {
-                let mut strides = long.strides.map(|stride| stride * step as isize);
-                strides[WORKSPACE] = (slices * slice_step) as isize;
-                WideAxis { extent, strides }
-            };
-            let mut threads = axes.clone();
-            threads.insert(place, along(groups, turns * neighbours, neighbours));
-            threads.insert(place, along(neighbours, 1, 1));
+        for [groups, turns, neighbours, lanes] in boxes {
+            let (mut threads, width) = (axes.clone(), neighbours * lanes);
+            let groups_step = neighbours * slice_step;
+            let cut = [
+                along(lanes, 1, 0),
+                along(neighbours, lanes, slice_step),
+                along(groups, turns * width, groups_step),
+            ];
+            threads.splice(place..place, cut);
             let mut routing = routing;
             for (operand, (_, bytes)) in
                 routing.0.iter_mut().enumerate().filter_map(|(n, route)| Some((n, route.as_mut()?)))
@@ -150,8 +216,8 @@ impl Stages {
                 *bytes += long.strides[operand] * (first * work.sizes[operand]) as isize;
             }
             routing.0[WORKSPACE] = Some((WORKSPACE, start + (first_slice * slice_step * size) as isize));
-            self.push(Work { turns: along(turns, neighbours, 0), ..partial.clone() }, &threads, routing);
-            (first, first_slice) = (first + groups * turns * neighbours, first_slice + groups * neighbours);
+            self.push(Work { turns: along(turns, width, 0), ..partial.clone() }, &threads, routing);
+            (first, first_slice) = (first + groups * turns * width, first_slice + groups * neighbours);
         }
 
         let total = |extent, from: isize, to: isize| {

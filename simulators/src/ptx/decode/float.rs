@@ -76,6 +76,8 @@ pub fn form_of<F: Float>(name: &[&str], ty: Type) -> Option<Form> {
         ["mul", "rn"] => binary(ty, F::mul),
         ["div", "rn"] => binary(ty, F::div),
         ["fma", "rn"] => form(&[ty; 4], |[a, b, c, _]| F::read(a).fused(F::read(b), F::read(c)).result()),
+        // Hardware may be one ulp from this, except at powers of two.
+        ["rcp", "approx", "ftz"] if ty.bits == 32 => unary(ty, |a: F| F::nearest(1.0) / a),
         // A double has enough bits that rounding its square root again is harmless.
         ["sqrt", "rn"] => unary(ty, |a: F| F::nearest(a.into().sqrt())),
         // Neither may be trusted to change a NaN's sign.

@@ -57,6 +57,15 @@ impl Statement<'_, '_> {
             (["st", modifiers @ .., ty], [address, values]) => {
                 self.store(modifiers, Type::named(ty)?, values, address)?
             }
+            (["cvt", "rn", pair @ ("f16x2" | "bf16x2"), "f32"], [out, high, low]) => {
+                if self.scope.target < 80 {
+                    return Err(invalid("a packed conversion needs a target of sm_80 or later"));
+                }
+                let (word, single) = (Type::named("b32")?, Type::named("f32")?);
+                let inputs = [self.scope.source(high, single, false)?, self.scope.source(low, single, false)?];
+                let out = self.scope.register(out, word, false)?;
+                self.compute(conversion::packed(*pair == "bf16x2"), out, &inputs);
+            }
             (["cvt", rounding @ .., to, from], [out, input]) => {
                 let (to, from) = (Type::named(to)?, Type::named(from)?);
                 let operation = conversion::operation(rounding, to, from).ok_or_else(unknown)?;

@@ -14,15 +14,6 @@ fn f16_from_f32(x: u32) -> u32 {
     return select(min(rounded, 0x7c00u), 0x7e00u, size > 0x7f800000u) | ((x >> 16u) & 0x8000u);
 }
 
-fn f32_from_bf16(x: u32) -> u32 {
-    return x << 16u;
-}
-
-fn bf16_from_f32(x: u32) -> u32 {
-    return select(round_off(x, 16u), (x >> 16u) | 0x40u, (x & 0x7fffffffu) > 0x7f800000u);
-}
-
-// Drops the last bits, rounding to nearest even.
-fn round_off(x: u32, bits: u32) -> u32 {
-    return (x + (1u << (bits - 1u)) - 1u + ((x >> bits) & 1u)) >> bits;
+fn f16_pair(low: u32, high: u32) -> u32 {
+    return f16_from_f32(low) | (f16_from_f32(high) << 16u);
 }
