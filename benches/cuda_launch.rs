@@ -1,6 +1,6 @@
 //! The host's time in a CUDA `run`, beside a bare launch of an empty kernel, and the first use of a SKU.
 //!
-//! `cargo bench --bench cuda_launch`
+//! `cargo bench --features cudarc --bench cuda_launch`
 
 use std::{error::Error, ptr::null_mut, time::Instant};
 

@@ -1,4 +1,6 @@
 //! Runs inside a CUDA host: on its stream, on its slices, and in a graph that it captures and replays.
+//!
+//! `cargo run --features cudarc --example cuda_graph`
 
 use std::error::Error;
 

@@ -10,8 +10,6 @@ use skudo_kernels_hip::Hip;
 
 use crate::{Device, Result};
 
-static KERNELS: Archive = Archive::new(include_bytes!(concat!(env!("OUT_DIR"), "/hip-kernels")));
-
 /// A device whose work is all ordered on the host's stream. It is cheap to make, and kernels that are already
 /// loaded on that GPU are reused.
 ///
@@ -21,13 +19,19 @@ static KERNELS: Archive = Archive::new(include_bytes!(concat!(env!("OUT_DIR"), "
 /// that is made from it.
 pub unsafe fn device(ordinal: u16, stream: *mut c_void) -> Result<Device> {
     // SAFETY: the caller's promise.
-    Ok(Device::new(StreamBackend::new(unsafe { Hip::on(ordinal, stream) }?, &KERNELS)))
+    unsafe { Hip::on(ordinal, stream) }.map(with_kernels)
 }
 
 pub(crate) fn open(ordinal: u16) -> Result<Device> {
-    Ok(Device::new(StreamBackend::new(Hip::open(ordinal)?, &KERNELS)))
+    Hip::open(ordinal).map(with_kernels)
 }
 
 pub(crate) fn count() -> u16 {
     Hip::count().unwrap_or(0)
+}
+
+fn with_kernels(stream: Hip) -> Device {
+    static KERNELS: Archive = Archive::new(include_bytes!(concat!(env!("OUT_DIR"), "/hip-kernels")));
+    // SAFETY: the build script wrote the archive with HIP's toolchain.
+    Device::new(unsafe { StreamBackend::new(stream, &KERNELS) })
 }

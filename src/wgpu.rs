@@ -36,7 +36,8 @@ impl Context {
     }
 
     fn on(gpu: Arc<Gpu>) -> Result<Self> {
-        Ok(Self { device: Device::new(WgpuBackend::new(gpu.clone(), &KERNELS)?), gpu })
+        // SAFETY: the build script wrote the archive with WGSL's toolchain.
+        Ok(Self { device: Device::new(unsafe { WgpuBackend::new(gpu.clone(), &KERNELS) }?), gpu })
     }
 
     /// The device to select plans on.
@@ -77,8 +78,7 @@ impl Lent {
         offset: usize,
     ) -> Result<TensorRef<'_, T, N>> {
         let (space, bytes) = self.0.extent();
-        // SAFETY: this space's backend takes a `Memory` for a pointer, and this one is borrowed. wgpu initialises
-        // buffers, keeps them alive while they are in use, and orders their uses.
+        // SAFETY: this is the handle of a buffer in that space, and the view borrows it.
         unsafe {
             TensorRef::from_raw_parts(space, self.0.base().cast(), bytes / size_of::<T>(), layout, offset)
         }
@@ -91,7 +91,7 @@ impl Lent {
         offset: usize,
     ) -> Result<TensorMut<'_, T, N>> {
         let (space, bytes) = self.0.extent();
-        // SAFETY: as in `view`. No Rust reference reaches the elements, and the backend copies an overlapping input.
+        // SAFETY: as in `view`.
         unsafe {
             TensorMut::from_raw_parts(space, self.0.base().cast(), bytes / size_of::<T>(), layout, offset)
         }

@@ -50,6 +50,18 @@ fn a_raw_pointer_becomes_a_view() -> Outcome {
 }
 
 #[test]
+fn a_raw_stream_makes_the_same_device() -> Outcome {
+    on_a_stream(|device, stream| {
+        // SAFETY: the stream is in GPU 0's primary context, and outlives this closure.
+        let raw = unsafe { cuda::device_from_raw(0, stream.cu_stream().cast()) }?;
+        let mut x = Tensor::from_slice(device, [1], &[4u8])?;
+        flat_add(&raw)?.run(InPlace, InPlace, &mut x)?;
+        assert_eq!(x.to_vec()?, [8]);
+        Ok(())
+    })
+}
+
+#[test]
 fn the_current_context_is_left_alone() -> Outcome {
     on_a_stream(|_, _| {
         let work = || {

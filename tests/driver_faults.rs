@@ -129,6 +129,31 @@ fn a_failure_at_each_call_in_turn_is_an_error_or_harmless_and_leaks_nothing() ->
 }
 
 #[test]
+fn a_loop_that_allocates_and_waits_maps_memory_once() -> Result<()> {
+    on_each_simulator(|simulator| {
+        let turn = || {
+            Tensor::<u8, 1>::zeros(&simulator.device, [1 << 20]).map(drop).and(simulator.device.synchronize())
+        };
+        turn()?;
+        assert_eq!(simulator.growth([[c"mappings"; 2]], || (0..5).try_for_each(|_| turn()))?, [0]);
+        Ok(())
+    })
+}
+
+#[test]
+fn the_pool_goes_with_the_last_device_and_tensor() -> Result<()> {
+    on_each_simulator(|simulator| {
+        let growth = simulator.growth([[c"cuMemPoolCreate"; 2], [c"cuMemPoolDestroy"; 2]], || {
+            let tensor = || Tensor::<u8, 1>::zeros(&Device::open(simulator.device.id())?, [9]);
+            let _both = (tensor()?, tensor()?);
+            Ok(())
+        })?;
+        assert_eq!(growth, [i64::from(!simulator.is_hip()); 2]);
+        Ok(())
+    })
+}
+
+#[test]
 fn a_free_that_fails_is_tried_again() -> Result<()> {
     on_each_simulator(|simulator| {
         let growth = simulator.growth([LIVE_ALLOCATIONS, FREE], || {

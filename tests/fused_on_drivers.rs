@@ -60,19 +60,24 @@ fn a_long_region_is_one_launch_and_new_shapes_and_numbers_compile_nothing() -> R
 }
 
 #[test]
-fn a_batch_of_256_is_one_launch_and_copies_its_table_only_when_that_changes() -> Result<()> {
+fn a_batch_is_one_launch_after_any_that_change_its_table_and_never_waits() -> Result<()> {
     on_each_simulator(|simulator| {
-        let device = &simulator.device;
-        let plan = BatchPlan::select(device, &additions(1, 5)?)?;
-        let mut tensors =
-            (1..=256).map(|len| Tensor::<i32, 1>::zeros(device, [len])).collect::<Result<Vec<_>>>()?;
-        let mut run = |skip| {
-            simulator.growth([LAUNCH, ALLOCATE, UPLOAD, WAIT], || {
-                plan.run(tensors.iter_mut().skip(skip).map(|x| (InPlace, x)))
+        let (device, region) = (&simulator.device, RegionBuilder::new());
+        let plan = BatchPlan::select(device, &region.finish(&[region.input(DType::I32) + region.scalar()])?)?;
+        let mut tensors = (0..5000)
+            .map(|member| Tensor::<i32, 1>::zeros(device, [member % 256 + 1]))
+            .collect::<Result<Vec<_>>>()?;
+        let mut run = |members, last_term| {
+            simulator.growth([LAUNCH, ALLOCATE, WAIT, [c"hidden_waits"; 2]], || {
+                let term = |member| if member + 1 == members { last_term } else { 5 };
+                plan.run(tensors.iter_mut().zip(0..members).map(|(x, member)| ((InPlace, term(member)), x)))
             })
         };
-        assert_eq!([run(0)?, run(0)?, run(1)?], [[1, 0, 1, 0], [1, 0, 0, 0], [1, 0, 1, 0]]);
-        assert_eq!([tensors[0].to_vec()?, tensors[255].to_vec()?], [vec![10], vec![15; 256]]);
+        // 120 of these members fill a part of the table.
+        assert_eq!([run(256, 5)?, run(256, 5)?, run(256, 6)?], [[4, 0, 0, 0], [1, 0, 0, 0], [2, 0, 0, 0]]);
+        assert_eq!(run(5000, 7)?, [43, 1, 0, 0]);
+        let sums = [0, 255, 4999].map(|member| tensors[member].to_vec().unwrap());
+        assert_eq!(sums, [vec![20], vec![21; 256], vec![7; 136]]);
         Ok(())
     })
 }

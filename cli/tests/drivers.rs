@@ -68,6 +68,16 @@ fn gpus_are_numbered_and_the_oldest_driver_serves() {
 }
 
 #[test]
+fn a_stub_on_the_library_path_does_not_hide_the_driver() {
+    let Some(stubs) = folder("SKUDO_SIMULATED_STUBS") else { return };
+    let path = format!("{stubs}:{}", env::var("LD_LIBRARY_PATH").unwrap());
+    assert_eq!(
+        skudo(&format!("{ADD} --device cuda"), ("LD_LIBRARY_PATH", &path)),
+        (Some(0), "[2, 3]\n".into())
+    );
+}
+
+#[test]
 fn a_gpu_without_packed_conversions_rounds_alike() {
     let Some(_) = folder("SKUDO_SIMULATED") else { return };
     for half in ["f16", "bf16"] {

@@ -7,9 +7,7 @@ mod ptx;
 use std::{fs, io, path::Path, process::Command};
 
 #[cfg(feature = "driver")]
-pub use cudarc;
-#[cfg(feature = "driver")]
-pub use driver::{Cuda, space_of};
+pub use driver::{Cuda, HostContext, Owner};
 use skudo_kernels_gpu::{Toolchain, run_tool};
 use skudo_ops::gpu::Dialect;
 

@@ -38,7 +38,8 @@ impl Images {
 }
 
 impl Archive {
-    /// The archive that [`precompile`](crate::precompile()) wrote.
+    /// The archive that [`precompile`](crate::precompile()) wrote. Holding one runs nothing: a backend's
+    /// constructor is where its maker vouches for the bytes.
     pub const fn new(bytes: &'static [u8]) -> Self {
         Self { bytes, lines: OnceLock::new() }
     }

@@ -3,6 +3,8 @@
 
 mod archive;
 mod code;
+#[cfg(feature = "driver")]
+pub mod library;
 mod precompile;
 mod renumber;
 mod staged;

@@ -15,7 +15,7 @@ pub use wgpu;
 pub use wgsl::{Arithmetic, complete};
 
 /// The most workgroup memory that a kernel uses.
-pub const SHARED_BYTES: u32 = 8448;
+pub const SHARED_BYTES: u32 = 8704;
 
 /// WGSL, which the adapter's driver compiles on first use.
 pub const TOOLCHAIN: Toolchain =

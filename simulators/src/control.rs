@@ -33,6 +33,8 @@ pub unsafe extern "C" fn simulated_fail(entry_point: *const c_char, skip: u32, c
 /// - `live_programs`: the hiprtc programs not yet destroyed.
 /// - `ptx_loads`, `cubin_loads`, `hiprtc_loads`, `code_object_loads`: the successful loads. The last two
 ///   are of the simulated hiprtc's output and of real AMDGPU code.
+/// - `hidden_waits`: the copies from pageable memory and the `hipFree`s, which wait for queued work.
+/// - `mappings`: the allocations that a CUDA pool had no free memory for.
 /// - `injected`: the injected errors that calls have returned.
 /// - `faults`: the mistakes printed to stderr.
 /// - `vector_accesses`: the 128-bit global loads and stores that threads have run.

@@ -2,12 +2,12 @@
 #![allow(dead_code, reason = "each test file uses a part")]
 
 pub mod gradients;
-#[cfg(all(feature = "cuda", feature = "hip"))]
+#[cfg(all(feature = "cudarc", feature = "hip"))]
 pub mod host;
 pub mod phases;
 pub mod placement;
 pub mod process;
-#[cfg(all(feature = "cuda", feature = "hip"))]
+#[cfg(all(feature = "cudarc", feature = "hip"))]
 pub mod simulator;
 #[cfg(feature = "wgpu")]
 pub mod wgpu;

@@ -25,7 +25,7 @@ pub struct Simulator {
 /// A name that CUDA has, and HIP's for the same thing.
 pub type Names = [&'static CStr; 2];
 
-pub const ALLOCATE: Names = [c"cuMemAllocAsync", c"hipMalloc"];
+pub const ALLOCATE: Names = [c"cuMemAllocFromPoolAsync", c"hipMalloc"];
 pub const FREE: Names = [c"cuMemFreeAsync", c"hipFree"];
 pub const UPLOAD: Names = [c"cuMemcpyHtoDAsync_v2", c"hipMemcpyAsync"];
 pub const LOAD: Names = [c"cuModuleLoadData", c"hipModuleLoadData"];

@@ -1,7 +1,5 @@
 use std::ptr;
 
-use cudarc::driver::result;
-use cudarc::driver::sys::{self, CUresult, CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE};
 use skudo_kernels_gpu::{
     Code, Toolchain,
     stream::{Function, LoadedKernels, Module, Status, Stream, Transfer},
@@ -9,10 +7,10 @@ use skudo_kernels_gpu::{
 use skudo_ops::gpu::BLOCK_THREADS;
 use skudo_sku::MemorySpace;
 
-use super::{Cuda, check, modules};
+use super::{Cuda, api::OUT_OF_MEMORY, modules, pool::Pool};
 use crate::ptx::for_gpu;
 
-// SAFETY: each method is the driver's call of that meaning, on a stream that `self` keeps alive with its context.
+// SAFETY: each method is the driver's call of that meaning, on a stream that stays alive with its context.
 unsafe impl Stream for Cuda {
     const TOOLCHAIN: Toolchain = crate::TOOLCHAIN;
 
@@ -21,8 +19,7 @@ unsafe impl Stream for Cuda {
     }
 
     fn describe(&self) -> String {
-        let name = result::device::get_name(self.stream.context().cu_device());
-        format!("{}, sm_{}", name.as_deref().unwrap_or("an NVIDIA GPU"), self.sm)
+        format!("{}, sm_{}", self.gpu.name, self.gpu.sm)
     }
 
     fn loaded(&self) -> &LoadedKernels {
@@ -31,103 +28,108 @@ unsafe impl Stream for Cuda {
 
     #[inline]
     fn enter<T>(&self, calls: impl FnOnce() -> Status<T>) -> Status<T> {
-        let (ours, mut current) = (self.stream.context().cu_ctx(), ptr::null_mut());
+        let (api, mut current) = (self.api, ptr::null_mut());
         // SAFETY: the context is alive, and the pop undoes the push.
         unsafe {
-            check(sys::cuCtxGetCurrent(&raw mut current))?;
-            if current == ours {
+            api.check((api.cuCtxGetCurrent)(&raw mut current))?;
+            if current == self.context() {
                 return calls();
             }
-            check(sys::cuCtxPushCurrent_v2(ours))?;
+            api.check((api.cuCtxPushCurrent_v2)(self.context()))?;
             let outcome = calls();
             // A pop fails only with an earlier error, which the next call reports. Losing `outcome` could leak.
-            let _ = sys::cuCtxPopCurrent_v2(&raw mut current);
+            (api.cuCtxPopCurrent_v2)(&raw mut current);
             outcome
         }
     }
 
     fn is_capturing(&self) -> Status<bool> {
-        let mut status = CU_STREAM_CAPTURE_STATUS_NONE;
+        let mut capture = 0;
         // SAFETY: the stream is alive.
-        check(unsafe { sys::cuStreamIsCapturing(self.stream.cu_stream(), &raw mut status) })?;
-        Ok(status != CU_STREAM_CAPTURE_STATUS_NONE)
+        self.api.check(unsafe { (self.api.cuStreamIsCapturing)(self.stream(), &raw mut capture) })?;
+        Ok(capture != 0)
     }
 
     fn exchange_capture_mode(&self, mode: &mut u32) -> Status {
-        // SAFETY: the mode is an enum of this size, and holds one of its values.
-        check(unsafe { sys::cuThreadExchangeStreamCaptureMode(ptr::from_mut(mode).cast()) })
+        // SAFETY: the mode is an enum of this size.
+        self.api.check(unsafe { (self.api.cuThreadExchangeStreamCaptureMode)(mode) })
     }
 
     fn wait(&self) -> Status {
         // SAFETY: the stream is alive.
-        check(unsafe { sys::cuStreamSynchronize(self.stream.cu_stream()) })
+        self.api.check(unsafe { (self.api.cuStreamSynchronize)(self.stream()) })
     }
 
     fn has_pool(&self) -> bool {
-        self.stream.context().has_async_alloc()
+        self.gpu.has_pools
     }
 
     fn allocate(&self, bytes: usize) -> Status<Option<usize>> {
-        let mut address = 0;
-        // SAFETY: the stream is alive.
+        let (api, mut address) = (self.api, 0);
+        if self.has_pool() && self.pool.get().is_none() {
+            // Threads that race here get the same pool.
+            let _ = self.pool.set(Pool::of(api, self.gpu.handle)?);
+        }
+        // SAFETY: the stream and the pool are alive.
         let status = unsafe {
-            if self.has_pool() {
-                sys::cuMemAllocAsync(&raw mut address, bytes, self.stream.cu_stream())
-            } else {
-                sys::cuMemAlloc_v2(&raw mut address, bytes)
+            match self.pool.get() {
+                Some(pool) => {
+                    (api.cuMemAllocFromPoolAsync)(&raw mut address, bytes, pool.handle(), self.stream())
+                }
+                None => (api.cuMemAlloc_v2)(&raw mut address, bytes),
             }
         };
-        if status == CUresult::CUDA_ERROR_OUT_OF_MEMORY {
-            Ok(None)
-        } else {
-            check(status).map(|()| Some(address as usize))
-        }
+        if status == OUT_OF_MEMORY { Ok(None) } else { api.check(status).map(|()| Some(address as usize)) }
     }
 
     unsafe fn free(&self, address: usize) -> Status {
-        let (address, stream) = (address as u64, self.stream.cu_stream());
+        let (api, address) = (self.api, address as u64);
         // SAFETY: the caller's promise.
-        check(unsafe {
-            if self.has_pool() { sys::cuMemFreeAsync(address, stream) } else { sys::cuMemFree_v2(address) }
+        api.check(unsafe {
+            if self.has_pool() {
+                (api.cuMemFreeAsync)(address, self.stream())
+            } else {
+                (api.cuMemFree_v2)(address)
+            }
         })
     }
 
     unsafe fn transfer(&self, transfer: Transfer, address: usize, bytes: usize) -> Status {
-        let (address, stream) = (address as u64, self.stream.cu_stream());
+        let (api, address, stream) = (self.api, address as u64, self.stream());
         // SAFETY: the caller's promise.
-        check(unsafe {
+        api.check(unsafe {
             match transfer {
-                Transfer::Zero => sys::cuMemsetD8Async(address, 0, bytes, stream),
-                Transfer::From(host) => sys::cuMemcpyHtoDAsync_v2(address, host.cast(), bytes, stream),
-                Transfer::To(host) => sys::cuMemcpyDtoHAsync_v2(host.cast(), address, bytes, stream),
+                Transfer::Zero => (api.cuMemsetD8Async)(address, 0, bytes, stream),
+                Transfer::From(host) => (api.cuMemcpyHtoDAsync_v2)(address, host.cast(), bytes, stream),
+                Transfer::To(host) => (api.cuMemcpyDtoHAsync_v2)(host.cast(), address, bytes, stream),
             }
         })
     }
 
     fn load(&self, code: &Code) -> Status<Module> {
-        let name = code.name();
-        let cubin =
-            modules::best_target(code.archive.targets(), self.sm).and_then(|target| code.binary(target));
+        let (name, sm) = (code.name(), self.gpu.sm);
+        let load = |image: &[u8]| modules::load(self.api, image, &name);
+        let cubin = modules::best_target(code.archive.targets(), sm).and_then(|target| code.binary(target));
         // A driver that is older than the assembler refuses its cubins.
         let from_cubin = cubin.and_then(|cubin| {
-            modules::load(&cubin, &name).inspect_err(|error| tracing::debug!(name, error, "using PTX")).ok()
+            load(&cubin).inspect_err(|error| tracing::debug!(name, error, "using PTX")).ok()
         });
-        from_cubin.map_or_else(|| modules::load(for_gpu(code.source(), self.sm).as_bytes(), &name), Ok)
+        from_cubin.map_or_else(|| load(for_gpu(code.source(), sm).as_bytes()), Ok)
     }
 
     unsafe fn unload(&self, module: &Module) -> Status {
         // SAFETY: the caller's promise.
-        check(unsafe { sys::cuModuleUnload(ptr::with_exposed_provenance_mut(module.handle)) })
+        self.api.check(unsafe { (self.api.cuModuleUnload)(ptr::with_exposed_provenance_mut(module.handle)) })
     }
 
     #[inline]
     unsafe fn launch(&self, function: Function, blocks: u32, argument: &mut [u64]) -> Status {
-        let (mut arguments, stream) = ([argument.as_mut_ptr().cast()], self.stream.cu_stream());
-        let (function, threads) = (function.0.cast(), BLOCK_THREADS as u32);
+        let (mut arguments, threads) = ([argument.as_mut_ptr().cast()], BLOCK_THREADS as u32);
+        let (stream, arguments) = (self.stream(), arguments.as_mut_ptr());
         // SAFETY: the caller's promise.
-        check(unsafe {
-            sys::cuLaunchKernel(
-                function,
+        self.api.check(unsafe {
+            (self.api.cuLaunchKernel)(
+                function.0,
                 blocks,
                 1,
                 1,
@@ -136,7 +138,7 @@ unsafe impl Stream for Cuda {
                 1,
                 0,
                 stream,
-                arguments.as_mut_ptr(),
+                arguments,
                 ptr::null_mut(),
             )
         })

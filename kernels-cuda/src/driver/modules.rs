@@ -1,38 +1,11 @@
-//! Loading kernels, once for each context.
+//! Loading kernels.
 
-use std::{
-    ffi::CString,
-    ptr,
-    sync::{Arc, Mutex, PoisonError, Weak},
-};
+use std::{ffi::CString, ptr};
 
-use cudarc::driver::{CudaContext, sys};
-use skudo_kernels_gpu::stream::{Function, LoadedKernels, Module, Status};
+use skudo_kernels_gpu::stream::{Function, Module, Status};
 
-use super::check;
+use super::api::Driver;
 use crate::sm_version;
-
-struct Known {
-    handle: usize,
-    /// While this lives, the handle has not been reused.
-    context: Weak<CudaContext>,
-    /// A GPU's primary context is kept for the whole process, as CUDA's runtime keeps it. Any other ends when
-    /// the host is done with it, and its modules with it.
-    _primary: Option<Arc<CudaContext>>,
-    loaded: Arc<LoadedKernels>,
-}
-
-pub fn loaded_in(context: &Arc<CudaContext>) -> Arc<LoadedKernels> {
-    static ALL: Mutex<Vec<Known>> = Mutex::new(Vec::new());
-    let (mut all, handle) = (ALL.lock().unwrap_or_else(PoisonError::into_inner), context.cu_ctx().addr());
-    all.retain(|known| known.context.strong_count() > 0);
-    if let Some(known) = all.iter().find(|known| known.handle == handle) {
-        return known.loaded.clone();
-    }
-    let (loaded, _primary) = (Arc::<LoadedKernels>::default(), context.is_primary().then(|| context.clone()));
-    all.push(Known { handle, context: Arc::downgrade(context), _primary, loaded: loaded.clone() });
-    loaded
-}
 
 /// The newest target whose cubins run on this SM version: one of the same generation, and no later.
 pub fn best_target<'a>(targets: impl Iterator<Item = &'a str>, sm: u32) -> Option<&'a str> {
@@ -42,19 +15,19 @@ pub fn best_target<'a>(targets: impl Iterator<Item = &'a str>, sm: u32) -> Optio
 }
 
 /// Loads a cubin or PTX into the current context.
-pub fn load(image: &[u8], name: &str) -> Status<Module> {
+pub fn load(api: &Driver, image: &[u8], name: &str) -> Status<Module> {
     // PTX must end in a zero, and a cubin's header is read as aligned words.
     let words: Vec<u64> = bytemuck::pod_collect_to_vec(&[image, &[0]].concat());
     let name = CString::new(name).unwrap_or_default();
     let (mut module, mut function) = (ptr::null_mut(), ptr::null_mut());
     // SAFETY: the image is whole, and a module that yields no function has no user.
     unsafe {
-        check(sys::cuModuleLoadData(&raw mut module, words.as_ptr().cast()))?;
-        check(sys::cuModuleGetFunction(&raw mut function, module, name.as_ptr())).inspect_err(|_| {
-            let _ = sys::cuModuleUnload(module);
+        api.check((api.cuModuleLoadData)(&raw mut module, words.as_ptr().cast()))?;
+        api.check((api.cuModuleGetFunction)(&raw mut function, module, name.as_ptr())).inspect_err(|_| {
+            (api.cuModuleUnload)(module);
         })?;
     }
-    Ok(Module { handle: module.expose_provenance(), function: Function(function.cast()), image: Vec::new() })
+    Ok(Module { handle: module.expose_provenance(), function: Function(function), image: Vec::new() })
 }
 
 #[cfg(test)]

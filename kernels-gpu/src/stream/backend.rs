@@ -34,7 +34,11 @@ pub struct StreamBackend<S: Stream> {
 
 impl<S: Stream> StreamBackend<S> {
     /// This loads nothing and queues nothing.
-    pub fn new(stream: S, archive: &'static Archive) -> Self {
+    ///
+    /// # Safety
+    ///
+    /// `archive` is what [`precompile`](crate::precompile()) wrote for `S::TOOLCHAIN`. Safe code will run its kernels.
+    pub unsafe fn new(stream: S, archive: &'static Archive) -> Self {
         let (registry, queue) = (registry(stream.space().device), Queue(Arc::new(stream)));
         Self { tenant: Arc::new(Tenant::new(queue.clone())), queue, archive, registry }
     }
@@ -95,7 +99,8 @@ unsafe impl<S: Stream> Backend for StreamBackend<S> {
 
     fn prepare_batch(&self, graph: &Arc<Graph>, nest: &WideNest) -> Result<Box<dyn BatchKernel>> {
         let ready = self.ready(Origin::Region(graph.clone()), Shape::Batch)?;
-        Ok(Box::new(StreamBatch::new(ready, Schedule::of_member(graph, nest))?))
+        let upload = self.ready(Origin::Region(Arc::default()), Shape::Upload)?;
+        Ok(Box::new(StreamBatch::new(ready, upload, Schedule::of_member(graph, nest))?))
     }
 
     fn prepare_gradient(&self, sku: SkuIndex, pass: &GradientPass) -> Result<Box<dyn Kernel>> {

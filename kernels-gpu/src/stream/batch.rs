@@ -1,7 +1,10 @@
 //! Many runs in one launch. Their arguments are too many for a kernel's, so they go through a table on the device,
-//! which is copied again only when they change.
+//! which is written again only where they change.
 
-use std::sync::{Mutex, PoisonError};
+use std::{
+    mem,
+    sync::{Mutex, PoisonError},
+};
 
 use skudo_ops::gpu::{Dispatch, Schedule, Table};
 use skudo_sku::{
@@ -10,58 +13,60 @@ use skudo_sku::{
 };
 
 use super::{
-    Stream, Transfer,
+    Stream,
     buffer::DeviceBuffer,
     kernel::{LAUNCH, Ready, pointer},
 };
 
-/// A plan starts with room for this many members. More make a run allocate, once.
-const USUAL_MEMBERS: usize = 1024;
+/// A plan starts with this much room, which serves a thousand members of most regions. More make a run allocate, once.
+const USUAL_BYTES: usize = 128 << 10;
 
 pub struct StreamBatch<S: Stream> {
     ready: Ready<S>,
+    upload: Ready<S>,
     member: Schedule,
-    /// The lock keeps another thread's copy from landing between this one's copy and its launch.
+    /// The lock keeps another thread's uploads from landing between this one's and its launch.
     tables: Mutex<Tables<S>>,
 }
 
 struct Tables<S: Stream> {
     next: Table,
     /// What `device` holds, once the queued work is done.
-    copied: Table,
+    uploaded: Table,
     device: DeviceBuffer<S>,
     /// Whether a graph reads `device`, which then may not change.
     is_captured: bool,
-    /// Earlier tables that graphs read.
+    /// Earlier tables. A graph may read one, and freeing one may wait for the GPU.
     retired: Vec<DeviceBuffer<S>>,
 }
 
 impl<S: Stream> StreamBatch<S> {
-    pub fn new(ready: Ready<S>, member: Schedule) -> Result<Self> {
-        let device = DeviceBuffer::zeroed(&ready.tenant.queue, USUAL_MEMBERS * 8 * member.argument_words())?;
+    pub fn new(ready: Ready<S>, upload: Ready<S>, member: Schedule) -> Result<Self> {
         let tables = Tables {
             next: Table::default(),
-            copied: Table::default(),
-            device,
+            uploaded: Table::default(),
+            device: DeviceBuffer::zeroed(&ready.tenant.queue, USUAL_BYTES)?,
             is_captured: false,
             retired: Vec::new(),
         };
-        Ok(Self { ready, member, tables: Mutex::new(tables) })
+        Ok(Self { ready, upload, member, tables: Mutex::new(tables) })
     }
 
-    fn copy(&self, tables: &mut Tables<S>) -> Result<()> {
-        let (queue, bytes) = (&self.ready.tenant.queue, tables.next.bytes());
-        if tables.is_captured || bytes.len() > tables.device.len() {
-            let old = std::mem::replace(&mut tables.device, DeviceBuffer::zeroed(queue, 2 * bytes.len())?);
-            tables.retired.extend(std::mem::take(&mut tables.is_captured).then_some(old));
+    fn upload(&self, tables: &mut Tables<S>, bytes: usize) -> Result<()> {
+        let queue = &self.ready.tenant.queue;
+        if tables.is_captured || bytes > tables.device.len() {
+            tables.retired.push(mem::replace(&mut tables.device, DeviceBuffer::zeroed(queue, 2 * bytes)?));
+            tables.is_captured = false;
+            tables.uploaded.clear();
         }
-        tables.copied.clear();
-        // SAFETY: both sides have that length. The host's is pageable, so the driver has read it when this returns.
-        queue.call(LAUNCH, |stream| unsafe {
-            stream.transfer(Transfer::From(bytes.as_ptr()), tables.device.base().addr(), bytes.len())
-        })?;
-        std::mem::swap(&mut tables.next, &mut tables.copied);
-        Ok(())
+        let outcome = queue.call(LAUNCH, |stream| {
+            tables.next.uploads(&tables.uploaded, tables.device.base().addr()).try_for_each(|mut argument| {
+                // SAFETY: the buffer has room for each whole part, and its release is ordered after this.
+                unsafe { self.upload.launch(stream, Dispatch { argument: &mut argument, blocks: 1 }) }
+            })
+        });
+        mem::swap(&mut tables.next, &mut tables.uploaded);
+        outcome.inspect_err(|_| tables.uploaded.clear())
     }
 }
 
@@ -72,28 +77,25 @@ impl<S: Stream> BatchKernel for StreamBatch<S> {
         tables.next.clear();
         for member in members {
             self.member.dispatch(member, pointer, |dispatch| {
-                tables.next.push(&dispatch);
+                tables.next.push(dispatch, self.member.sizes());
                 Ok(())
             })?;
         }
-        let is_new = tables.next != tables.copied;
-        let capturing =
-            queue.call(LAUNCH, |stream| match (stream.is_capturing()?, tables.next.launch(0)) {
+        let is_new = !tables.next.equals(&tables.uploaded);
+        let (capturing, bytes) =
+            queue.call(LAUNCH, |stream| match (stream.is_capturing()?, tables.next.device_bytes()) {
                 (_, None) => Err("the batch is too large for one launch; split it in two".to_owned()),
                 (true, _) if is_new => {
                     Err("a batch can be captured only as it last ran; run it once before".to_owned())
                 }
-                (capturing, _) => Ok(capturing),
+                (capturing, Some(bytes)) => Ok((capturing, bytes)),
             })?;
         if is_new {
-            self.copy(tables)?;
+            self.upload(tables, bytes)?;
         }
         tables.is_captured |= capturing;
-        tables.copied.launch(tables.device.base().addr()).map_or(Ok(()), |(mut argument, blocks)| {
-            // SAFETY: the caller's promise covers every member, and the table's release is ordered after the launch.
-            queue.call(LAUNCH, |stream| unsafe {
-                self.ready.launch(stream, Dispatch { argument: &mut argument, blocks })
-            })
-        })
+        let dispatch = tables.uploaded.dispatch(tables.device.base().addr());
+        // SAFETY: the caller's promise covers every member, and the table's release is ordered after the launch.
+        queue.call(LAUNCH, |stream| unsafe { self.ready.launch(stream, dispatch) })
     }
 }

@@ -6,7 +6,7 @@
 use std::{
     collections::HashMap,
     sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
+        Arc, Mutex, MutexGuard, PoisonError, TryLockError,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
 };
@@ -24,6 +24,9 @@ pub struct LoadedKernels(Mutex<Cache>);
 #[derive(Debug, Default)]
 struct Cache {
     entries: HashMap<(Origin, Shape), Entry>,
+    /// A lock for each kernel that is being loaded. Compiling can take seconds, so it holds up only those who want
+    /// the same kernel.
+    loading: HashMap<(Origin, Shape), Arc<Mutex<()>>>,
     clock: u64,
 }
 
@@ -69,26 +72,38 @@ impl<S: Stream> Tenant<S> {
 
     /// The kernel, which is loaded now if it is not yet.
     pub fn load(&self, code: &Code) -> Result<Arc<Loaded>> {
-        let (mut cache, key) = (self.queue.0.loaded().lock(), (code.origin.clone(), code.shape));
+        let (kernels, key) = (self.queue.0.loaded(), (code.origin.clone(), code.shape));
         let (space, is_region) = (self.queue.0.space(), matches!(code.origin, Origin::Region(_)));
         self.has_regions.fetch_or(is_region, Relaxed);
-        cache.clock += 1;
-        let last_planned = cache.clock;
-        if let Some(entry) = cache.entries.get_mut(&key) {
-            entry.last_planned = last_planned;
-            if is_region && !entry.streams.contains(&space) {
-                entry.streams.push(space);
+        loop {
+            let mut cache = kernels.lock();
+            if let Some(loaded) = cache.find(&key, is_region.then_some(space)) {
+                return Ok(loaded);
             }
-            return Ok(entry.loaded.clone());
+            let gate = cache.loading.entry(key.clone()).or_default().clone();
+            let turn = match gate.try_lock() {
+                Ok(turn) => turn,
+                Err(TryLockError::Poisoned(turn)) => turn.into_inner(),
+                Err(TryLockError::WouldBlock) => {
+                    drop(cache);
+                    drop(gate.lock());
+                    continue;
+                }
+            };
+            drop(cache);
+            // Drivers before CUDA 12.3 cannot load during a capture.
+            let module = self.queue.call_outside_capture("load a kernel", |stream| {
+                kernels.lock().make_room(stream)?;
+                stream.load(code)
+            });
+            let mut cache = kernels.lock();
+            cache.loading.remove(&key);
+            drop(turn);
+            let loaded = Arc::new(Loaded { module: module?, pinned: AtomicBool::new(!is_region) });
+            let entry = Entry { loaded: loaded.clone(), last_planned: cache.clock, streams: vec![space] };
+            cache.entries.insert(key, entry);
+            return Ok(loaded);
         }
-        // Drivers before CUDA 12.3 cannot load during a capture.
-        let module = self.queue.call_outside_capture("load a kernel", |stream| {
-            cache.make_room(stream)?;
-            stream.load(code)
-        })?;
-        let loaded = Arc::new(Loaded { module, pinned: AtomicBool::new(!is_region) });
-        cache.entries.insert(key, Entry { loaded: loaded.clone(), last_planned, streams: vec![space] });
-        Ok(loaded)
     }
 }
 
@@ -104,6 +119,15 @@ impl<S: Stream> Drop for Tenant<S> {
 }
 
 impl Cache {
+    /// A loaded kernel, which is noted as just planned, and for a region on which stream.
+    fn find(&mut self, key: &(Origin, Shape), stream: Option<MemorySpace>) -> Option<Arc<Loaded>> {
+        self.clock += 1;
+        let entry = self.entries.get_mut(key)?;
+        entry.last_planned = self.clock;
+        entry.streams.extend(stream.filter(|space| !entry.streams.contains(space)));
+        Some(entry.loaded.clone())
+    }
+
     /// Waits for a stream, which then has no launch of an unused kernel left.
     fn settle(&mut self, stream: &impl Stream) -> Status {
         // A plan that is dropped during the wait may have launched after the wait began.

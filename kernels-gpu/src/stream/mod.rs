@@ -18,6 +18,9 @@ use crate::{Code, Toolchain};
 /// The outcome of a driver call. An error is in the driver's words.
 pub type Status<T = ()> = Result<T, String>;
 
+/// The capture mode in which a thread's calls leave other streams' captures alone.
+pub const RELAXED_CAPTURE: u32 = 2;
+
 /// The space of a stream, given its handle. `default` stands for the default stream, which has two handles.
 pub fn space_of(device: DeviceId, stream: usize, default: usize) -> Result<MemorySpace, Error> {
     const LEGACY: usize = 1;
@@ -97,8 +100,7 @@ pub unsafe trait Stream: Debug + Send + Sync + 'static {
     ///
     /// # Safety
     ///
-    /// `bytes` are live at `address` until the stream has done it, and on the host's side too, unless that is a
-    /// pageable source: drivers read those before they return.
+    /// `bytes` are live at `address`, and on the host's side, until the stream has done it.
     unsafe fn transfer(&self, transfer: Transfer, address: usize, bytes: usize) -> Status;
 
     /// Loads a kernel, from the most finished form that suits this GPU.

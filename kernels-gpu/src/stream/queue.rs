@@ -4,10 +4,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use skudo_sku::{Error, MemorySpace, Result};
 
-use super::{Status, Stream};
-
-/// The capture mode in which a thread's calls leave other streams' captures alone.
-const RELAXED: u32 = 2;
+use super::{RELAXED_CAPTURE, Status, Stream};
 
 type Release = Box<dyn Fn() -> Status + Send>;
 
@@ -48,7 +45,7 @@ impl<S: Stream> Queue<S> {
             if stream.is_capturing()? {
                 return Err("its stream is being captured; do this before or after".to_owned());
             }
-            let mut mode = RELAXED;
+            let mut mode = RELAXED_CAPTURE;
             stream.exchange_capture_mode(&mut mode)?;
             let mut due: Vec<_> = postponed().extract_if(.., |(space, _)| *space == stream.space()).collect();
             due.retain(|(_, release)| release().is_err());

@@ -1,15 +1,16 @@
 //! The few functions of the HIP runtime and of hiprtc that skudo calls, as ROCm 6 and 7 declare them.
 
 use std::{
-    ffi::{CStr, c_char, c_int, c_uint, c_void},
+    env,
+    ffi::{c_char, c_int, c_uint, c_void},
     sync::LazyLock,
 };
 
-use libloading::Library;
-use skudo_kernels_gpu::stream::Status;
-
-/// Any of the opaque pointer types.
-pub type Handle = *mut c_void;
+use skudo_kernels_gpu::{
+    driver_api,
+    library::{self, Handle, Library, text},
+    stream::Status,
+};
 
 pub const OUT_OF_MEMORY: c_int = 2;
 /// The default stream may not be used, since one that it waits for is being captured.
@@ -30,33 +31,7 @@ impl Properties {
     pub const ZEROED: Self = Self { name: [0; 256], _between: [0; 904], arch: [0; 256], _after: [0; 56] };
 }
 
-macro_rules! library {
-    ($name:ident { $(fn $function:ident($($argument:ty),*) -> $result:ty;)* }) => {
-        #[derive(Debug)]
-        #[expect(non_snake_case, reason = "these are the library's names")]
-        pub struct $name {
-            $(pub $function: unsafe extern "C" fn($($argument),*) -> $result,)*
-            _library: Library,
-        }
-
-        impl $name {
-            /// Opens the first of these files that loads.
-            fn open(what: &str, files: &[String]) -> Status<Self> {
-                // SAFETY: loading AMD's libraries is what every HIP program does.
-                let library = files.iter().find_map(|file| unsafe { Library::new(file) }.ok());
-                let library = library.ok_or_else(|| format!("{what} is not installed: found none of {}", files.join(", ")))?;
-                let too_old = |function| format!("{what} is too old: it lacks {function}, and skudo needs ROCm 6");
-                Ok(Self {
-                    // SAFETY: this is the function's signature, and the library is kept beside it.
-                    $($function: *unsafe { library.get(stringify!($function)) }.map_err(|_| too_old(stringify!($function)))?,)*
-                    _library: library,
-                })
-            }
-        }
-    };
-}
-
-library!(Runtime {
+driver_api!(Runtime {
     fn hipGetDevicePropertiesR0600(*mut Properties, c_int) -> c_int;
     fn hipRuntimeGetVersion(*mut c_int) -> c_int;
     fn hipGetErrorName(c_int) -> *const c_char;
@@ -78,7 +53,7 @@ library!(Runtime {
     fn hipModuleLaunchKernel(Handle, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Handle, *mut Handle, *mut Handle) -> c_int;
 });
 
-library!(Compiler {
+driver_api!(Compiler {
     fn hiprtcGetErrorString(c_int) -> *const c_char;
     fn hiprtcCreateProgram(*mut Handle, *const c_char, *const c_char, c_int, *const *const c_char, *const *const c_char) -> c_int;
     fn hiprtcCompileProgram(Handle, c_int, *const *const c_char) -> c_int;
@@ -96,14 +71,41 @@ fn shared_objects(stem: &str, versions: &[&str]) -> Vec<String> {
     in_folder("").chain(in_folder("/opt/rocm/lib/")).collect()
 }
 
+/// A library's names on Windows: wherever the system looks, and then in the SDK that `HIP_PATH` names.
+fn dlls(names: &[String], hip_path: Option<String>) -> Vec<String> {
+    let folders =
+        [Some(String::new()), hip_path.map(|path| format!("{}\\bin\\", path.trim_end_matches('\\')))];
+    folders
+        .into_iter()
+        .flatten()
+        .flat_map(|folder| names.iter().map(move |name| format!("{folder}{name}")))
+        .collect()
+}
+
+/// Releases have put a zero before a minor version of one digit, as in 6.4, and also of two, as in 7.13.
+fn hiprtc_names(major: c_int, minor: c_int) -> Vec<String> {
+    let mut names = vec![format!("hiprtc{major:02}0{minor}.dll"), format!("hiprtc{major:02}{minor:02}.dll")];
+    names.dedup();
+    names
+}
+
+fn open<T>(
+    what: &str,
+    [on_windows, elsewhere]: [Vec<String>; 2],
+    bind: fn(Library) -> Result<T, &'static str>,
+) -> Status<T> {
+    let files = if cfg!(windows) { dlls(&on_windows, env::var("HIP_PATH").ok()) } else { elsewhere };
+    // SAFETY: loading AMD's libraries is what every HIP program does.
+    let library = unsafe { library::open(what, &files) }?;
+    bind(library)
+        .map_err(|function| format!("{what} is too old: it lacks {function}, and skudo needs ROCm 6"))
+}
+
 impl Runtime {
     pub fn get() -> Status<&'static Self> {
         static RUNTIME: LazyLock<Status<Runtime>> = LazyLock::new(|| {
             let windows = ["amdhip64_7.dll", "amdhip64_6.dll"].map(String::from).into();
-            Runtime::open(
-                "the HIP runtime",
-                &if cfg!(windows) { windows } else { shared_objects("amdhip64", &[".7", ".6", ""]) },
-            )
+            open("the HIP runtime", [windows, shared_objects("amdhip64", &[".7", ".6", ""])], Runtime::bind)
         });
         RUNTIME.as_ref().map_err(String::clone)
     }
@@ -130,28 +132,16 @@ impl Compiler {
             // SAFETY: it only writes the number.
             runtime.check(unsafe { (runtime.hipRuntimeGetVersion)(&raw mut version) })?;
             let (major, minor) = (version / 10_000_000, version / 100_000 % 100);
-            let windows = vec![format!("hiprtc{major:02}{minor:02}.dll")];
-            Compiler::open(
-                "hiprtc",
-                &if cfg!(windows) { windows } else { shared_objects("hiprtc", &[&format!(".{major}"), ""]) },
-            )
+            let files = [hiprtc_names(major, minor), shared_objects("hiprtc", &[&format!(".{major}"), ""])];
+            open("hiprtc", files, Compiler::bind)
         });
         COMPILER.as_ref().map_err(String::clone)
     }
 }
 
-/// # Safety
-///
-/// `pointer` is null or a C string.
-pub unsafe fn text(pointer: *const c_char) -> String {
-    if pointer.is_null() {
-        return "unknown error".to_owned();
-    }
-    // SAFETY: the caller's promise.
-    unsafe { CStr::from_ptr(pointer) }.to_string_lossy().into_owned()
-}
-
-/// The text before the first zero.
-pub fn text_in(bytes: &[u8]) -> String {
-    String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next().unwrap_or_default()).into_owned()
+#[test]
+fn hiprtc_is_looked_for_under_each_name_that_windows_releases_have_had() {
+    assert_eq!(dlls(&hiprtc_names(6, 4), None), ["hiprtc0604.dll"]);
+    let found = dlls(&hiprtc_names(7, 13), Some(r"C:\ROCm\7.13\".to_owned()));
+    assert_eq!(found[..3], ["hiprtc07013.dll", "hiprtc0713.dll", r"C:\ROCm\7.13\bin\hiprtc07013.dll"]);
 }

@@ -2,6 +2,7 @@ use std::{ffi::CString, ptr};
 
 use skudo_kernels_gpu::{
     Code, Origin, Toolchain,
+    library::Handle,
     stream::{Function, LoadedKernels, Module, Status, Stream, Transfer},
 };
 use skudo_ops::gpu::BLOCK_THREADS;
@@ -9,7 +10,7 @@ use skudo_sku::MemorySpace;
 
 use super::{
     Hip,
-    api::{DEVICE_TO_HOST, HOST_TO_DEVICE, Handle, IMPLICIT_CAPTURE, OUT_OF_MEMORY},
+    api::{DEVICE_TO_HOST, HOST_TO_DEVICE, IMPLICIT_CAPTURE, OUT_OF_MEMORY},
     compile,
 };
 

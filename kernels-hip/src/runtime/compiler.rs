@@ -3,9 +3,12 @@ use std::{
     ptr,
 };
 
-use skudo_kernels_gpu::stream::Status;
+use skudo_kernels_gpu::{
+    library::{Handle, text, text_in},
+    stream::Status,
+};
 
-use super::api::{Compiler, Handle, text, text_in};
+use super::api::Compiler;
 use crate::OPTIONS;
 
 /// Compiles a kernel's source into a code object with hiprtc. It needs no GPU. A failure comes with the log.

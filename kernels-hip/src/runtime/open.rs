@@ -6,10 +6,13 @@ use std::{
     sync::{Arc, Mutex, PoisonError},
 };
 
-use skudo_kernels_gpu::stream::{LoadedKernels, Status};
+use skudo_kernels_gpu::{
+    library::{Handle, text_in},
+    stream::{LoadedKernels, Status},
+};
 use skudo_sku::{DeviceId, DeviceKind, Error, MemorySpace, Result};
 
-use super::api::{Handle, Properties, Runtime, text_in};
+use super::api::{Properties, Runtime};
 
 /// One stream of one AMD GPU.
 #[derive(Debug)]

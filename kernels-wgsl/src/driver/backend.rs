@@ -26,7 +26,11 @@ pub struct WgpuBackend {
 
 impl WgpuBackend {
     /// This compiles nothing and submits nothing.
-    pub fn new(gpu: Arc<Gpu>, archive: &'static Archive) -> Result<Self> {
+    ///
+    /// # Safety
+    ///
+    /// `archive` is what `precompile` wrote for [`TOOLCHAIN`](crate::TOOLCHAIN). Safe code will run its kernels.
+    pub unsafe fn new(gpu: Arc<Gpu>, archive: &'static Archive) -> Result<Self> {
         let (features, mut registry, mut rows) = (gpu.device.features(), Registry::default(), Vec::new());
         for (row, variant) in variants().iter().enumerate() {
             if features.contains(needs(variant.dtype) | needs(variant.output())) {

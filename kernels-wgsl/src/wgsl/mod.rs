@@ -48,6 +48,8 @@ pub fn print(kernel: &Kernel, _name: &str) -> String {
         words => format!(
             "var<workgroup> tile: array<u32, {words}>;\n\
              fn load_word_tile(at: u32) -> u32 {{ return tile[at]; }}\n\
+             fn load_vector_tile(at: u32) -> vec4<u32> {{\n\
+             return vec4(tile[4u * at], tile[4u * at + 1u], tile[4u * at + 2u], tile[4u * at + 3u]);\n}}\n\
              fn store_word_tile(at: u32, word: u32) {{ tile[at] = word; }}\n"
         ),
     };

@@ -9,7 +9,7 @@ use std::array;
 use skudo_sku::{DType, OUT};
 
 use super::{
-    BLOCK_THREADS, Dialect,
+    BLOCK_THREADS, CHUNK_BYTES, Dialect,
     params::{Index, Trait, has, index, location, param},
     walk,
 };
@@ -29,10 +29,10 @@ pub const SHARED_BYTES: usize = 2 * SLAB_DEPTH_BYTES * PITCH;
 
 /// Threads along each side of a tile.
 const THREADS_A_SIDE: usize = BLOCK_THREADS.isqrt();
-/// A thread's sums along each side. They lie `THREADS_A_SIDE` apart, so that neighbouring threads read neighbours.
+/// A thread's sums along each side. They are adjacent, so that one wide load reads their factors.
 const SUMS_A_SIDE: usize = SIDE / THREADS_A_SIDE;
-/// Numbers from one term's line in a slab to the next. The spare two spread a column over the banks.
-const PITCH: usize = SIDE + 2;
+/// Numbers from one term's line in a slab to the next. The spare ones spread a column over the banks.
+const PITCH: usize = SIDE + SUMS_A_SIDE;
 /// Bytes that the terms of one result take in a slab.
 const SLAB_DEPTH_BYTES: usize = 64;
 
@@ -62,7 +62,8 @@ pub fn record(dtype: DType, dialect: Dialect) {
     };
     // A product of no terms has numbers for inputs.
     let depth = has(0, Trait::Number).select(index(0), param!(turns));
-    let own = split(Index::define(Expr::Thread), OUT, [THREADS_A_SIDE; 2]);
+    let own =
+        split(Index::define(Expr::Thread), OUT, [THREADS_A_SIDE; 2]).map(|place| place * index(SUMS_A_SIDE));
     let sums: Sums = array::from_fn(|_| array::from_fn(|_| tape::declare(constant(0, tile.wide))));
 
     let done = tape::declare(index(0).0);
@@ -79,7 +80,7 @@ pub fn record(dtype: DType, dialect: Dialect) {
 
     for (down, sums) in sums.iter().enumerate() {
         for (across, &sum) in sums.iter().enumerate() {
-            let place = [own[0] + index(across * THREADS_A_SIDE), own[1] + index(down * THREADS_A_SIDE)];
+            let place = [own[0] + index(across), own[1] + index(down)];
             tape::when(tile.holds(place).0, || tile.store(place, sum));
         }
     }
@@ -122,14 +123,16 @@ impl Tile {
     fn add_slabs(&self, own: [Index; 2], sums: &Sums) {
         let mut totals = sums.map(|row| row.map(|sum| self.read(sum)));
         for term in 0..self.slab_depth() {
-            let [a, b]: [[Value; SUMS_A_SIDE]; 2] = [0, 1].map(|input| {
-                array::from_fn(|line| {
-                    let line = own[axis_of(input)] + index(line * THREADS_A_SIDE);
-                    tape::load(Type::Number(self.wide), self.in_slab(input, line, index(term)), 1)[0]
-                })
+            let [a, b] = [0, 1].map(|input| {
+                let at_once = CHUNK_BYTES / self.wide.size();
+                let load = |first: usize| {
+                    let line = own[axis_of(input)] + index(first);
+                    tape::load(Type::Number(self.wide), self.in_slab(input, line, index(term)), at_once)
+                };
+                (0..SUMS_A_SIDE).step_by(at_once).flat_map(load).collect::<Vec<_>>()
             });
             for (totals, a) in totals.iter_mut().zip(a) {
-                for (total, b) in totals.iter_mut().zip(b) {
+                for (total, &b) in totals.iter_mut().zip(&b) {
                     *total = self.apply(Binary::Add, *total, self.apply(Binary::Mul, a, b));
                 }
             }

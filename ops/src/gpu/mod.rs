@@ -59,6 +59,8 @@ pub enum Shape {
     Totals,
     /// Many flat runs of a region.
     Batch,
+    /// A part of a batch's table, written from the kernel's argument. It applies no graph.
+    Upload,
     /// Square tiles of a matrix product, with both operands passing through shared memory.
     Matmul,
 }
@@ -85,8 +87,18 @@ impl Shape {
 impl fmt::Display for Shape {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(
-            ["contiguous", "short rows", "rows", "transposed", "strided", "sums", "totals", "batch", "tiles"]
-                [*self as usize],
+            [
+                "contiguous",
+                "short rows",
+                "rows",
+                "transposed",
+                "strided",
+                "sums",
+                "totals",
+                "batch",
+                "upload",
+                "tiles",
+            ][*self as usize],
         )
     }
 }
@@ -139,9 +151,8 @@ impl Kernel {
         let chunks = &chunk::Chunks { graph, dialect, widest, scalar };
         let (operands, numbers) = (chunks.operands(), graph.numbers.len());
         match shape {
-            Shape::Batch => {
-                Self::capture(1, 0, 0, || batch::record(chunks, params::words(operands, numbers)))
-            }
+            Shape::Batch => Self::capture(operands, 0, 0, || batch::record(chunks)),
+            Shape::Upload => Self::capture(1, batch::UPLOAD_WORDS, 0, batch::record_upload),
             Shape::Flat | Shape::ShortRows => Self::capture(operands, numbers, 0, || {
                 linear::record(chunks, shape, Index::define(Expr::Block))
             }),

@@ -29,8 +29,7 @@ pub struct Head {
     pub(super) rank: i32,
     /// How many steps a thread's own loop takes.
     pub(super) turns: i32,
-    /// In a batch, the number of this member's first block.
-    pub(super) first_block: i32,
+    pub(super) _padding: i32,
     /// Elements along the two innermost axes.
     pub(super) extents: [i32; 2],
     /// Units along them.
@@ -105,6 +104,12 @@ pub const fn address_at(operand: usize) -> usize {
     operand_at(operand) + offset_of!(Operand, address)
 }
 
+pub(super) const UNITS_AT: usize = offset_of!(Head, units);
+
+pub(super) const fn start_at(operand: usize) -> usize {
+    operand_at(operand) + offset_of!(Operand, start)
+}
+
 pub(super) const fn operand_at(operand: usize) -> usize {
     size_of::<Head>() + operand * size_of::<Operand>()
 }
@@ -144,7 +149,7 @@ fn low_bits(offset: usize, dtype: DType) -> Value {
 
 /// An element of an operand.
 pub(super) fn location(operand: usize, index: Index, size: usize) -> Location {
-    let buffer = if tape::params_are_in_table() {
+    let buffer = if tape::is_replaced(address_at(operand)) {
         Buffer::At(param!(operand => address).0)
     } else {
         Buffer::Operand(operand)

@@ -15,8 +15,8 @@ struct Tape {
     relaxed: Vec<bool>,
     /// Whether new values are relaxed.
     relaxing: bool,
-    /// Where the parameters lie in the table, if they are not the kernel's own.
-    table_entry: Option<Value>,
+    /// What stands in for some of the parameters, by their offset.
+    replaced: HashMap<usize, Expr>,
     variables: usize,
     block: Vec<Statement>,
     /// What is already computed and still in scope.
@@ -38,10 +38,8 @@ pub fn capture(body: impl FnOnce() -> Option<Value>) -> Program {
 /// The value of `expr`, computed only if no equal one is in scope.
 pub fn define(of_type: Type, expr: Expr) -> Value {
     TAPE.with_borrow_mut(|tape| {
-        let expr = match (expr, tape.table_entry) {
-            (Expr::Param(offset), Some(entry)) => Expr::Fetch(entry, offset),
-            _ => expr,
-        };
+        let expr =
+            if let Expr::Param(offset) = expr { *tape.replaced.get(&offset).unwrap_or(&expr) } else { expr };
         let key = (of_type, expr, tape.relaxing);
         if let Some(&value) = tape.known.get(&key) {
             return value;
@@ -71,13 +69,13 @@ pub fn relaxed<T>(relaxed: bool, body: impl FnOnce() -> T) -> T {
     result
 }
 
-/// From here on, parameters are fetched from the table, starting at this byte.
-pub fn take_params_from_table(entry: Value) {
-    TAPE.with_borrow_mut(|tape| tape.table_entry = Some(entry));
+/// From here on, `expr` stands in for the parameter at this offset.
+pub fn replace_param(offset: usize, expr: Expr) {
+    TAPE.with_borrow_mut(|tape| tape.replaced.insert(offset, expr));
 }
 
-pub fn params_are_in_table() -> bool {
-    TAPE.with_borrow(|tape| tape.table_entry.is_some())
+pub fn is_replaced(offset: usize) -> bool {
+    TAPE.with_borrow(|tape| tape.replaced.contains_key(&offset))
 }
 
 /// Defines `count` values from memory. Memory may change, so no load stands in for another.

@@ -31,9 +31,11 @@ impl<'a, T: Element, const N: usize> TensorRef<'a, T, N> {
     ///
     /// # Safety
     ///
-    /// `data` points into `space`, which is not a wgpu device's. For `'a`, and on a GPU until the work queued meanwhile is done,
-    /// the elements that the layout reaches are initialised and not written.
-    /// The gaps between them are never touched.
+    /// `data` points into `space`. For `'a`, and on a GPU until the work queued meanwhile is done, the elements that
+    /// the layout reaches are initialised and not written. The gaps between them are never touched.
+    ///
+    /// wgpu has no pointers. There `data` is a handle that only `skudo::wgpu::Lent` can supply, and it must stay
+    /// borrowed for `'a`. wgpu then orders all uses of the elements.
     #[inline]
     pub unsafe fn from_raw_parts(
         space: MemorySpace,

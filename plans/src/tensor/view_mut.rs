@@ -35,9 +35,11 @@ impl<'a, T: Element, const N: usize> TensorMut<'a, T, N> {
     ///
     /// # Safety
     ///
-    /// `data` points into `space`, which is not a wgpu device's. For `'a`, and on a GPU until the work queued meanwhile is done,
-    /// nothing else reads or writes the elements that the layout reaches.
-    /// Any that are read through this view are initialised. The gaps between them are never touched.
+    /// `data` points into `space`. For `'a`, and on a GPU until the work queued meanwhile is done, nothing else reads
+    /// or writes the elements that the layout reaches. Any that are read through this view are initialised. The gaps
+    /// between them are never touched.
+    ///
+    /// On wgpu, the rule of [`TensorRef::from_raw_parts`] applies instead, and views may overlap.
     #[inline]
     pub unsafe fn from_raw_parts(
         space: MemorySpace,

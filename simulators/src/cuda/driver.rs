@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::pool::Pools;
 use crate::machine::{Handle, Kind, Machine, Result, Work, fresh_handle, setting, this_thread};
 
 pub struct Context {
@@ -16,6 +17,7 @@ pub struct Driver {
     pub sm: u32,
     /// The primary context of each device.
     pub contexts: Vec<Context>,
+    pub pools: Pools,
     /// For each thread, the devices whose contexts it has pushed.
     stacks: HashMap<Handle, Vec<usize>>,
 }
@@ -30,6 +32,7 @@ impl Driver {
             initialized: false,
             version: setting("SKUDO_SIMULATED_DRIVER_VERSION", 12080),
             sm: setting("SKUDO_SIMULATED_SM", 90),
+            pools: Pools::default(),
             stacks: HashMap::new(),
         }
     }
@@ -85,6 +88,13 @@ impl Driver {
     pub fn submit(&mut self, stream: Handle, work: Work) -> Result {
         let stream = self.stream(stream)?;
         self.machine.submit(stream, work)
+    }
+
+    pub fn allocate_from(&mut self, pool: Handle, len: usize, stream: Handle) -> Result<u64> {
+        let stream = self.stream(stream)?;
+        let address = self.machine.allocate_in_order(stream, len)?;
+        self.machine.ledger.add("mappings", self.pools.take(pool, address, len).into());
+        Ok(address)
     }
 
     /// Destroys something of the current context. After a fault the call fails, as on hardware, but the

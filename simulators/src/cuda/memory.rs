@@ -1,5 +1,6 @@
 //! Allocating, filling and copying device memory. Host memory is always taken to be pageable.
 
+use super::pool::DEFAULT_POOL;
 use super::{Out, Status, answer, bytes, call};
 use crate::boundary::copy_out;
 use crate::machine::{Handle, Work};
@@ -22,10 +23,7 @@ pub extern "C" fn cuMemFree_v2(address: u64) -> Status {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn cuMemAllocAsync(address: Out<u64>, len: usize, stream: Handle) -> Status {
-    call("cuMemAllocAsync", |driver| {
-        let stream = driver.stream(stream)?;
-        answer(address, || driver.machine.allocate_in_order(stream, len))
-    })
+    call("cuMemAllocAsync", |driver| answer(address, || driver.allocate_from(DEFAULT_POOL, len, stream)))
 }
 
 /// Only a default stream needs a current context here. `cuda.h` says so, and cudarc relies on it.
@@ -35,6 +33,7 @@ pub extern "C" fn cuMemFreeAsync(address: u64, stream: Handle) -> Status {
         let stream = driver.any_stream(stream)?;
         let device = driver.machine.stream(stream)?.device;
         driver.machine.free_in_order(stream, address)?;
+        driver.pools.give_back(address);
         driver.machine.check_health(device)
     })
 }

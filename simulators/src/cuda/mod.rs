@@ -12,6 +12,7 @@ mod event;
 mod graph;
 mod memory;
 mod module;
+mod pool;
 mod status;
 mod stream;
 

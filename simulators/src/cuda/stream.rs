@@ -24,6 +24,7 @@ pub extern "C" fn cuStreamDestroy_v2(stream: Handle) -> Status {
 pub extern "C" fn cuStreamSynchronize(stream: Handle) -> Status {
     call("cuStreamSynchronize", |driver| {
         let stream = driver.stream(stream)?;
+        driver.pools.trim();
         driver.machine.synchronize_stream(stream)
     })
 }

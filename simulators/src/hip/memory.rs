@@ -25,6 +25,7 @@ pub extern "C" fn hipFree(address: u64) -> Status {
     call("hipFree", |runtime| {
         let device = CURRENT_DEVICE.get();
         if address != 0 {
+            runtime.machine.ledger.add("hidden_waits", 1);
             runtime.machine.drain(device);
         }
         runtime.machine.free(device, address)?;

@@ -61,6 +61,9 @@ impl Machine {
             Work::Upload { to, bytes } => {
                 self.forbid_if_captured(stream, "a copy from pageable memory, which may synchronise,")?;
                 self.memory.check_held(device, *to, bytes.len())?;
+                // ROCm 6.0 to 6.2 always wait for the stream here, and an H100 does for a copy of 4 MB.
+                self.ledger.add("hidden_waits", 1);
+                self.finish_stream(stream)?;
             }
             Work::Copy { to, from, len } => {
                 self.memory.check_held(device, *to, *len)?;

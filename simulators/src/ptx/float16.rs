@@ -39,5 +39,9 @@ pub fn narrow(single: f32) -> u16 {
 /// Rounds to nearest, with ties to even.
 pub fn narrow_to_bf16(single: f32) -> u16 {
     let (kept, dropped) = ((single.to_bits() >> 16) as u16, single.to_bits() as u16);
-    if single.is_nan() { NAN } else { kept + u16::from(dropped > 0x8000 || (dropped == 0x8000 && kept & 1 == 1)) }
+    if single.is_nan() {
+        NAN
+    } else {
+        kept + u16::from(dropped > 0x8000 || (dropped == 0x8000 && kept & 1 == 1))
+    }
 }

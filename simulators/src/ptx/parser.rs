@@ -31,8 +31,9 @@ fn header(tokens: &mut Tokens, sm: u32, scope: &mut Scope) -> Result {
     }
     tokens.expect(".target")?;
     let target = tokens.take().strip_prefix("sm_").and_then(|number| number.parse::<u32>().ok());
-    scope.target =
-        target.filter(|&target| target <= sm).ok_or_else(|| invalid(format!("sm_{sm} cannot run this target")))?;
+    scope.target = target
+        .filter(|&target| target <= sm)
+        .ok_or_else(|| invalid(format!("sm_{sm} cannot run this target")))?;
     tokens.expect(".address_size")?;
     tokens.expect("64")
 }

@@ -93,6 +93,11 @@ impl Schedule {
         self.work.shape
     }
 
+    /// The size of each operand's elements.
+    pub fn sizes(&self) -> &[usize] {
+        &self.work.sizes[..self.work.nest.operands()]
+    }
+
     /// Calls `submit` for each launch. `bytes` turns an address into a number whose alignment is the memory's.
     #[inline]
     pub fn dispatch(
@@ -244,7 +249,7 @@ impl Schedule {
     }
 
     /// The size of a launch's argument, in 8-byte words.
-    pub fn argument_words(&self) -> usize {
+    fn argument_words(&self) -> usize {
         params::words(self.work.nest.operands(), self.work.numbers)
     }
 

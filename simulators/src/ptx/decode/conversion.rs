@@ -33,7 +33,9 @@ pub fn operation(rounding: &[&str], to: Type, from: Type) -> Option<Operation> {
 /// Rounds two f32s into one word, the first into its upper half.
 pub fn packed(to_bf16: bool) -> Operation {
     let narrow = if to_bf16 { float16::narrow_to_bf16 } else { float16::narrow };
-    lanewise(move |[high, low, ..]| u64::from(narrow(f32::read(high))) << 16 | u64::from(narrow(f32::read(low))))
+    lanewise(move |[high, low, ..]| {
+        u64::from(narrow(f32::read(high))) << 16 | u64::from(narrow(f32::read(low)))
+    })
 }
 
 fn to_whole<F: Float>(mode: &str, to: Type, from: Type) -> Option<Operation> {

@@ -62,7 +62,8 @@ impl Statement<'_, '_> {
                     return Err(invalid("a packed conversion needs a target of sm_80 or later"));
                 }
                 let (word, single) = (Type::named("b32")?, Type::named("f32")?);
-                let inputs = [self.scope.source(high, single, false)?, self.scope.source(low, single, false)?];
+                let inputs =
+                    [self.scope.source(high, single, false)?, self.scope.source(low, single, false)?];
                 let out = self.scope.register(out, word, false)?;
                 self.compute(conversion::packed(*pair == "bf16x2"), out, &inputs);
             }

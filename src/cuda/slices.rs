@@ -1,36 +1,57 @@
-//! Working inside a host that uses CUDA: on its stream, and on its memory.
-//!
-//! [`device`] makes a [`Device`] from the host's stream. [`CudaRef`] and [`CudaMut`] lend cudarc's slices as
-//! views, and [`TensorRef::from_raw_parts`] takes any device pointer.
+//! cudarc's streams and slices.
 
 use std::{marker::PhantomData, ptr, sync::Arc};
 
-/// The version of cudarc that these functions take.
-pub use skudo_kernels_cuda::cudarc;
-use skudo_kernels_cuda::{Cuda, space_of};
-use skudo_kernels_gpu::{Archive, stream::StreamBackend};
-
-use self::cudarc::driver::{
-    CudaStream, DevicePtr, DevicePtrMut, DeviceSlice, SyncOnDrop,
-    sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE,
+use cudarc::driver::{
+    CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtr, DevicePtrMut, DeviceSlice, SyncOnDrop,
+    UnifiedSlice, UnifiedView, UnifiedViewMut, sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE,
 };
-use crate::{Device, Element, Error, Layout, MemorySpace, Result, TensorMut, TensorRef};
+use skudo_kernels_cuda::{Cuda, HostContext, Owner};
+use skudo_kernels_gpu::stream::space_of;
 
-static KERNELS: Archive = Archive::new(include_bytes!(concat!(env!("OUT_DIR"), "/cuda-kernels")));
+use crate::{
+    Device, DeviceId, DeviceKind, Element, Error, Layout, MemorySpace, Result, TensorMut, TensorRef,
+};
 
 /// A device whose work, allocations and frees are all ordered on the host's stream. It is cheap to make, and
 /// kernels that are already loaded in the stream's context are reused.
 pub fn device(stream: Arc<CudaStream>) -> Result<Device> {
-    Ok(Device::new(StreamBackend::new(Cuda::on(stream)?, &KERNELS)))
+    let (context, handle) = (stream.context().clone(), stream.cu_stream().cast());
+    let own_context = (!context.is_primary()).then(|| HostContext {
+        handle: context.cu_ctx().cast(),
+        owner: Arc::downgrade(&(context.clone() as Owner)),
+    });
+    // SAFETY: cudarc's stream keeps both handles alive.
+    unsafe { Cuda::on(context.ordinal() as u16, own_context, handle, Some(stream)) }.map(super::with_kernels)
 }
 
-pub(crate) fn open(ordinal: u16) -> Result<Device> {
-    Ok(Device::new(StreamBackend::new(Cuda::open(ordinal)?, &KERNELS)))
+/// cudarc's own slices and views. Its `DevicePtr` is safe to implement, so that trait alone could claim any address.
+///
+/// ```compile_fail,E0277
+/// struct Forged;
+/// impl skudo::cuda::CudaMemory for Forged {}
+/// ```
+pub trait CudaMemory: sealed::Sealed {}
+
+mod sealed {
+    pub trait Sealed {}
 }
 
-pub(crate) fn count() -> u16 {
-    Cuda::count().unwrap_or(0)
+macro_rules! cuda_memory {
+    ($($memory:ty),*) => {$(
+        impl<T> sealed::Sealed for $memory {}
+        impl<T> CudaMemory for $memory {}
+    )*};
 }
+
+cuda_memory!(
+    CudaSlice<T>,
+    CudaView<'_, T>,
+    CudaViewMut<'_, T>,
+    UnifiedSlice<T>,
+    UnifiedView<'_, T>,
+    UnifiedViewMut<'_, T>
+);
 
 /// A cudarc slice, lent for reading to plans on its own stream.
 ///
@@ -47,7 +68,7 @@ pub struct CudaRef<'a, T> {
 
 impl<'a, T: Element> CudaRef<'a, T> {
     /// Lends a `CudaSlice` or one of its views. `stream` is the one that it was made on.
-    pub fn new(slice: &'a impl DevicePtr<T>, stream: &'a CudaStream) -> Result<Self> {
+    pub fn new(slice: &'a (impl DevicePtr<T> + CudaMemory), stream: &'a CudaStream) -> Result<Self> {
         Ok(Self::lent(space_for(slice, stream)?, slice.len(), slice.device_ptr(stream)))
     }
 
@@ -76,7 +97,7 @@ pub struct CudaMut<'a, T>(CudaRef<'a, T>);
 
 impl<'a, T: Element> CudaMut<'a, T> {
     /// Lends a `CudaSlice` or one of its mutable views. `stream` is the one that it was made on.
-    pub fn new(slice: &'a mut impl DevicePtrMut<T>, stream: &'a CudaStream) -> Result<Self> {
+    pub fn new(slice: &'a mut (impl DevicePtrMut<T> + CudaMemory), stream: &'a CudaStream) -> Result<Self> {
         Ok(Self(CudaRef::lent(space_for(slice, stream)?, slice.len(), slice.device_ptr_mut(stream))))
     }
 
@@ -93,7 +114,9 @@ impl<'a, T: Element> CudaMut<'a, T> {
 }
 
 fn space_for<T>(slice: &impl DeviceSlice<T>, stream: &CudaStream) -> Result<MemorySpace> {
-    let (space, context) = (space_of(stream)?, stream.context());
+    let context = stream.context();
+    let device = DeviceId { kind: DeviceKind::Cuda, ordinal: context.ordinal() as u16 };
+    let space = space_of(device, stream.cu_stream().addr(), context.cu_ctx().addr())?;
     let refuse = |reason| Err(Error::Driver { device: space.device, action: "view a slice", reason });
     if **slice.stream() != *stream {
         let home = slice.stream().context().ordinal();
