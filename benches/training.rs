@@ -60,9 +60,15 @@ fn adam(device: &Device, lens: &[usize]) -> Result<f64> {
     let step = region.finish(&[weights - step_size * mean / (variance.sqrt() + epsilon), mean, variance])?;
 
     let (plan, mut model) = (BatchPlan::select(device, &step)?, members(device, lens)?);
+    let mut step_size = 1e-3;
     time(device, || {
+        // A schedule changes this at every step, so a GPU's table of members is never already up to date.
+        step_size = if step_size == 1e-3 { 0.99e-3 } else { 1e-3 };
         plan.run(model.iter_mut().map(|[weights, mean, variance, gradient]| {
-            ((InPlaceOf(0), InPlaceOf(1), InPlaceOf(2), &*gradient, 1e-3, 1e-8), (weights, mean, variance))
+            (
+                (InPlaceOf(0), InPlaceOf(1), InPlaceOf(2), &*gradient, step_size, 1e-8),
+                (weights, mean, variance),
+            )
         }))
     })
 }

@@ -14,6 +14,8 @@ mod suite_gpu_streams;
 mod suite_phase_11_matmul;
 #[path = "phase_12_gradients.rs"]
 mod suite_phase_12_gradients;
+#[path = "phase_3_maths.rs"]
+mod suite_phase_3_maths;
 #[path = "phase_8_casts.rs"]
 mod suite_phase_8_casts;
 #[path = "regions.rs"]

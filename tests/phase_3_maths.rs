@@ -2,7 +2,7 @@
 
 mod common;
 
-use common::{Given, assert_gives, assert_result, devices_with, phases, run};
+use common::{Given, assert_gives, assert_result, devices, devices_with, phases, run};
 use skudo::{BinaryKind::*, DType::*, Scalar};
 
 #[test]
@@ -58,6 +58,19 @@ fn hypot_neither_overflows_nor_underflows_early() {
         assert_gives(Hypot, F64, [3.0 * scale, 4.0 * scale], 5.0 * scale);
     }
     assert_gives(Hypot, F32, [f32::NAN, f32::INFINITY], f32::INFINITY);
+}
+
+/// An approximate square root, such as NVIDIA's under Vulkan, would miss some of these by one step.
+#[test]
+fn hypot_of_a_zero_is_exactly_the_other_side() {
+    let sides: Vec<_> = (0..4000).map(|step| 0x3f80_0000 + 4099 * step).collect();
+    for device in devices() {
+        let sku = device.sku(Hypot, F32).unwrap();
+        assert!(
+            run(&device, sku, [Given::Bits(&sides), Given::Number(0.into())], 0.0) == sides,
+            "{device:?}"
+        );
+    }
 }
 
 #[test]

@@ -295,6 +295,27 @@ fn a_cast_in_the_middle_really_rounds() -> Result<()> {
     Ok(())
 }
 
+/// Seeing one value on both sides, NVIDIA's Vulkan compiler would fold these to 1 and 0.
+#[test]
+fn a_value_that_meets_itself_is_not_folded_away() -> Result<()> {
+    let values: Vec<_> = (0..500).map(|n| n as f32).chain([f32::INFINITY, f32::NAN]).collect();
+    for (device, op) in
+        devices().iter().flat_map(|device| [BinaryKind::Div, BinaryKind::Sub].map(|op| (device, op)))
+    {
+        let region = RegionBuilder::new();
+        let same = region.input(DType::F32);
+        let region = region.finish(&[same.binary(op, same)])?;
+        let x = DynTensor::from(Tensor::from_slice(device, [values.len()], &values)?);
+        let [mut fused, mut alone] =
+            [(); 2].map(|()| DynTensor::zeros(device, DType::F32, &[values.len()]).unwrap());
+        RegionPlan::run_once(device, &region, &x, &mut fused)?;
+        DynPlan::select(device, op, DType::F32, [x.layout(); 3])?.run(&x, &x, &mut alone)?;
+        let mut results = download(&fused)?.into_iter().zip(download(&alone)?);
+        assert!(results.all(|(fused, alone)| same_bits(fused, alone, DType::F32)), "{op:?} on {device:?}");
+    }
+    Ok(())
+}
+
 #[test]
 fn outputs_may_swap_their_inputs() -> Result<()> {
     let region = RegionBuilder::new();

@@ -10,7 +10,7 @@ use common::{
 };
 use skudo::{
     BinaryCmpKind, BinaryKind, BinaryPlan, DType, Device, DeviceKind, Element, InPlace, Layout, OpKind,
-    Result, Tensor,
+    RegionBuilder, RegionPlan, Result, Tensor, f16,
     wgpu::{Context, wgpu::Limits},
 };
 
@@ -207,5 +207,39 @@ fn the_best_device_is_never_a_software_adapter() -> Result<()> {
         assert!(is_software(adapter), "{adapter:?}");
     }
     assert!(!is_software(&Device::best()?));
+    Ok(())
+}
+
+/// A driver's time to compile grows faster than the shader, so that must not hold a formula for each step.
+#[test]
+fn a_long_region_holds_each_costly_formula_once_and_gives_the_same_bits() -> Result<()> {
+    let Some(host) = host(Limits::default()) else { return Ok(()) };
+    let run = |device: &Device, rounds: usize| -> Result<_> {
+        let region = RegionBuilder::new();
+        let ([a, b], scale) = (region.inputs(DType::F16), region.scalar());
+        let (mut x, mut wide) = (a, b.cast(DType::F32));
+        for round in 0..rounds {
+            x = (x.binary(BinaryKind::Ldexp, scale) % if round % 2 == 0 { b } else { region.constant(7.3) })
+                .maximum(-a);
+            wide = wide.binary(BinaryKind::Ldexp, 1) % x.cast(DType::F32).abs().maximum(0.37);
+        }
+        let region = region.finish(&[x, wide])?;
+        let values = |scale: f32| (1..=61).map(|n| f16::from_f32(n as f32 * scale)).collect::<Vec<_>>();
+        let (a, b) = (
+            Tensor::from_slice(device, [61], &values(1.7))?,
+            Tensor::from_slice(device, [61], &values(-0.9))?,
+        );
+        let (mut x, mut wide) =
+            (Tensor::<f16, 1>::zeros(device, [61])?, Tensor::<f32, 1>::zeros(device, [61])?);
+        let plan = RegionPlan::select(device, &region, [a.layout(); 2], [a.layout(); 2])?;
+        plan.run((&a, &b, 2), (&mut x, &mut wide))?;
+        Ok((plan.source().matches("exact_div(").count(), x.to_vec()?, wide.to_vec()?))
+    };
+    let [few, many] = [run(host.device(), 4)?, run(host.device(), 25)?];
+    assert_eq!(few.0, many.0, "the copies of the division");
+    for (rounds, (_, x, wide)) in [(4, few), (25, many)] {
+        let (_, want_x, want_wide) = run(&Device::cpu(), rounds)?;
+        assert_eq!((x, wide), (want_x, want_wide), "after {rounds} rounds");
+    }
     Ok(())
 }

@@ -79,6 +79,7 @@ class Bundle:
         shared = [
             "regions",
             "batches",
+            "phase_3",
             "phase_8",
             "phase_11",
             "phase_12",

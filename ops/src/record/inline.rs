@@ -2,13 +2,13 @@
 
 use skudo_sku::{
     DType,
-    graph::{Action, Graph, Node},
+    graph::{Action, Graph, Node, Step},
 };
 
 use super::{
     Expr, Recipe, Unary, Value,
     convert::{cast, is_true, unsigned},
-    tape,
+    subroutines, tape,
 };
 use crate::gpu::Dialect;
 
@@ -20,23 +20,33 @@ pub fn graph(
     input: impl Fn(usize) -> Value,
     number: impl Fn(usize) -> Value,
 ) -> Vec<Value> {
+    let leaf = |node| match node {
+        Node::Input(index) => input(index),
+        Node::Number(index) => number(index),
+        Node::Step(_) => unreachable!("a step is no leaf"),
+    };
+    if dialect == Dialect::Portable
+        && let Some(calls) = subroutines::calls(graph)
+    {
+        return subroutines::graph(graph, &calls, &leaf);
+    }
     let mut results: Vec<Value> = Vec::new();
-    for step in &graph.steps {
-        let operands = step.operands.iter().flatten().map(|&node| match node {
-            Node::Input(index) => input(index),
-            Node::Number(index) => number(index),
-            Node::Step(index) => results[index],
-        });
-        let operands: Vec<_> = operands.collect();
-        results.push(match step.action {
-            Action::Apply(row) => Recipe::all()[row].apply(&operands, dialect),
-            Action::Select => {
-                let bits = unsigned(step.dtype.size());
-                let [yes, no] = [0, 1].map(|side| cast(Unary::Bitcast, operands[side], bits));
-                let mask = is_true(cast(Unary::Bitcast, operands[2], DType::U8));
-                tape::number(bits, Expr::Select(mask.0, yes, no))
-            }
-        });
+    for own in &graph.steps {
+        let value = |&node| if let Node::Step(index) = node { results[index] } else { leaf(node) };
+        let operands: Vec<_> = own.operands.iter().flatten().map(value).collect();
+        results.push(step(own, &operands, dialect));
     }
     graph.outputs.iter().map(|&step| results[step]).collect()
+}
+
+pub fn step(step: &Step, operands: &[Value], dialect: Dialect) -> Value {
+    match step.action {
+        Action::Apply(row) => Recipe::all()[row].apply(operands, dialect),
+        Action::Select => {
+            let bits = unsigned(step.dtype.size());
+            let [yes, no] = [0, 1].map(|side| cast(Unary::Bitcast, operands[side], bits));
+            let mask = is_true(cast(Unary::Bitcast, operands[2], DType::U8));
+            tape::number(bits, Expr::Select(mask.0, yes, no))
+        }
+    }
 }

@@ -10,6 +10,7 @@ pub(crate) mod lanes;
 mod listing;
 mod program;
 mod recipe;
+mod subroutines;
 pub(crate) mod tape;
 
 pub use program::{
