@@ -66,6 +66,7 @@ fn unary(op: Unary, x: &str, from: DType, of_type: Type) -> String {
         (Unary::Neg, ..) => format!("-{x}"),
         (Unary::Abs, ..) if from.is_float() => format!("{}({x})", builtin("fabs", from)),
         (Unary::Abs, ..) => format!("{x}<0?-{0}({x}):{0}({x})", wide_unsigned(from)),
+        (Unary::Sqrt, DType::F32, _) => format!("sqrt_f32({x})"),
         (Unary::Sqrt, ..) => format!("{}({x})", builtin("sqrt", from)),
         (Unary::Floor, ..) => format!("{}({x})", builtin("floor", from)),
         (Unary::Bitcast, ..) => format!("AS({},{x})", type_name(of_type)),

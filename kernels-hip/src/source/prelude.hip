@@ -37,3 +37,17 @@ HELPER f32 from_bf16(u16 x) { return AS(f32, u32(x) << 16); }
 // The compiler must not merge this rounding into the operation before it.
 HELPER u16 to_f16(f32 x) { OPAQUE(x); return AS(u16, _Float16(x)); }
 HELPER u16 to_bf16(f32 x) { return x != x ? 0x7fff : (AS(u32, x) + 0x7fff + (AS(u32, x) >> 16 & 1)) >> 16; }
+
+#if __clang_major__ >= 18
+HELPER f32 sqrt_f32(f32 x) { return __builtin_sqrtf(x); }
+#else
+// Here the builtin is the bare instruction, which flushes subnormals and may be an ulp off. Tuckerman's test finds the
+// rounded root: the one whose products with its two neighbours lie on either side of x.
+HELPER f32 sqrt_f32(f32 x) {
+    bool tiny = x < 0x1p-80f;
+    f32 square = tiny ? x * 0x1p64f : x, root = __builtin_sqrtf(square);
+    f32 below = AS(f32, AS(u32, root) - 1), above = AS(f32, AS(u32, root) + 1);
+    root = __builtin_fmaf(root, above, -square) < 0 ? above : __builtin_fmaf(root, below, -square) >= 0 ? below : root;
+    return tiny ? root * 0x1p-32f : root;
+}
+#endif
