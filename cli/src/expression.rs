@@ -1,4 +1,4 @@
-//! Expressions such as `maximum(a*b+c,0)`, read straight into a region. This file uses no other module.
+//! Expressions such as `maximum(a*b+c,0)`, read straight into a region.
 //!
 //! ```text
 //! sum     = product (("+" | "-") product)*
@@ -7,7 +7,9 @@
 //! ```
 
 use anyhow::{Error, Result, anyhow, ensure};
-use skudo::{DType, ElementwiseRegion, OpKind, RegionBuilder, Scalar, Value};
+use skudo::{DType, ElementwiseRegion, OpKind, RegionBuilder, Value};
+
+use crate::number;
 
 const MAX_BYTES: usize = 16_384;
 /// How deep brackets, calls and minus signs may nest. It bounds the parser's stack.
@@ -21,7 +23,8 @@ pub fn parse(text: &str, operands: &[Option<DType>]) -> Result<ElementwiseRegion
     let inputs =
         operands.iter().map(|dtype| dtype.map_or_else(|| region.scalar(), |dtype| region.input(dtype)));
     let (inputs, used) = (inputs.collect(), vec![false; operands.len()]);
-    let mut parser = Parser { text, at: 0, region, inputs, used };
+    let of_numbers = dtype_of_numbers(text, operands.iter().copied());
+    let mut parser = Parser { text, at: 0, region, inputs, used, of_numbers };
     let result = parser.sum(0)?;
     if parser.peek().is_some() {
         return Err(parser.expected("one of + - * /"));
@@ -32,6 +35,12 @@ pub fn parse(text: &str, operands: &[Option<DType>]) -> Result<ElementwiseRegion
     }
 }
 
+/// The dtype to read numbers for, since a region gives each its own only later. All but f64 read them alike.
+pub fn dtype_of_numbers(text: &str, operands: impl Iterator<Item = Option<DType>>) -> DType {
+    let dtypes = operands.flatten().chain(text.contains("f64").then_some(DType::F64));
+    dtypes.max_by_key(|&dtype| (dtype == DType::F64, dtype.is_float())).unwrap_or(DType::F32)
+}
+
 struct Parser<'a> {
     text: &'a str,
     /// Only ASCII is ever passed over, so this counts characters as well as bytes.
@@ -39,6 +48,7 @@ struct Parser<'a> {
     region: &'a RegionBuilder,
     inputs: Vec<Value<'a>>,
     used: Vec<bool>,
+    of_numbers: DType,
 }
 
 impl<'a> Parser<'a> {
@@ -65,9 +75,11 @@ impl<'a> Parser<'a> {
         let (at, word) = (self.at, self.word());
         if depth > MAX_DEPTH {
             Err(fault(at, format!("an expression nests at most {MAX_DEPTH} deep")))
-        } else if let Ok(number) = word.parse::<Scalar>() {
+        } else if number::is_number(word) {
             // The sign is part of the number, since i8 holds -128 but not 128.
             self.at += word.len();
+            let number =
+                number::parse(word, self.of_numbers).map_err(|error| fault(at, error.to_string()))?;
             Ok(self.region.constant(number))
         } else if self.eat("-").is_some() {
             let operand = self.factor(depth + 1)?;

@@ -5,18 +5,7 @@ use std::io::Write;
 use anyhow::{Context, Result, bail, ensure};
 use skudo::{DType, Device, DynTensor, MAX_RANK, Scalar};
 
-/// Reads one number that is meant for `dtype`.
-pub fn number(text: &str, dtype: DType) -> Result<Scalar> {
-    let number = text.parse()?;
-    if let (Scalar::Float(value), false) = (number, dtype.is_float()) {
-        // An f64 keeps 15 digits, so a longer text may have been rounded to a whole number.
-        let digits = text.split(['e', 'E']).next().unwrap_or(text).replace('.', "");
-        let significant = digits.trim_matches(['+', '-', '0']).len();
-        let rounded = significant > 15 || value.abs() >= 1e15 || (value == 0.0 && significant > 0);
-        ensure!(!rounded, "{dtype} cannot hold {text} exactly; write a whole number with digits only");
-    }
-    Ok(number)
-}
+use crate::number;
 
 pub fn parse(text: &str, device: &Device, dtype: DType) -> Result<DynTensor> {
     let mut parser = Parser { rest: text, dtype, elements: Vec::new() };
@@ -38,7 +27,7 @@ impl Parser<'_> {
             let end = self.rest.find([',', ']']).or((depth == 0).then_some(self.rest.len()));
             let end = end.context("a closing bracket is missing")?;
             let (text, rest) = self.rest.split_at(end);
-            self.elements.push(number(text.trim(), self.dtype)?.to_bits(self.dtype)?);
+            self.elements.push(number::parse(text, self.dtype)?.to_bits(self.dtype)?);
             self.rest = rest;
             return Ok(Vec::new());
         }

@@ -5,7 +5,7 @@ mod expression;
 mod files;
 mod job;
 mod literal;
-mod negative;
+mod number;
 mod operand;
 mod plan;
 mod spec;
@@ -60,8 +60,13 @@ impl Command {
 }
 
 fn main() -> ExitCode {
+    // With no desktop, Mesa's layer that picks a GPU for the display only prints errors.
+    if cfg!(target_os = "linux") && env::var_os("XDG_RUNTIME_DIR").is_none() {
+        // SAFETY: no other thread has started.
+        unsafe { env::set_var("NODEVICE_SELECT", "1") };
+    }
     let mut out = BufWriter::new(io::stdout().lock());
-    let outcome = Command::parse_from(env::args_os().map(negative::hide)).execute(&mut out);
+    let outcome = Command::parse_from(env::args_os().map(number::hide_if_negative)).execute(&mut out);
     let flushed = out.flush();
     match outcome.and(flushed.map_err(Into::into)) {
         Err(error) if !reader_has_left(&error) => {

@@ -1,7 +1,7 @@
 use anyhow::{Context, Result};
 use skudo::{AnyOperand, DType, Device, DynLayout, DynTensor, Scalar};
 
-use crate::{files, literal, negative};
+use crate::{files, literal, number};
 
 /// An operand that is ready to run.
 #[expect(clippy::large_enum_variant, reason = "there are only a few")]
@@ -60,7 +60,7 @@ pub enum Given<'a> {
 
 impl<'a> Given<'a> {
     pub fn read(text: &'a str, device: &Device) -> Result<Self> {
-        Ok(if negative::number(text).is_ok() {
+        Ok(if number::is_number(text) {
             Self::Number(text.trim())
         } else if text.trim_start().starts_with('[') && !files::is_named_by(text) {
             Self::Literal(text)
@@ -82,7 +82,7 @@ impl<'a> Given<'a> {
             Self::Literal(text) => {
                 Operand::whole(literal::parse(text, device, dtype).context("cannot read a literal")?)
             }
-            Self::Number(text) => Operand::Number(literal::number(text, dtype)?),
+            Self::Number(text) => Operand::Number(number::parse(text, dtype)?),
         })
     }
 }

@@ -9,7 +9,7 @@ use skudo::{DType, Device, DynLayout, DynTensor, Scalar};
 use crate::{
     commands::DeviceFlag,
     job::Job,
-    negative,
+    number,
     operand::{Form, Operand},
     plan::Plan,
     what::{What, WhatArgs},
@@ -27,7 +27,7 @@ pub struct Workload {
     #[arg(value_name = "SPEC", required = true)]
     specs: Vec<Spec>,
     /// The weight of lerp
-    #[arg(long, value_name = "W", default_value = "0.25", value_parser = negative::number)]
+    #[arg(long, value_name = "W", default_value = "0.25", value_parser = |text: &str| number::parse(text, DType::F64))]
     weight: Scalar,
     #[command(flatten)]
     device: DeviceFlag,
@@ -78,7 +78,7 @@ impl FromStr for Spec {
     fn from_str(text: &str) -> Result<Self> {
         const FORM: &str = "expected a number, or DTYPE:SHAPE such as f32:1024x768 or f32:768x1024:T";
         let Some((dtype, shape)) = text.split_once(':') else {
-            return negative::number(text).map(Self::Number).context(FORM);
+            return number::parse(text, DType::F64).map(Self::Number).context(FORM);
         };
         let (shape, transposed) = shape.strip_suffix(":T").map_or((shape, false), |shape| (shape, true));
         let extents =

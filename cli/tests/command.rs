@@ -88,7 +88,7 @@ fn numbers_may_be_negative_or_need_all_64_bits() {
     let shell = Shell::new();
     assert_eq!(shell.prints("run maximum -inf -1e-05 --dtype f64"), "-1e-5");
     assert_eq!(shell.prints("run --dtype u64 sub 18446744073709551615 [1e3]"), "[18446744073709550615]");
-    shell.refuses("run add [0] 9007199254740993.0 --dtype i64", &["9007199254740993.0", "exactly"]);
+    assert_eq!(shell.prints("run add [0] 9007199254740993.0 --dtype i64"), "[9007199254740993]");
 }
 
 #[test]
@@ -296,7 +296,10 @@ fn devices_obeys_the_settings_and_explains_absences() {
 
     let with = |name, value| shell.command("devices").env(name, value).output().unwrap();
     assert!(String::from_utf8_lossy(&with("SKUDO_ISA", "baseline").stdout).contains("baseline"));
-    assert!(String::from_utf8_lossy(&with("SKUDO_THREADS", "3").stdout).contains("3 threads"));
+    let cores = std::thread::available_parallelism().unwrap();
+    for (asked, used) in [("1", ", 1 thread".to_owned()), ("100000", format!(", {cores} thread"))] {
+        assert!(String::from_utf8_lossy(&with("SKUDO_THREADS", asked).stdout).contains(&used));
+    }
     assert_refusal(with("SKUDO_ISA", "avx3"), &["SKUDO_ISA", "avx3", "avx2"]);
     assert_refusal(with("SKUDO_THREADS", "0"), &["SKUDO_THREADS"]);
 }
@@ -361,4 +364,36 @@ fn a_closed_pipe_ends_the_command_quietly() {
     drop(child.stdout.take());
     let output = child.wait_with_output().unwrap();
     assert_eq!((output.status.code(), output.stderr), (Some(0), Vec::new()));
+}
+
+#[test]
+fn typed_digits_are_rounded_once_wherever_they_stand() {
+    let shell = Shell::new();
+    for (line, want) in [
+        // The f64 nearest to each of these lies halfway between two values of the dtype.
+        ("run abs [7.038531e-26] --dtype f32", "[7.038531e-26]"),
+        ("run add [0] 7.038531e-26 --dtype f32", "[7.038531e-26]"),
+        ("run a+b-7.038531e-26*2 [0] 7.038531e-26 --dtype f32", "[-7.038531e-26]"),
+        ("run lerp [0] [1] --weight 7.038531e-26 --dtype f32", "[7.038531e-26]"),
+        ("run abs [1.00048828125000000001,1.00146484374999999999] --dtype f16", "[1.0009766, 1.0009766]"),
+        ("run add [0] 7.038531e-26 --dtype f64", "[7.038531e-26]"),
+        ("run a+0.1 [0] --dtype f64", "[0.1]"),
+        ("run neg [1e-999999999,-0.0,0e999999999] --dtype f32", "[-0.0, 0.0, -0.0]"),
+        ("run add [0] 1e15 --dtype i64", "[1000000000000000]"),
+        ("run a+1.8446744073709551615e19 [0] --dtype u64", "[18446744073709551615]"),
+        ("run lt [0,1] 1e-400 --dtype u8", "[true, false]"),
+        ("run ge(a,1.00000000000000000001) [1,2] --dtype i32", "[false, true]"),
+    ] {
+        assert_eq!(shell.prints(line), want, "{line}");
+    }
+    for number in ["1.00000000000000000001", "9007199254740992.5", "1e19", "1e-400", "1e60"] {
+        shell.refuses(&format!("run add [0] {number} --dtype i64"), &["i64 cannot hold"]);
+    }
+}
+
+#[test]
+fn a_machine_with_no_desktop_gets_no_warning() {
+    let shell = Shell::new();
+    let output = shell.command("devices").env_remove("XDG_RUNTIME_DIR").output().unwrap();
+    assert_eq!(String::from_utf8_lossy(&output.stderr), "");
 }

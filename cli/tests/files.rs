@@ -70,6 +70,35 @@ fn every_npy_version_is_read_in_fortran_order_and_big_endian_at_each_width() {
 }
 
 #[test]
+fn a_shape_that_python_2_wrote_is_read() {
+    let folder = folder_with("x.npy", &npy("'|u1'", "(2L, 1L)", b"1L"));
+    assert_eq!(prints(&folder, &["add", "x.npy", "0"]), "[[49],[76]]");
+}
+
+#[test]
+fn a_mistyped_name_gets_the_nearest_and_an_index_names_the_shard() {
+    let names = (0..30).map(|layer| format!("layers.{layer}.norm.weight"));
+    let empty = json!({ "dtype": "U8", "shape": [0], "data_offsets": [0, 0] });
+    let folder = folder_with(
+        "m.safetensors",
+        &safetensors(&names.clone().map(|name| (name, empty.clone())).collect(), &[]),
+    );
+    let shards: Value =
+        names.enumerate().map(|(layer, name)| (name, format!("m-{layer}.safetensors"))).collect();
+    fs::write(folder.path().join("m.safetensors.index.json"), json!({ "weight_map": shards }).to_string())
+        .unwrap();
+    for (operand, answer) in [
+        ("m.safetensors:layers.27.norm.wieght", "did you mean `layers.27.norm.weight`?"),
+        ("m.safetensors:bias", "only layers.0.norm.weight, "),
+        ("m.safetensors.index.json:layer.9.norm.weight", "did you mean `layers.9.norm.weight`?"),
+        ("m.safetensors.index.json:layers.9.norm.weight", "give m-9.safetensors:layers.9.norm.weight"),
+        ("m.safetensors.index.json", "choose one as FILE:NAME"),
+    ] {
+        assert_refusal(run(&folder, "", &["abs", operand]), answer);
+    }
+}
+
+#[test]
 fn empty_and_rank_zero_tensors_keep_their_shape_through_both_formats() {
     for (text, shape, data) in [("(2, 0, 3)", &[2, 0, 3][..], &[][..]), ("()", &[], &[7, 0])] {
         let folder = folder_with("x.npy", &npy("'<i2'", text, data));
@@ -105,6 +134,9 @@ fn what_cannot_be_read_is_named_in_little_time_and_memory() {
         ("x.npy", npy("'<c16'", "(1,)", &[0; 16]), "complex"),
         ("x.npy", npy("'<M8[ns]'", "(1,)", &[0; 8]), "dates"),
         ("x.npy", npy("'<U1'", "(1,)", &[0; 4]), "text"),
+        ("x.npy", npy("'<f1'", "(1,)", &[0]), "8-bit floats"),
+        ("x.npy", npy("'<V1'", "(1,)", &[0]), "8-bit floats"),
+        ("x.npy", npy("'<f4'", "(1,,)", &[0; 4]), "numpy.save writes\n"),
         ("x.npy", npy("'<V2'", "(1,)", &[0; 2]), "bf16"),
         ("x.npy", npy("[('a', '<f4'), ('b', '<f4')]", "(1,)", &[0; 8]), "structured"),
         ("x.npy", npy("'<f4'", "(1000000, 1000000)", &[]), "4000000000000 bytes"),
@@ -187,6 +219,12 @@ fn a_write_follows_a_link_keeps_permissions_and_replaces_only_a_regular_file() {
     assert!(write_to("link.npy").status.success());
     assert_eq!(prints(&folder, &["add", "real.npy", "0"]), "[2]");
     assert_eq!(fs::metadata(at("real.npy")).unwrap().permissions().mode() & 0o777, 0o640);
+
+    symlink("absent.npy", at("dangling.npy")).unwrap();
+    assert!(write_to("dangling.npy").status.success() && at("dangling.npy").is_symlink());
+    assert_eq!(prints(&folder, &["add", "absent.npy", "0"]), "[2]");
+    symlink("circle.npy", at("circle.npy")).unwrap();
+    assert_refusal(write_to("circle.npy"), "in a circle");
 
     assert!(Command::new("mkfifo").arg(at("pipe.npy")).status().unwrap().success());
     assert_refusal(write_to("pipe.npy"), "not a regular file");

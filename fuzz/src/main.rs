@@ -12,7 +12,7 @@ mod cli {
     pub mod files;
     pub mod job;
     pub mod literal;
-    pub mod negative;
+    pub mod number;
     pub mod operand;
     pub mod plan;
     pub mod spec;

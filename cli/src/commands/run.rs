@@ -1,13 +1,14 @@
 use std::{io::Write, path::PathBuf};
 
-use anyhow::{Result, bail};
-use skudo::{DType, Scalar};
+use anyhow::{Context, Result, bail};
+use skudo::DType;
 
 use super::DeviceFlag;
 use crate::{
+    expression,
     files::Destination,
     job::Job,
-    literal, negative,
+    literal, number,
     operand::Given,
     what::{What, WhatArgs},
 };
@@ -45,15 +46,15 @@ pub struct Data {
     #[arg(long, value_name = "T")]
     dtype: Option<DType>,
     /// The weight of lerp
-    #[arg(long, value_name = "W", value_parser = negative::number)]
-    weight: Option<Scalar>,
+    #[arg(long, value_name = "W")]
+    weight: Option<String>,
     #[command(flatten)]
     device: DeviceFlag,
 }
 
 impl Data {
     pub fn run(self, what: &What, out: &mut impl Write) -> Result<()> {
-        match (what.takes_weight(), self.weight) {
+        match (what.takes_weight(), &self.weight) {
             (true, None) => bail!("{what} needs --weight, such as --weight 0.5"),
             (false, Some(_)) => bail!("{what} takes no --weight; only lerp does"),
             _ => {}
@@ -95,10 +96,20 @@ impl Data {
         {
             given[0] = Given::Literal(first);
         }
+        let of_numbers = match what {
+            What::Op(..) => dtype,
+            What::Expression(text) => {
+                let literals =
+                    given.iter().any(|operand| matches!(operand, Given::Literal(_))).then_some(dtype);
+                expression::dtype_of_numbers(text, given.iter().map(Given::dtype).chain([literals]))
+            }
+        };
         let operands = given.into_iter().map(|operand| match operand {
-            Given::Number(_) if !is_op => operand.into_operand(&device, DType::F64),
+            Given::Number(_) => operand.into_operand(&device, of_numbers),
             _ => operand.into_operand(&device, dtype),
         });
-        Job::new(&device, what, dtype, operands.collect::<Result<_>>()?, self.weight)
+        let weight =
+            self.weight.as_ref().map(|text| number::parse(text, dtype).context("cannot read --weight"));
+        Job::new(&device, what, dtype, operands.collect::<Result<_>>()?, weight.transpose()?)
     }
 }

@@ -3,16 +3,16 @@
 use std::{
     fs::{self, File, OpenOptions},
     io,
-    path::Path,
+    path::{Path, PathBuf},
 };
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use tempfile::Builder;
 
 /// Has `fill` write a draft beside `path`, and then renames the draft.
 pub fn replace(path: &Path, fill: impl FnOnce(&mut File) -> Result<()>) -> Result<()> {
     // Like a plain write, this follows a link, and obeys and keeps an existing file's permissions.
-    let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+    let path = link_target(path)?;
     let existing = fs::metadata(&path).ok();
     if let Some(existing) = &existing {
         ensure!(existing.is_file(), "it is not a regular file");
@@ -34,6 +34,19 @@ pub fn replace(path: &Path, fill: impl FnOnce(&mut File) -> Result<()>) -> Resul
     let mut draft = Builder::new().make_in(folder, |name| File::create_new(name))?;
     fill(draft.as_file_mut())?;
     Ok(draft.persist(&path).map(drop).map_err(io::Error::from)?)
+}
+
+/// Where a chain of links ends, whether or not a file is there yet.
+fn link_target(path: &Path) -> Result<PathBuf> {
+    /// Linux's limit.
+    const MOST_LINKS: usize = 40;
+    let mut path = std::path::absolute(path)?;
+    for _ in 0..=MOST_LINKS {
+        let Ok(target) = fs::read_link(&path) else { return Ok(path) };
+        path.pop();
+        path.push(target);
+    }
+    bail!("its symbolic links go round in a circle")
 }
 
 /// A draft that gets a name only once it is whole, so that even a killed command leaves nothing behind.

@@ -3,13 +3,14 @@
 mod destination;
 mod draft;
 mod foreign;
+mod names;
 mod npy;
 mod safetensors;
 mod stored;
 
 use std::{fs::File, path::Path};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 pub use destination::Destination;
 use memmap2::Mmap;
 use skudo::{Device, DynTensor};
@@ -39,6 +40,14 @@ pub fn is_named_by(operand: &str) -> bool {
 
 /// Reads `FILE` or `FILE:NAME`.
 pub fn read(operand: &str, device: &Device) -> Result<Operand> {
+    const INDEX: &str = ".safetensors.index.json";
+    if let Some(at) = operand.find(INDEX).filter(|_| locate(operand).is_none()) {
+        let (path, name) = operand.split_at(at + INDEX.len());
+        return with_contents(path.as_ref(), |bytes| {
+            let [name, shard] = safetensors::find_shard(bytes, name.strip_prefix(':'))?;
+            bail!("it only lists shards; give {}:{name}", Path::new(path).with_file_name(shard).display())
+        });
+    }
     let (path, format, name) = locate(operand).with_context(|| match foreign::by_name(operand) {
         Some(reason) => format!("cannot read {operand}: {reason}"),
         None => {

@@ -22,12 +22,15 @@ fn code(dtype: DType) -> Option<String> {
     Some(format!("{kind}{}", dtype.size()))
 }
 
-pub fn read(mut bytes: &[u8]) -> Result<Stored<'_>> {
-    vet_header(bytes)?;
-    let header = NpyHeader::from_reader(&mut bytes).map_err(|error| match error.kind() {
+pub fn read(bytes: &[u8]) -> Result<Stored<'_>> {
+    let start = vetted_header(bytes)?;
+    let header = NpyHeader::from_reader(&start[..]).map_err(|error| match error.kind() {
         ErrorKind::UnexpectedEof => anyhow!("it is cut short, inside its header"),
+        // A syntax error draws the whole header.
+        _ if error.to_string().contains('\n') => anyhow!(NOT_NUMPY),
         _ => anyhow!("{NOT_NUMPY}: {error}"),
     })?;
+    let bytes = &bytes[start.len()..];
     let described = header.dtype().descr();
     let name = described.trim_matches('\'');
     let dtype = dtype_named(name)?;
@@ -46,12 +49,13 @@ pub fn read(mut bytes: &[u8]) -> Result<Stored<'_>> {
     Ok(Stored { dtype, layout, bytes: &bytes[..needed], big_endian: name.starts_with('>') })
 }
 
-/// `npyz` allocates whatever length a header claims, and takes exponential time over nested brackets.
-fn vet_header(bytes: &[u8]) -> Result<()> {
+/// The file up to its data, as `npyz` can take it. That allocates whatever length a header claims, takes exponential
+/// time over nested brackets, and knows neither fp8 nor Python 2's long integers.
+fn vetted_header(bytes: &[u8]) -> Result<Vec<u8>> {
     let (claimed, rest) = match bytes.strip_prefix(b"\x93NUMPY") {
         Some([1, _, a, b, rest @ ..]) => (u32::from_le_bytes([*a, *b, 0, 0]) as usize, rest),
         Some([2 | 3, _, a, b, c, d, rest @ ..]) => (u32::from_le_bytes([*a, *b, *c, *d]) as usize, rest),
-        _ => return Ok(()),
+        _ => return Ok(bytes[..bytes.len().min(12)].to_vec()),
     };
     let text = String::from_utf8_lossy(&rest[..claimed.min(rest.len()).min(LONGEST_HEADER)]);
     ensure!(
@@ -61,7 +65,13 @@ fn vet_header(bytes: &[u8]) -> Result<()> {
     ensure!(claimed <= LONGEST_HEADER, "{NOT_NUMPY}: it claims to be {claimed} bytes long");
     // One each for the dictionary, the shape, and a unit such as `M8[ns]`.
     ensure!(text.matches(['{', '[', '(']).count() <= 3, "{NOT_NUMPY}: it has nested brackets");
-    Ok(())
+    ensure!(!text.contains("f1'"), "it holds 8-bit floats (f1); convert them with astype('float16')");
+    let first = bytes.len() - rest.len();
+    let mut start = bytes[..first + claimed.min(rest.len())].to_vec();
+    for at in (first + 1..start.len()).filter(|&at| bytes[at] == b'L' && bytes[at - 1].is_ascii_digit()) {
+        start[at] = b' ';
+    }
+    Ok(start)
 }
 
 /// `name` is a byte order and then a [`code`].
@@ -72,6 +82,7 @@ fn dtype_named(name: &str) -> Result<DType> {
         return Ok(dtype);
     }
     let (contents, advice) = match wanted.as_bytes() {
+        b"V1" => ("untyped bytes", "if they are 8-bit floats, convert them with astype('float16')"),
         b"V2" => ("untyped pairs of bytes", "if they are bf16, keep them in a .safetensors file"),
         [b'O', ..] => ("pickled Python objects", "convert them to numbers with astype"),
         [b'c', ..] => ("complex numbers", "save the real and imaginary parts apart"),

@@ -1,16 +1,13 @@
 use std::{cmp::Reverse, io::Write};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow};
 use safetensors::{
     Dtype, SafeTensorError, SafeTensors,
     tensor::{Metadata, TensorInfo, TensorView},
 };
 use skudo::{DType, DynLayout, DynTensor};
 
-use super::stored::Stored;
-
-/// The most tensors that an error names.
-const LISTED: usize = 8;
+use super::{names, stored::Stored};
 
 fn theirs(dtype: DType) -> Option<Dtype> {
     // Their names are ours in capitals.
@@ -19,16 +16,17 @@ fn theirs(dtype: DType) -> Option<Dtype> {
 
 pub fn read<'a>(bytes: &'a [u8], name: Option<&str>) -> Result<Stored<'a>> {
     let file = parse(bytes)?;
-    let mut names = file.names();
-    names.sort_unstable();
-    let more = if names.len() > LISTED { ", ..." } else { "" };
-    let listed = format!("{}{more}", names[..names.len().min(LISTED)].join(", "));
-    let name = match (name, &names[..]) {
-        (_, []) => bail!("it holds no tensor"),
-        (Some(name), _) | (None, &[name]) => name,
-        (None, _) => bail!("it holds {} tensors, so choose one as FILE:NAME, from {listed}", names.len()),
-    };
-    stored(name, file.tensor(name).map_err(|_| anyhow!("it has no tensor `{name}`, only {listed}"))?)
+    let name = names::choose(file.names(), name)?;
+    stored(name, file.tensor(name)?)
+}
+
+/// A tensor's name and its shard's, from a sharded model's `.safetensors.index.json`.
+pub fn find_shard(index: &[u8], name: Option<&str>) -> Result<[String; 2]> {
+    let index: serde_json::Value =
+        serde_json::from_slice(index.strip_prefix(b"\xef\xbb\xbf").unwrap_or(index))?;
+    let shards = index["weight_map"].as_object().context("it has no weight_map")?;
+    let name = names::choose(shards.keys().map(String::as_str).collect(), name)?;
+    Ok([name, shards[name].as_str().context("its weight_map is damaged")?].map(str::to_owned))
 }
 
 pub fn read_all(bytes: &[u8]) -> Result<Vec<(String, Stored<'_>)>> {

@@ -5,7 +5,7 @@ use clap::Parser;
 use skudo::{AnyOperand, DType, Device, DynLayout, DynTensor, RegionPlan, Scalar};
 use skudo_reference::steps_apart;
 
-use crate::{expression, literal, negative, spec::Workload};
+use crate::{expression, literal, number, spec::Workload};
 
 /// The letters a to m stand for the dtypes.
 fn dtype(letter: u8) -> Option<DType> {
@@ -25,7 +25,7 @@ pub fn specs(input: &[u8]) -> Result<()> {
         workload: Workload,
     }
     let words = ["explain"].into_iter().chain(str::from_utf8(input)?.split_whitespace());
-    let plan = Explain::try_parse_from(words.map(|word| negative::hide(word.into())))?.workload.plan()?;
+    let plan = Explain::try_parse_from(words.map(|word| number::hide_if_negative(word.into())))?.workload.plan()?;
     assert!(!plan.title().is_empty() && !plan.choices().concat().is_empty());
     Ok(())
 }
