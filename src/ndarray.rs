@@ -16,6 +16,7 @@
 use std::array::from_fn;
 
 use ndarray::{Array, ArrayView, ArrayViewMut, AsArray, Dim, Dimension};
+use skudo_sku::fallible;
 
 use crate::{
     Device, DynLayout, DynTensorMut, DynTensorRef, Element, Error, Layout, MemorySpace, Result, Tensor,
@@ -78,8 +79,11 @@ where
     Dim<[usize; N]>: Dimension,
 {
     let array = array.into();
-    let rows = array.as_standard_layout();
-    Tensor::from_slice(device, from_fn(|axis| rows.shape()[axis]), rows.as_slice().expect("it is row-major"))
+    let shape = from_fn(|axis| array.shape()[axis]);
+    match array.as_slice() {
+        Some(rows) => Tensor::from_slice(device, shape, rows),
+        None => Tensor::from_slice(device, shape, &fallible::collect(array.iter().copied())?),
+    }
 }
 
 /// Copies a tensor from any device, once the device has finished with it.

@@ -2,6 +2,8 @@
 
 mod common;
 
+use std::{sync::Barrier, thread};
+
 use common::{
     host::{Host, Outcome},
     simulator::*,
@@ -141,6 +143,25 @@ fn compiled_regions_are_bounded_and_a_live_plan_keeps_its_own() -> Result<()> {
         assert!(loaded == 512 && live <= 256, "{live} of {loaded} are still loaded");
         kept.run(InPlace, &mut x)?;
         assert_eq!(x.to_vec()?, [2; 3]);
+        Ok(())
+    })
+}
+
+#[test]
+fn threads_that_plan_one_region_together_load_it_once() -> Result<()> {
+    on_each_simulator(|simulator| {
+        let builder = RegionBuilder::new();
+        let region = builder.finish(&[(0..100).fold(builder.input(DType::I32), |x, _| x * 3)])?;
+        let start = Barrier::new(8);
+        let plan = || {
+            start.wait();
+            flat(&simulator.device, &region).unwrap()
+        };
+        let loads = simulator.growth([LOAD], || {
+            thread::scope(|scope| (0..8).for_each(|_| drop(scope.spawn(plan))));
+            Ok(())
+        })?;
+        assert_eq!(loads, [1]);
         Ok(())
     })
 }

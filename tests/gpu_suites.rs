@@ -10,6 +10,8 @@ mod suite_cuda_host;
 mod suite_gpu_shapes;
 #[path = "gpu_streams.rs"]
 mod suite_gpu_streams;
+#[path = "integer_comparisons.rs"]
+mod suite_integer_comparisons;
 #[path = "phase_11_matmul.rs"]
 mod suite_phase_11_matmul;
 #[path = "phase_12_gradients.rs"]
@@ -18,6 +20,8 @@ mod suite_phase_12_gradients;
 mod suite_phase_3_maths;
 #[path = "phase_8_casts.rs"]
 mod suite_phase_8_casts;
+#[path = "random_regions.rs"]
+mod suite_random_regions;
 #[path = "regions.rs"]
 mod suite_regions;
 #[path = "same_bits.rs"]

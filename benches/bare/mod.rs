@@ -53,5 +53,6 @@ pub fn limit_ns(traffic: &Traffic, effort: Effort) -> f64 {
 
 fn threads() -> usize {
     let asked = env::var("SKUDO_THREADS").ok().and_then(|text| text.parse().ok());
-    asked.or(thread::available_parallelism().ok()).map_or(1, usize::from)
+    let cores = thread::available_parallelism().map_or(1, usize::from);
+    asked.map_or(cores, |asked: usize| asked.clamp(1, cores))
 }

@@ -11,7 +11,7 @@ use crate::{
     CpuOptions, Isa,
     buffer::HostBuffer,
     catalog::Catalog,
-    crew,
+    cores,
     fused::{self, Batch, Region},
     loops, matmul,
 };
@@ -28,7 +28,7 @@ impl CpuBackend {
     /// Starts no thread: that waits for a run that is large enough.
     pub fn new(options: CpuOptions) -> Self {
         let (isa, catalog) = Catalog::within(options.max_isa);
-        Self { isa, threads: options.threads.clamp(1, crew::size()), catalog }
+        Self { isa, threads: options.threads.clamp(1, cores::count()), catalog }
     }
 }
 

@@ -11,6 +11,7 @@ use std::{
     cell::{Cell, UnsafeCell},
     hint,
     ops::Range,
+    panic::{AssertUnwindSafe, catch_unwind},
     sync::{
         LazyLock,
         atomic::{
@@ -24,7 +25,7 @@ use std::{
 
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
 
-use crate::CpuOptions;
+use crate::cores;
 
 /// How long a helper watches for the next job.
 const LINGER: Duration = Duration::from_micros(100);
@@ -37,7 +38,8 @@ const EFFORT_A_CLAIM: usize = 128 << 10;
 /// The least that makes up for waking a helper for this job alone.
 const EFFORT_TO_WAKE: usize = 2 << 20;
 
-const MOST_THREADS: usize = 1024;
+/// Without this, a helper's stack would follow `RUST_MIN_STACK`, which a host may set too low for the tiles.
+const STACK_BYTES: usize = 2 << 20;
 
 // The gate's state: the job's number, whether helpers may enter, and how many are inside.
 const NEXT_JOB: u64 = 1 << 32;
@@ -45,15 +47,6 @@ const OPEN: u64 = 1 << 31;
 const INSIDE: u64 = OPEN - 1;
 
 type Work<'a> = &'a (dyn Fn(Range<usize>) + Sync);
-
-/// The most threads that can share a job: the cores, or `SKUDO_THREADS` if that is more.
-pub fn size() -> usize {
-    static SIZE: LazyLock<usize> = LazyLock::new(|| {
-        let asked = CpuOptions::from_env().map_or(1, |options| options.threads);
-        CpuOptions::default().threads.max(asked).min(MOST_THREADS)
-    });
-    *SIZE
-}
 
 /// How many threads, up to `allowed`, a job of this effort deserves.
 #[inline]
@@ -84,7 +77,7 @@ pub fn share_forwards(pieces: usize, effort: usize, threads: usize, work: Work<'
 }
 
 fn share_one_way(pieces: usize, effort: usize, threads: usize, backwards: bool, work: Work<'_>) {
-    static CREW: LazyLock<Option<Crew>> = LazyLock::new(Crew::start);
+    static CREW: LazyLock<Option<Crew>> = LazyLock::new(|| Crew::start(cores::count()));
     let threads = threads.min(pieces);
     let grain = (EFFORT_A_CLAIM / (effort / pieces).max(1)).max(pieces / threads / 64).max(1);
     if threads > 1
@@ -92,7 +85,6 @@ fn share_one_way(pieces: usize, effort: usize, threads: usize, backwards: bool, 
         && !crew.taken.0.swap(true, Acquire)
     {
         crew.lead(pieces, effort, Job { work, threads, grain, backwards });
-        crew.taken.0.store(false, Release);
     } else if backwards {
         in_reverse(0..pieces, grain, work);
     } else {
@@ -116,6 +108,7 @@ struct Crew {
     started: Instant,
     /// When a job last found a helper asleep, in nanoseconds since `started`.
     last_missed: AtomicU64,
+    panicked: AtomicBool,
 }
 
 struct Gate {
@@ -155,9 +148,14 @@ impl Share {
 }
 
 impl Crew {
-    fn start() -> Option<Self> {
-        let pool =
-            ThreadPoolBuilder::new().num_threads(size() - 1).thread_name(|n| format!("skudo-{n}")).build();
+    /// A helper starts in the default float mode, or inherits it from the run that calls this.
+    fn start(size: usize) -> Option<Self> {
+        let pool = ThreadPoolBuilder::new()
+            .num_threads(size - 1)
+            .thread_name(|n| format!("skudo-{n}"))
+            .stack_size(STACK_BYTES)
+            .start_handler(|_| cores::unpin())
+            .build();
         let idle = Job { work: &|_| {}, threads: 0, grain: 1, backwards: false };
         Some(Self {
             pool: pool
@@ -165,13 +163,15 @@ impl Crew {
                 .ok()?,
             taken: Alone::default(),
             gate: Alone(Gate { state: AtomicU64::new(0), job: UnsafeCell::new(idle) }),
-            shares: (0..size()).map(|_| Alone::default()).collect(),
-            awake: (0..size()).map(|_| AtomicBool::new(false)).collect(),
+            shares: (0..size).map(|_| Alone::default()).collect(),
+            awake: (0..size).map(|_| AtomicBool::new(false)).collect(),
             started: Instant::now(),
             last_missed: AtomicU64::new(0),
+            panicked: AtomicBool::new(false),
         })
     }
 
+    /// The caller has set `taken`, and this clears it.
     fn lead(&'static self, pieces: usize, effort: usize, job: Job<'_>) {
         let boundary = |seat: usize| seat * (pieces / job.threads) + seat.min(pieces % job.threads);
         for (seat, Alone(share)) in self.shares[..job.threads].iter().enumerate() {
@@ -181,7 +181,7 @@ impl Crew {
         }
         let Alone(gate) = &self.gate;
         // SAFETY: the gate is shut and empty, and is so again before this returns, so no helper sees
-        // `job` after its borrows end. Work does not unwind: it only moves and computes numbers.
+        // `job` after its borrows end. A panic in the work is held back until then.
         unsafe { gate.job.get().cast::<Job<'_>>().write(job) };
         gate.state.fetch_add(NEXT_JOB | OPEN, Release);
 
@@ -206,6 +206,9 @@ impl Crew {
         if short_handed {
             self.last_missed.store(self.now(), Relaxed);
         }
+        let panicked = self.panicked.load(Relaxed) && self.panicked.swap(false, Relaxed);
+        self.taken.0.store(false, Release);
+        assert!(!panicked, "a thread panicked in its share of a run");
     }
 
     /// Small jobs that come close together are worth a helper, though one alone is not.
@@ -253,16 +256,21 @@ impl Crew {
 
     /// Does this seat's share, and then what is left of the others'.
     fn work_from(&self, seat: usize, job: Job<'_>) {
-        for owner in (seat..job.threads).chain(0..seat) {
-            let Alone(share) = &self.shares[owner];
-            while let Some(pieces) = share.claim(job.grain) {
-                if job.backwards {
-                    let mirror = share.start.load(Relaxed) + share.end.load(Relaxed);
-                    in_reverse(mirror - pieces.end..mirror - pieces.start, job.grain, job.work);
-                } else {
-                    (job.work)(pieces);
+        let work = || {
+            for owner in (seat..job.threads).chain(0..seat) {
+                let Alone(share) = &self.shares[owner];
+                while let Some(pieces) = share.claim(job.grain) {
+                    if job.backwards {
+                        let mirror = share.start.load(Relaxed) + share.end.load(Relaxed);
+                        in_reverse(mirror - pieces.end..mirror - pieces.start, job.grain, job.work);
+                    } else {
+                        (job.work)(pieces);
+                    }
                 }
             }
+        };
+        if catch_unwind(AssertUnwindSafe(work)).is_err() {
+            self.panicked.store(true, Relaxed);
         }
     }
 }
@@ -273,5 +281,35 @@ fn in_reverse(Range { start, mut end }: Range<usize>, grain: usize, work: Work<'
         let from = if end - start < 2 * grain { start } else { end - grain };
         work(from..end);
         end = from;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Barrier;
+
+    use super::*;
+
+    #[test]
+    fn a_panic_on_any_thread_reaches_the_caller_once_the_others_are_done() {
+        const THREADS: usize = 5;
+        let crew = &*Box::leak(Box::new(Crew::start(THREADS).unwrap()));
+        for failing in 0..THREADS {
+            let (all_inside, finished) = (Barrier::new(THREADS), AtomicUsize::new(0));
+            let work = |pieces: Range<usize>| {
+                all_inside.wait();
+                assert_ne!(pieces.start, failing);
+                thread::sleep(Duration::from_millis(20));
+                finished.fetch_add(1, Relaxed);
+            };
+            // A helper that is about to leave is not woken, and the barrier needs every one.
+            while crew.awake.iter().any(|awake| awake.load(Relaxed)) {
+                thread::yield_now();
+            }
+            let job = Job { work: &work, threads: THREADS, grain: 1, backwards: false };
+            assert!(!crew.taken.0.swap(true, Acquire));
+            assert!(catch_unwind(AssertUnwindSafe(|| crew.lead(THREADS, EFFORT_TO_WAKE, job))).is_err());
+            assert_eq!(finished.into_inner(), THREADS - 1);
+        }
     }
 }

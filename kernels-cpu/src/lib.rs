@@ -9,6 +9,7 @@ mod buffer;
 mod cache;
 mod catalog;
 mod copy;
+mod cores;
 mod crew;
 mod fused;
 mod loops;

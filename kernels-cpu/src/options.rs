@@ -1,6 +1,8 @@
-use std::{env, fmt, num::NonZeroUsize, str::FromStr, sync::LazyLock, thread};
+use std::{env, fmt, num::NonZeroUsize, str::FromStr};
 
 use skudo_sku::{Error, Result};
+
+use crate::cores;
 
 /// An instruction set that the kernels are compiled for. All give the same bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -63,7 +65,7 @@ impl FromStr for Isa {
 /// Limits on what a CPU device uses. The default is every core and the widest instruction set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct CpuOptions {
-    /// The most threads that one run uses, counting the caller's. With 1, skudo starts none.
+    /// The most threads that one run uses, counting the caller's. It never uses more than there are cores.
     pub threads: usize,
     /// The widest instruction set to use, if the CPU has it.
     pub max_isa: Isa,
@@ -71,9 +73,7 @@ pub struct CpuOptions {
 
 impl Default for CpuOptions {
     fn default() -> Self {
-        static CORES: LazyLock<usize> =
-            LazyLock::new(|| thread::available_parallelism().map_or(1, NonZeroUsize::get));
-        Self { threads: *CORES, max_isa: Isa::Avx512 }
+        Self { threads: cores::count(), max_isa: Isa::Avx512 }
     }
 }
 

@@ -3,6 +3,7 @@
 //! The CPU backend implements the primitives with SIMD. [`record`] implements them by writing down each
 //! step, which gives a program that a GPU backend can print. [`gpu`] records the loops around a formula.
 
+pub mod comparison;
 mod formulas;
 pub mod gpu;
 pub mod gradient;

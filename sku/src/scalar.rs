@@ -1,8 +1,8 @@
-use std::{cmp::Ordering, fmt, str::FromStr};
+use std::{cmp::Ordering, fmt, hint::black_box, str::FromStr};
 
 use half::{bf16, f16};
 
-use crate::{Bool, DType, Error, Result};
+use crate::{Bool, DType, DefaultFloatMode, Error, Result};
 
 /// A number given in place of a tensor. It holds any element exactly, and takes on a dtype when a plan runs.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -16,20 +16,26 @@ pub enum Scalar {
 impl Scalar {
     /// This number as the bits of one element. A float dtype rounds it once, to nearest even. Any
     /// other dtype must hold it exactly.
-    #[inline]
     pub fn to_bits(self, dtype: DType) -> Result<u64> {
-        self.checked_bits(dtype).ok_or(Error::ScalarDoesNotFit { scalar: self, dtype })
+        let _mode = DefaultFloatMode::enter();
+        black_box(self.checked_bits(dtype)).ok_or(Error::ScalarDoesNotFit { scalar: self, dtype })
     }
 
-    /// As [`to_bits`](Self::to_bits), for paths too hot to carry an error.
+    /// As [`to_bits`](Self::to_bits), for a run, which is too hot to carry an error and has set the float mode.
+    #[doc(hidden)]
     #[inline]
     pub fn checked_bits(self, dtype: DType) -> Option<u64> {
-        Some(match (dtype, self) {
-            (DType::F64, _) => self.to_f64().to_bits(),
-            (DType::F32, _) => self.nearest_f32().to_bits().into(),
-            (DType::F16, _) => f16::from_f32(self.odd_f32()).to_bits().into(),
-            (DType::BF16, _) => bf16::from_f32(self.odd_f32()).to_bits().into(),
-            _ => match (self.whole(), dtype.int_range()) {
+        // Keeps the rounding after the change of mode.
+        let number = match self {
+            Self::Int(value) => Self::Int(black_box(value)),
+            Self::Float(value) => Self::Float(black_box(value)),
+        };
+        Some(match dtype {
+            DType::F64 => number.to_f64().to_bits(),
+            DType::F32 => number.nearest_f32().to_bits().into(),
+            DType::F16 => f16::from_f32(number.odd_f32()).to_bits().into(),
+            DType::BF16 => bf16::from_f32(number.odd_f32()).to_bits().into(),
+            _ => match (number.whole(), dtype.int_range()) {
                 (Some(value), Some((min, max))) if (min..=max).contains(&value) => {
                     dtype.truncate(value as u64)
                 }
@@ -104,7 +110,21 @@ macro_rules! scalars {
 }
 
 scalars!(Int: bool, i8, i16, i32, i64, u8, u16, u32, u64);
-scalars!(Float: f16, bf16, f32, f64);
+scalars!(Float: f16, bf16, f64);
+
+impl From<f32> for Scalar {
+    #[inline]
+    fn from(value: f32) -> Self {
+        // A thread that flushes subnormals would widen one to zero. Their bits are a count of the least one.
+        const LEAST: f64 = f32::from_bits(1) as f64;
+        Self::Float(match value.to_bits() & !(1 << 31) {
+            count @ 1..0x0080_0000 => {
+                (f64::from(black_box(count)) * LEAST).copysign(1f32.copysign(value).into())
+            }
+            _ => value.into(),
+        })
+    }
+}
 
 impl From<Bool> for Scalar {
     #[inline]
@@ -127,6 +147,8 @@ impl FromStr for Scalar {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
+        // The standard parser multiplies floats.
+        let _mode = DefaultFloatMode::enter();
         match (text.parse::<bool>(), text.parse::<i128>(), text.parse::<f64>()) {
             (Ok(truth), ..) => Ok(truth.into()),
             (_, Ok(0), _) if text.starts_with('-') => Ok(Self::Float(-0.0)),

@@ -94,3 +94,20 @@ fn a_comparison_needs_a_bool_result() {
     let refusal = ProgramPlan::select(&Device::cpu(), [(Lt, &ir)], [ir.lhs.id]).unwrap_err().to_string();
     assert_eq!(refusal, "operation 0, lt: tensor 1 is declared as i32, but the operation needs a bool dtype");
 }
+
+#[test]
+fn a_number_that_the_dtype_cannot_hold_gets_the_true_answer() -> Outcome {
+    for device in devices() {
+        let x = Tensor::from_slice(&device, [4], &[0u8, 6, 7, 255])?.into();
+        for (kind, number, want) in [
+            (Lt, ScalarIr::Int(256), [1; 4]),
+            (Eq, ScalarIr::Int(-1), [0; 4]),
+            (Gt, ScalarIr::Float(6.5), [0, 0, 1, 1]),
+        ] {
+            for store in [U8, U32] {
+                assert_eq!(mask(&device, kind, &comparison(DType::U8, number, store), &x)?, want, "{kind:?}");
+            }
+        }
+    }
+    Ok(())
+}

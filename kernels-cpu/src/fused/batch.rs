@@ -1,6 +1,7 @@
 use skudo_sku::{
     Result,
     backend::{BatchKernel, Launch},
+    fallible,
 };
 
 use super::region::{Region, Shared};
@@ -15,7 +16,7 @@ pub struct Batch(pub Region);
 impl BatchKernel for Batch {
     unsafe fn launch(&self, members: &[Launch<'_>]) -> Result<()> {
         // Every member starts at a multiple of the lead-in, so threads part on whole cache lines.
-        let (mut starts, mut total) = (Vec::with_capacity(members.len()), 0usize);
+        let (mut starts, mut total) = (fallible::with_capacity(members.len())?, 0usize);
         for member in members {
             starts.push(total + LEAD_IN);
             total += LEAD_IN + member.len.next_multiple_of(LEAD_IN);

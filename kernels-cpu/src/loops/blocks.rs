@@ -71,6 +71,8 @@ impl<S: Level, E: Stored, R: Results<S, E>, F: Formula<Wide<S, E::Lane>, R::Lane
 {
     const LEN: usize = R::BLOCK;
     const SIZES: [usize; 3] = [size_of::<E>(), size_of::<E>(), R::SIZE];
+    // A weight is the same all along a row, but is dense if a region also stores it.
+    const THIRD_SIZE: usize = size_of::<E::Lane>();
 
     type Row = (Row<S, E>, Row<S, E>, Wide<S, E::Lane>);
 

@@ -76,10 +76,8 @@ impl<S: Stream> BatchKernel for StreamBatch<S> {
             (&mut *self.tables.lock().unwrap_or_else(PoisonError::into_inner), &self.ready.tenant.queue);
         tables.next.clear();
         for member in members {
-            self.member.dispatch(member, pointer, |dispatch| {
-                tables.next.push(dispatch, self.member.sizes());
-                Ok(())
-            })?;
+            self.member
+                .dispatch(member, pointer, |dispatch| tables.next.push(dispatch, self.member.sizes()))?;
         }
         let is_new = !tables.next.equals(&tables.uploaded);
         let (capturing, bytes) =

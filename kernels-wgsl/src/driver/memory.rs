@@ -6,7 +6,7 @@ use std::{
     sync::{Arc, mpsc},
 };
 
-use skudo_sku::{DeviceId, Error, MemorySpace, Result, backend::Buffer};
+use skudo_sku::{MemorySpace, Result, backend::Buffer, fallible};
 use wgpu::BufferUsages;
 
 use super::{Gpu, recording};
@@ -59,9 +59,7 @@ impl Memory {
             let reason = format!("bytes {start}..{end} do not lie within the buffer's 0..{}", self.len);
             return Err(gpu.error(ACTION, reason));
         }
-        let mut bytes = Vec::new();
-        let no_room = Error::OutOfMemory { device: DeviceId::CPU, bytes: end - start };
-        bytes.try_reserve_exact(end - start).or(Err(no_room))?;
+        let mut bytes = fallible::with_capacity(end - start)?;
         let (first, last) = (start / WORD * WORD, end.next_multiple_of(WORD));
         let step = (last - first).clamp(WORD, STAGED_BYTES);
         let staging = gpu.buffer(step, BufferUsages::MAP_READ | BufferUsages::COPY_DST)?;

@@ -8,6 +8,7 @@
 //! same, but may wait for the stream.
 
 use skudo_sku::DType;
+use skudo_sku::{Result, fallible};
 
 use super::{
     BLOCK_THREADS, CHUNK_BYTES, Dispatch, Shape,
@@ -89,7 +90,8 @@ impl Table {
     }
 
     /// Adds a launch of [`Shape::Flat`], given the size of each operand's elements.
-    pub fn push(&mut self, Dispatch { argument, blocks }: Dispatch<'_>, sizes: &[usize]) {
+    pub fn push(&mut self, Dispatch { argument, blocks }: Dispatch<'_>, sizes: &[usize]) -> Result<()> {
+        fallible::reserve(&mut self.words, argument.len())?;
         if self.entries == 0 {
             self.argument.extend_from_slice(&argument[..params::words(sizes.len(), 0)]);
         }
@@ -100,6 +102,7 @@ impl Table {
         self.words.extend(pointers.chain(numbers.iter().copied()));
         self.entries += 1;
         self.blocks += blocks as usize;
+        Ok(())
     }
 
     /// The bytes that its copy on the device takes, if a kernel can count that far.

@@ -70,7 +70,7 @@ impl Sums {
             Chunks { graph, dialect: self.dialect, widest: self.words(self.dtype), scalar: Some(computed) };
         let number = |which: usize| match numbers[which] {
             Number::Constant(bits) => tape::number(graph.numbers[which], Expr::Constant(bits)),
-            Number::Parameter(_) => number(OPERANDS, 0, graph.numbers[which]),
+            Number::Parameter(..) => number(OPERANDS, 0, graph.numbers[which]),
         };
         // One chunk of `dy` alone would not keep the memory busy.
         let reads_only_dy = (0..DY).all(|input| graph.last_reader(Node::Input(input)).is_none());

@@ -73,9 +73,10 @@ pub fn graph(graph: &Graph, calls: &[usize], leaf: &dyn Fn(Node) -> Value) -> Ve
         }
         let operands =
             |step: usize| graph.steps[step].operands.into_iter().flatten().map(value).collect::<Vec<_>>();
-        for step in returned.map_or(0, |(step, _)| step + 1)..calls.get(state).copied().unwrap_or(slots.len())
-        {
-            slots[step].write(inline::step(&graph.steps[step], &operands(step), Dialect::Portable));
+        let inlined =
+            returned.map_or(0, |(step, _)| step + 1)..calls.get(state).copied().unwrap_or(slots.len());
+        for (step, slot) in inlined.clone().zip(&slots[inlined]) {
+            slot.write(inline::step(&graph.steps[step], &operands(step), Dialect::Portable));
         }
         if let Some(&call) = calls.get(state) {
             routines[callees[state]]

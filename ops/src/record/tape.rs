@@ -29,6 +29,8 @@ thread_local! {
 
 /// Records everything that `body` does.
 pub fn capture(body: impl FnOnce() -> Option<Value>) -> Program {
+    // Constants are folded on this thread.
+    let _mode = skudo_sku::DefaultFloatMode::enter();
     let outer = TAPE.take();
     let result = body();
     let Tape { types, relaxed, variables, block, .. } = TAPE.replace(outer);

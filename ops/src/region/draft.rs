@@ -7,8 +7,8 @@ use skudo_sku::{
     graph::{Action, Graph, MAX_GRAPH_STEPS, MAX_NUMBERS, MAX_STEPS, Node, Step},
 };
 
-use super::{ElementwiseRegion, Loose, Number, Parameter};
-use crate::{OpKind, record::Recipe};
+use super::{ElementwiseRegion, Loose, Number, Parameter, Usage};
+use crate::{BinaryCmpKind, BinaryKind, OpKind, comparison, record::Recipe};
 
 /// What a value stands for. Items refer to each other by their place in [`Draft::items`].
 #[derive(Clone, Debug)]
@@ -42,7 +42,7 @@ impl Draft {
     pub fn parameter(&mut self, parameter: Parameter) -> Item {
         self.parameters.push(parameter);
         match parameter {
-            Parameter::Scalar => Item::Loose(Loose::Parameter(self.parameters.len() - 1)),
+            Parameter::Scalar => Item::Loose(Loose::Parameter(self.parameters.len() - 1, Usage::Plain)),
             Parameter::Tensor(dtype) | Parameter::Single(dtype) => {
                 self.graph.inputs.push(dtype);
                 Item::Typed(Node::Input(self.graph.inputs.len() - 1))
@@ -67,6 +67,9 @@ impl Draft {
             return Err(Error::Region { reason: "a weight must be a number or a scalar, with no cast" });
         }
         match (self.common_dtype(&operands)?, op) {
+            (Some(dtype), OpKind::Compare(kind)) if !dtype.is_float() => {
+                self.compare_integers(kind, dtype, [operands[0], operands[1]]).map(Item::Typed)
+            }
             (Some(dtype), _) => self.typed_step(op, dtype, &operands).map(Item::Typed),
             (None, OpKind::Cast(to)) => self.node(operands[0], to).map(Item::Typed),
             (None, OpKind::Compare(_)) => Err(NO_DTYPE),
@@ -126,6 +129,38 @@ impl Draft {
         }
     }
 
+    /// Gives the true answer even beside a number that the dtype cannot hold.
+    fn compare_integers(&mut self, kind: BinaryCmpKind, dtype: DType, [a, b]: [usize; 2]) -> Result<Node> {
+        match (&self.items[a], &self.items[b]) {
+            (Item::Loose(_), _) => self.compare_integers(comparison::mirrored(kind), dtype, [b, a]),
+            (_, &Item::Loose(Loose::Constant(number))) if number.to_bits(dtype).is_err() => {
+                let (kind, number) = comparison::equivalent(kind, number, dtype);
+                let number = self.add(Item::Loose(Loose::Constant(number)));
+                self.typed_step(kind.into(), dtype, &[a, number])
+            }
+            (_, &Item::Loose(Loose::Parameter(place, _))) => {
+                let [number, overruling] = [Usage::Compared(kind, dtype), Usage::Overruling(kind, dtype)]
+                    .map(|usage| self.scalar(place, usage));
+                let compared = Item::Typed(self.typed_step(kind.into(), dtype, &[a, number])?);
+                let compared = self.add(compared);
+                let op = if comparison::fixed_answer(kind) {
+                    BinaryKind::LogicalOr
+                } else {
+                    BinaryKind::LogicalAnd
+                };
+                self.typed_step(op.into(), DType::Bool, &[compared, overruling])
+            }
+            _ => self.typed_step(kind.into(), dtype, &[a, b]),
+        }
+    }
+
+    /// The one item for this usage of a scalar, so that equal steps are found to be.
+    fn scalar(&mut self, place: usize, usage: Usage) -> usize {
+        let is_it = |item: &Item| matches!(*item, Item::Loose(Loose::Parameter(at, how)) if (at, how) == (place, usage));
+        let known = self.items.iter().position(is_it);
+        known.unwrap_or_else(|| self.add(Item::Loose(Loose::Parameter(place, usage))))
+    }
+
     fn typed_step(&mut self, op: OpKind, dtype: DType, items: &[usize]) -> Result<Node> {
         let (row, recipe) = Recipe::find(op, dtype)?;
         let mut operands = [None; 3];
@@ -150,7 +185,7 @@ impl Draft {
             }
             Item::Loose(loose) => {
                 self.numbers.push(match loose {
-                    Loose::Parameter(place) => Number::Parameter(place),
+                    Loose::Parameter(place, usage) => Number::Parameter(place, usage),
                     Loose::Constant(number) => Number::Constant(number.to_bits(held)?),
                 });
                 self.graph.numbers.push(held);

@@ -10,7 +10,10 @@ pub use builder::RegionBuilder;
 use skudo_sku::{DType, Result, Scalar, graph::Graph};
 pub use value::{IntoValue, Value};
 
-use crate::OpKind;
+use crate::{
+    BinaryCmpKind, OpKind,
+    comparison::{equivalent_number, fixed_answer},
+};
 
 /// Elementwise steps that run in one pass over memory, and give the bits that they would one by one.
 ///
@@ -37,9 +40,34 @@ pub enum Parameter {
 #[derive(Clone, Copy, Debug)]
 pub enum Number {
     /// From the input at this place.
-    Parameter(usize),
+    Parameter(usize, Usage),
     /// It always has these bits.
     Constant(u64),
+}
+
+/// How a scalar input gives a number. A comparison of integers reads two, since its dtype may not hold the scalar.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Usage {
+    /// As it is.
+    Plain,
+    /// What `x` is compared with.
+    Compared(BinaryCmpKind, DType),
+    /// The bool that the result is combined with. It forces the comparison's fixed answer, or changes nothing.
+    Overruling(BinaryCmpKind, DType),
+}
+
+impl Usage {
+    /// The number for this value of the scalar.
+    #[inline]
+    pub fn number(self, scalar: Scalar) -> Scalar {
+        match self {
+            Self::Plain => scalar,
+            Self::Compared(kind, dtype) => equivalent_number(kind, scalar, dtype).unwrap_or(Scalar::Int(0)),
+            Self::Overruling(kind, dtype) => {
+                (equivalent_number(kind, scalar, dtype).is_none() == fixed_answer(kind)).into()
+            }
+        }
+    }
 }
 
 impl ElementwiseRegion {
@@ -75,6 +103,6 @@ impl ElementwiseRegion {
 /// A number before it meets a dtype.
 #[derive(Clone, Copy, Debug)]
 enum Loose {
-    Parameter(usize),
+    Parameter(usize, Usage),
     Constant(Scalar),
 }

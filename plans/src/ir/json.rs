@@ -2,9 +2,9 @@
 
 use std::fmt;
 
-use serde::de::{Deserializer as _, SeqAccess, Visitor};
+use serde::de::{Deserializer as _, Error as _, SeqAccess, Visitor};
 
-use super::{Cause, IntOperationIr, IrError, error::Site};
+use super::{Cause, IntOperationIr, IrError, error::Site, growth};
 
 /// Reads a JSON array of operations, in UTF-8 with or without a byte-order mark.
 ///
@@ -55,7 +55,10 @@ impl<'de> Visitor<'de> for Program<'_> {
         let mut program = Vec::new();
         *self.position = Some(0);
         while let Some(operation) = items.next_element()? {
-            program.push(operation);
+            if let Err(error) = growth::push(&mut program, operation) {
+                drop(program);
+                return Err(Items::Error::custom(error));
+            }
             *self.position = Some(program.len());
         }
         *self.position = None;

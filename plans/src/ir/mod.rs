@@ -26,6 +26,7 @@
 
 mod dtype;
 mod error;
+mod growth;
 mod json;
 mod operation;
 mod plan;

@@ -2,8 +2,9 @@ use std::fmt;
 
 use skudo_ops::region::{ElementwiseRegion, Parameter};
 use skudo_sku::{
-    DynLayout, Error, Result,
+    DefaultFloatMode, DynLayout, Error, Result,
     backend::{AsBackend, BatchKernel, Launch, Slot},
+    fallible,
 };
 
 use super::{binding::Binding, port::Role, region::choose};
@@ -50,11 +51,12 @@ impl BatchPlan {
     /// takes them. A member's tensors are row-major and of one shape. If any member is refused, none runs.
     pub fn run(&self, members: impl IntoIterator<Item = (impl Inputs, impl Outputs)>) -> Result<()> {
         // A member may own its inputs, so all are kept until the launch.
-        let members: Vec<_> = members.into_iter().collect();
+        let members = fallible::collect(members)?;
+        let _mode = DefaultFloatMode::enter();
         let (tensors, numbers) = (self.binding.ports.len(), self.binding.region.parts().1.len().max(1));
-        let (mut slots, mut bits) =
-            (vec![Slot::UNUSED; members.len() * tensors], vec![0; members.len() * numbers]);
-        let mut launches = Vec::with_capacity(members.len());
+        let mut slots = fallible::filled(Slot::UNUSED, members.len().saturating_mul(tensors))?;
+        let mut bits = fallible::filled(0, members.len().saturating_mul(numbers))?;
+        let mut launches = fallible::with_capacity(members.len())?;
         let rooms = slots.chunks_mut(tensors).zip(bits.chunks_mut(numbers));
         for (member, ((inputs, outputs), (operands, numbers))) in members.iter().zip(rooms).enumerate() {
             match self.binding.bind(inputs, outputs, operands, numbers) {

@@ -7,7 +7,7 @@ use skudo_sku::{
 };
 
 use super::{
-    port::{Port, Role, Run},
+    port::{Port, Role, Run, scalar_bits},
     select::check_features,
 };
 use crate::{Inputs, Outputs, operand::Source, tensor::Access};
@@ -78,8 +78,11 @@ impl Binding {
             let view = match (source, parameter) {
                 (Source::Scalar(scalar), Parameter::Scalar) => {
                     for ((bits, number), &dtype) in bits.iter_mut().zip(numbers).zip(&graph.numbers) {
-                        if matches!(*number, Number::Parameter(place) if place == input) {
-                            *bits = scalar.to_bits(dtype)?;
+                        match *number {
+                            Number::Parameter(place, usage) if place == input => {
+                                *bits = scalar_bits(usage.number(scalar), dtype)?;
+                            }
+                            _ => {}
                         }
                     }
                     continue;

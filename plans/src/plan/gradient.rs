@@ -2,7 +2,7 @@ use std::fmt;
 
 use skudo_ops::{GradientKind, OpKind};
 use skudo_sku::{
-    DType, DynLayout, Error, KernelSku, MemorySpace,
+    DType, DefaultFloatMode, DynLayout, Error, KernelSku, MemorySpace,
     OperandName::Word,
     Result, Scalar, SkuIndex, WideNest,
     backend::{AsBackend, Backend, GradientPass, Kernel, Launch, Slot, Update},
@@ -225,6 +225,7 @@ impl DynGradientPlan {
         gradients: [Option<Access<'_>>; 2],
         workspace: Access<'_>,
     ) -> Result<()> {
+        let _mode = DefaultFloatMode::enter();
         let run = Run { op: self.sku.name, space: self.space, len: self.len };
         let wrong = |operand: usize, planned, given| {
             Err(Error::OperandKind { op: run.op, operand: Word(NAMES[operand]), planned, given })

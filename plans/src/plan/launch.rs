@@ -1,11 +1,16 @@
 //! One run of one op. It is inlined into each typed run.
 
-use skudo_ops::OpKind;
-use skudo_sku::{Error, KernelSku, OUT, OperandName::Word, Result, Scalar, backend::Launch};
+use skudo_ops::{OpKind, comparison};
+use skudo_sku::{
+    DefaultFloatMode, Error, KernelSku, OUT,
+    OperandName::Word,
+    Result, Scalar,
+    backend::{Kernel, Launch, Slot},
+};
 
 use super::{
     DynPlan,
-    port::{Role, Run},
+    port::{Fault, Role, Run, scalar_bits},
 };
 use crate::{operand::Source, tensor::Access};
 
@@ -23,6 +28,7 @@ impl DynPlan {
         out: Access<'_>,
         out_initialised: bool,
     ) -> Result<()> {
+        let _mode = DefaultFloatMode::enter();
         let len = match (self.ports[OUT].role, out.axes.shape()) {
             (Role::Flat, &[len]) => len,
             _ => self.len,
@@ -32,13 +38,26 @@ impl DynPlan {
             Source::InPlace(0) if out_initialised => Source::Tensor(out),
             _ => source,
         };
+        let mut substitute = None;
         // A `?` would move each slot through a `Result` as large as an error.
         macro_rules! slot {
             ($operand:expr, $name:literal, $source:expr) => {{
                 let (port, source) = (&self.ports[$operand], $source);
                 match port.check(run, source, self.sku.scalar) {
                     Ok(bits) => port.checked_slot(source, bits),
-                    Err(fault) => return Err(port.refusal(run, Word($name), fault, source)),
+                    Err(fault) => {
+                        let equivalent = match (fault, source, substitute) {
+                            (Fault::UnfitScalar(_), Source::Scalar(number), None) => {
+                                self.equivalent_comparison($operand, number)
+                            }
+                            _ => None,
+                        };
+                        let Some((kernel, bits)) = equivalent else {
+                            return Err(port.refusal(run, Word($name), fault, source));
+                        };
+                        substitute = Some(kernel);
+                        Slot::Scalar(bits)
+                    }
                 }
             }};
         }
@@ -51,10 +70,23 @@ impl DynPlan {
         if len == 0 {
             return Ok(());
         }
+        let kernel = substitute.unwrap_or(&*self.kernel);
         // SAFETY: each view lies in memory that it borrows, and has just been seen to have this device, the
         // SKU's dtype and the nest's layout. The output is a mutable borrow, so it overlaps neither itself
         // nor an input, unless that is the output itself. Only single elements became scalars.
-        unsafe { self.kernel.launch(&Launch { operands, numbers, len, serial: self.serial }) }
+        unsafe { kernel.launch(&Launch { operands, numbers, len, serial: self.serial }) }
+    }
+
+    /// The kernel and the bits that give a comparison's true answers, for a number that its dtype cannot hold.
+    #[cold]
+    fn equivalent_comparison(&self, operand: usize, number: Scalar) -> Option<(&dyn Kernel, u64)> {
+        let (OpKind::Compare(kind), dtype) = (self.op, self.sku.scalar) else { return None };
+        let tensor_first = if operand == 0 { comparison::mirrored(kind) } else { kind };
+        let (kernel, number) = match comparison::equivalent_number(tensor_first, number, dtype) {
+            Some(number) => (&self.kernel, number),
+            None => (self.fixed_answer.as_ref()?, comparison::fixed_number(kind, operand, dtype)),
+        };
+        Some((&**kernel, number.checked_bits(dtype)?))
     }
 }
 
@@ -62,7 +94,7 @@ impl DynPlan {
 pub fn weight_bits(sku: &KernelSku, op: OpKind, weight: Option<Scalar>) -> Result<u64> {
     match (weight, op.takes_weight()) {
         (None, false) => Ok(0),
-        (Some(weight), true) => weight.to_bits(sku.scalar),
+        (Some(weight), true) => scalar_bits(weight, sku.scalar),
         (None, true) => Err(Error::MissingWeight { op: sku.name }),
         (Some(_), false) => Err(Error::UnexpectedWeight { op: sku.name }),
     }

@@ -95,6 +95,7 @@ impl DynMatmulPlan {
         let kernel = backend.prepare_matmul(index, &nest)?;
         tracing::debug!(%sku, axes = %nest, loop_shape = kernel.loop_shape(), "selected a plan");
         let plan = DynPlan {
+            fixed_answer: None,
             kernel,
             sku: *sku,
             space: backend.space(),

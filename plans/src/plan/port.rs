@@ -1,7 +1,7 @@
 //! Checks one argument of a run against its plan. The checks are inlined, so that a typed run keeps only the
 //! comparisons that its types do not already settle. Errors are large, so they are built out of line.
 
-use skudo_sku::{Axes, DType, DynLayout, Error, MemorySpace, OperandName, Result, backend::Slot};
+use skudo_sku::{Axes, DType, DynLayout, Error, MemorySpace, OperandName, Result, Scalar, backend::Slot};
 
 use crate::{
     operand::Source,
@@ -147,6 +147,12 @@ impl Port {
             (Source::InPlace(_), _) => Error::UninitialisedInPlace { op, operand },
         }
     }
+}
+
+/// As [`Scalar::to_bits`], within a run.
+#[inline]
+pub fn scalar_bits(scalar: Scalar, dtype: DType) -> Result<u64> {
+    scalar.checked_bits(dtype).ok_or(Error::ScalarDoesNotFit { scalar, dtype })
 }
 
 /// The count of elements, if they are in row-major order with no gap.

@@ -2,8 +2,9 @@ use std::fmt;
 
 use skudo_ops::region::{ElementwiseRegion, Parameter};
 use skudo_sku::{
-    DType, DynLayout, Error, MAX_TENSORS, OperandName, Result, WideNest,
+    DType, DefaultFloatMode, DynLayout, Error, MAX_TENSORS, OperandName, Result, WideNest,
     backend::{AsBackend, Backend, Kernel, Launch, Slot},
+    fallible,
     graph::MAX_NUMBERS,
 };
 
@@ -50,7 +51,7 @@ impl RegionPlan {
         outputs: impl IntoIterator<Item: Into<DynLayout>>,
     ) -> Result<Self> {
         let backend = &**device.backend();
-        let (binding, nest) = choose(backend, region, &collect(inputs), &collect(outputs))?;
+        let (binding, nest) = choose(backend, region, &collect(inputs)?, &collect(outputs)?)?;
         let kernel = backend.prepare_region(region.parts().0, &nest)?;
         tracing::debug!(steps = region.steps(), axes = %nest, loop_shape = kernel.loop_shape(), "selected a region");
         Ok(Self { kernel, binding, serial: false })
@@ -63,7 +64,7 @@ impl RegionPlan {
         inputs: impl IntoIterator<Item: Into<DynLayout>>,
         outputs: impl IntoIterator<Item: Into<DynLayout>>,
     ) -> Result<()> {
-        choose(&**device.backend(), region, &collect(inputs), &collect(outputs)).map(drop)
+        choose(&**device.backend(), region, &collect(inputs)?, &collect(outputs)?).map(drop)
     }
 
     /// Computes the outputs. It allocates nothing, and writes nothing if it returns a refusal.
@@ -71,6 +72,7 @@ impl RegionPlan {
     /// `inputs` has the tensors and the scalars, in the order that the region declared them. An input that is
     /// [`InPlaceOf`](crate::InPlaceOf) an output is read as it was before the run.
     pub fn run(&self, inputs: impl Inputs, outputs: impl Outputs) -> Result<()> {
+        let _mode = DefaultFloatMode::enter();
         let (mut slots, mut numbers) = ([Slot::UNUSED; MAX_TENSORS], [0; MAX_NUMBERS]);
         let operands = &mut slots[..self.binding.ports.len()];
         let numbers = &mut numbers[..self.binding.region.parts().1.len()];
@@ -133,8 +135,8 @@ impl fmt::Debug for RegionPlan {
     }
 }
 
-fn collect(layouts: impl IntoIterator<Item: Into<DynLayout>>) -> Vec<DynLayout> {
-    layouts.into_iter().map(Into::into).collect()
+fn collect(layouts: impl IntoIterator<Item: Into<DynLayout>>) -> Result<Vec<DynLayout>> {
+    fallible::collect(layouts.into_iter().map(Into::into))
 }
 
 pub(super) fn choose(

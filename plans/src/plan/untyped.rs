@@ -1,6 +1,6 @@
 use std::fmt;
 
-use skudo_ops::OpKind;
+use skudo_ops::{OpKind, comparison};
 use skudo_sku::{
     Axes, DType, DynLayout, Error, KernelSku, LoopNest, MemorySpace, OUT, Result, Scalar, SkuIndex,
     backend::{AsBackend, Backend, Kernel},
@@ -8,7 +8,7 @@ use skudo_sku::{
 
 use super::{
     launch::NO_OPERAND,
-    port::Port,
+    port::{Port, Role},
     select::{Loops, find_sku},
 };
 use crate::{DynOperand, DynOutput};
@@ -30,6 +30,8 @@ use crate::{DynOperand, DynOutput};
 /// ```
 pub struct DynPlan {
     pub(super) kernel: Box<dyn Kernel>,
+    /// For a comparison of integers that may be given a number, the kernel of its [`comparison::fixed_kind`].
+    pub(super) fixed_answer: Option<Box<dyn Kernel>>,
     pub(super) sku: KernelSku,
     pub(super) space: MemorySpace,
     pub(super) op: OpKind,
@@ -74,19 +76,22 @@ impl DynPlan {
         let (index, sku, loops) = choose(backend, op, dtype, layouts)?;
         let kernel = backend.prepare(index, &loops.nest)?;
         tracing::debug!(%sku, axes = %loops.nest, loop_shape = kernel.loop_shape(), "selected a plan");
-        Ok(Self {
-            kernel,
-            sku: *sku,
-            space: backend.space(),
-            op,
-            serial: false,
-            len: loops.nest.elements(),
-            ports: [
-                loops.port(0, dtype, layouts[0]),
-                loops.port(1, dtype, layouts[1]),
-                loops.port(OUT, sku.dtype.output, layouts[OUT]),
-            ],
-        })
+        let ports = [
+            loops.port(0, dtype, layouts[0]),
+            loops.port(1, dtype, layouts[1]),
+            loops.port(OUT, sku.dtype.output, layouts[OUT]),
+        ];
+        let fixed_answer = match op {
+            OpKind::Compare(kind)
+                if !dtype.is_float() && ports.iter().any(|port| port.role == Role::Single) =>
+            {
+                let (index, _) = find_sku(backend, comparison::fixed_kind(kind).into(), dtype)?;
+                Some(backend.prepare(index, &loops.nest)?)
+            }
+            _ => None,
+        };
+        let (space, len) = (backend.space(), loops.nest.elements());
+        Ok(Self { kernel, fixed_answer, sku: *sku, space, op, serial: false, len, ports })
     }
 
     /// Says whether [`select`](Self::select) would accept these, and if not why, without loading a kernel.

@@ -5,6 +5,7 @@ use std::{borrow::Cow, fmt, marker::PhantomData};
 use skudo_sku::{
     DType, DeviceId, DynLayout, Element, Layout, Result,
     backend::{AsBackend, Buffer},
+    fallible::out_of_memory,
 };
 
 use super::{
@@ -121,7 +122,10 @@ impl<T: Element, const N: usize> Tensor<T, N> {
 
     /// Copies the elements to the host, once the device has finished with them.
     pub fn to_vec(&self) -> Result<Vec<T>> {
-        Ok(bytemuck::pod_collect_to_vec(&self.untyped.to_bytes()?))
+        let (bytes, len) = (self.untyped.to_bytes()?, self.untyped.start.memory.len);
+        let mut elements = bytemuck::try_zeroed_vec(len).map_err(|()| out_of_memory::<T>(len))?;
+        bytemuck::cast_slice_mut(&mut elements).copy_from_slice(&bytes);
+        Ok(elements)
     }
 
     /// Where the elements are.

@@ -1,6 +1,6 @@
 //! One operation in terms of the op table, and the checks that need no other operation.
 
-use skudo_ops::{BinaryKind, OpKind, UnaryKind};
+use skudo_ops::{BinaryKind, OpKind, UnaryKind, comparison};
 use skudo_sku::{DType, Scalar, backend::Backend, broadcast_shapes, matmul_shape};
 
 use crate::{
@@ -26,7 +26,10 @@ impl<'a> Call<'a> {
         use IntOperationIr::*;
         let operation = match operation {
             Operation::Int(operation) => operation,
-            Operation::Compare(kind, ir) => return Self::scalar(kind.name(), kind, ir),
+            Operation::Compare(kind, ir) => {
+                let (op, number) = comparison::equivalent(kind, ir.rhs.into(), ir.lhs.dtype.element());
+                return Self { number: Some(number), ..Self::scalar(kind.name(), op, ir) };
+            }
         };
         match operation {
             IntoFloat(ir) => {

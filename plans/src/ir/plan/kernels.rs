@@ -17,7 +17,7 @@ use super::{
     fuse::{Group, Room},
 };
 use crate::{
-    ir::IrError,
+    ir::{IrError, growth},
     plan::select::{Loops, find_sku},
 };
 
@@ -43,7 +43,9 @@ pub fn load(backend: &dyn Backend, flow: &Flow<'_>, most_nodes: usize) -> Result
         let group = Group::longest(flow, start, room);
         start = group.nodes.end;
         let loaded = if group.nodes.len() == 1 { loader.single(group) } else { loader.fused(group) };
-        launches.push(loaded.map_err(|error| first.site.refuse(error))?);
+        loaded
+            .and_then(|loaded| growth::push(&mut launches, loaded))
+            .map_err(|error| first.site.refuse(error))?;
     }
     Ok(launches)
 }
@@ -93,7 +95,7 @@ impl Loader<'_> {
         })?;
         let bits = |number: &Number| match *number {
             Number::Constant(bits) => bits,
-            Number::Parameter(_) => unreachable!("a program's numbers are all constants"),
+            Number::Parameter(..) => unreachable!("a program's numbers are all constants"),
         };
         let operands = group.tensors().map(Argument::Value).collect();
         Ok(Loaded { group, kernel, operands, numbers: numbers.iter().map(bits).collect() })
@@ -109,7 +111,7 @@ fn cached<Key: Eq + Hash>(
         return Ok(kernel.clone());
     }
     let kernel = Arc::from(prepare(&key)?);
-    Ok(kernels.entry(key).or_insert(kernel).clone())
+    Ok(growth::reserve(kernels)?.entry(key).or_insert(kernel).clone())
 }
 
 fn region(flow: &Flow<'_>, group: &Group) -> Result<ElementwiseRegion> {

@@ -4,13 +4,15 @@
 //! *lease*. A lease that ends in an output lives in the caller's tensor throughout. The others take turns in scratch
 //! buffers.
 
-use std::ops::RangeInclusive;
+use std::{cmp::Reverse, collections::BinaryHeap, iter::repeat_n, ops::RangeInclusive};
+
+use skudo_sku::{Result, fallible::out_of_memory};
 
 use super::{
     flow::{Flow, ValueIndex},
     kernels::Loaded,
 };
-use crate::ir::error::Site;
+use crate::ir::{error::Site, growth};
 
 /// Homes are numbered: the inputs, then the outputs, then the scratch buffers.
 pub struct Homes {
@@ -36,24 +38,24 @@ struct Lease {
 }
 
 impl Homes {
-    pub fn assign(flow: &Flow<'_>, launches: &[Loaded]) -> Self {
-        let mut homes =
-            Self { leases: Vec::new(), tenants: vec![None; flow.values.len()], scratch: Vec::new() };
+    pub fn assign(flow: &Flow<'_>, launches: &[Loaded]) -> Result<Self> {
+        let tenants = growth::collect(repeat_n(None, flow.values.len()))?;
+        let mut homes = Self { leases: Vec::new(), tenants, scratch: Vec::new() };
         for (home, input) in flow.inputs.iter().enumerate() {
             if let Some(input) = input {
                 let needs = Scratch { bytes: 0, site: input.site };
-                homes.open(input.value, Lease { launches: 0..=0, needs, home: Some(home) });
+                homes.open(input.value, Lease { launches: 0..=0, needs, home: Some(home) })?;
             }
         }
         for (launch, loaded) in launches.iter().enumerate() {
-            homes.lease_results(flow, launch, loaded);
+            homes.lease_results(flow, launch, loaded)?;
         }
         for (home, output) in (flow.inputs.len()..).zip(&flow.outputs) {
             let lease = homes.lease(output.value);
             homes.leases[lease].home = Some(home);
         }
-        homes.share_scratch(flow.inputs.len() + flow.outputs.len(), launches.len());
-        homes
+        homes.share_scratch(flow.inputs.len() + flow.outputs.len())?;
+        Ok(homes)
     }
 
     pub fn of(&self, value: ValueIndex) -> usize {
@@ -69,12 +71,12 @@ impl Homes {
         self.tenants[value].expect("a value that leaves its group is stored")
     }
 
-    fn open(&mut self, value: ValueIndex, lease: Lease) {
+    fn open(&mut self, value: ValueIndex, lease: Lease) -> Result<()> {
         self.tenants[value] = Some(self.leases.len());
-        self.leases.push(lease);
+        growth::push(&mut self.leases, lease)
     }
 
-    fn lease_results(&mut self, flow: &Flow<'_>, launch: usize, Loaded { group, .. }: &Loaded) {
+    fn lease_results(&mut self, flow: &Flow<'_>, launch: usize, Loaded { group, .. }: &Loaded) -> Result<()> {
         let nodes = &flow.nodes[group.nodes.clone()];
         let mut spent = Vec::new();
         for &read in &group.reads {
@@ -92,33 +94,37 @@ impl Homes {
                 Some(read) => self.tenants[node.out] = self.tenants[spent.swap_remove(read)],
                 None => {
                     let needs = Scratch { bytes: flow.values[node.out].bytes(), site: node.site };
-                    self.open(node.out, Lease { launches: launch..=launch, needs, home: None });
+                    self.open(node.out, Lease { launches: launch..=launch, needs, home: None })?;
                 }
             }
         }
+        Ok(())
     }
 
     /// Leases share a buffer only within a factor of two in size, so that a small one never ties up a large buffer.
-    fn share_scratch(&mut self, first_home: usize, launches: usize) {
-        let class = |bytes: usize| bytes.next_power_of_two().ilog2() as usize;
-        let mut free = vec![Vec::new(); usize::BITS as usize];
-        let (mut freed_by, mut finished) = (vec![Vec::new(); launches], 0);
+    fn share_scratch(&mut self, first_home: usize) -> Result<()> {
+        let class = |needs: Scratch| needs.bytes.next_power_of_two().ilog2() as usize;
+        // Busy buffers are ordered by the last launch that touches them.
+        let (mut free, mut busy) =
+            (vec![Vec::new(); usize::BITS as usize], BinaryHeap::<Reverse<(usize, usize)>>::new());
         for lease in self.leases.iter_mut().filter(|lease| lease.home.is_none()) {
-            let start = *lease.launches.start();
-            for &buffer in freed_by[finished..start].iter().flatten() {
-                let Scratch { bytes, .. } = self.scratch[buffer];
-                free[class(bytes)].push(buffer);
+            while let Some(&Reverse((last, buffer))) = busy.peek()
+                && last < *lease.launches.start()
+            {
+                busy.pop();
+                growth::push(&mut free[class(self.scratch[buffer])], buffer)?;
             }
-            finished = start;
-            let buffer = free[class(lease.needs.bytes)].pop().unwrap_or_else(|| {
-                self.scratch.push(lease.needs);
-                self.scratch.len() - 1
-            });
+            let buffer = free[class(lease.needs)].pop().unwrap_or(self.scratch.len());
+            if buffer == self.scratch.len() {
+                growth::push(&mut self.scratch, lease.needs)?;
+            }
             if self.scratch[buffer].bytes < lease.needs.bytes {
                 self.scratch[buffer] = lease.needs;
             }
-            freed_by[*lease.launches.end()].push(buffer);
+            busy.try_reserve(1).map_err(|_| out_of_memory::<[usize; 2]>(busy.len()))?;
+            busy.push(Reverse((*lease.launches.end(), buffer)));
             lease.home = Some(first_home + buffer);
         }
+        Ok(())
     }
 }

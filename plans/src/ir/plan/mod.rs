@@ -12,7 +12,7 @@ mod memory;
 mod tape;
 mod validate;
 
-use std::{fmt, sync::Arc};
+use std::{fmt, iter, sync::Arc};
 
 use boundary::{Boundary, expect_count, not_a_tensor};
 use memory::Homes;
@@ -23,7 +23,7 @@ use skudo_sku::{
 };
 use tape::Tape;
 
-use super::{IrError, Operation, TensorId, TensorIr};
+use super::{IrError, Operation, TensorId, TensorIr, growth};
 use crate::{DynTensor, Inputs, Outputs, operand::Source};
 
 /// A whole program, checked, fused and ready to run on one device.
@@ -92,20 +92,21 @@ impl ProgramPlan {
     ) -> Result<Self, IrError> {
         let flow = validate::validate(&**backend, program, inputs)?;
         let launches = kernels::load(&**backend, &flow, most_fused)?;
-        let homes = Homes::assign(&flow, &launches);
+        let homes = Homes::assign(&flow, &launches)?;
         let boundary = |mention| Boundary::new(&flow, &launches, &homes, mention);
-        let inputs: Vec<_> = flow.inputs.iter().map(|input| input.as_ref().map(boundary)).collect();
-        let outputs: Vec<_> = flow.outputs.iter().map(boundary).collect();
+        let inputs = growth::collect(flow.inputs.iter().map(|input| input.as_ref().map(boundary)))?;
+        let outputs = growth::collect(flow.outputs.iter().map(boundary))?;
 
-        let allocate =
-            |need: &memory::Scratch| backend.allocate(need.bytes).map_err(|error| need.site.refuse(error));
-        let scratch: Vec<_> = homes.scratch.iter().map(allocate).collect::<Result<_, _>>()?;
+        let mut addresses = growth::collect(iter::repeat_n(Slot::UNUSED, inputs.len() + outputs.len()))?;
+        let mut scratch = Vec::new();
+        for need in &homes.scratch {
+            let buffer = backend.allocate(need.bytes).map_err(|error| need.site.refuse(error))?;
+            growth::push(&mut addresses, Slot::Memory(Address { base: buffer.base(), offset: 0 }))?;
+            growth::push(&mut scratch, buffer)?;
+        }
         let scratch_bytes = homes.scratch.iter().map(|need| need.bytes).sum();
-        let mut addresses = vec![Slot::UNUSED; inputs.len() + outputs.len()];
-        addresses
-            .extend(scratch.iter().map(|buffer| Slot::Memory(Address { base: buffer.base(), offset: 0 })));
 
-        let tape = Tape::new(&flow, launches, &homes);
+        let tape = Tape::new(&flow, launches, &homes)?;
         tracing::debug!(
             ops = flow.nodes.len(),
             launches = tape.launches(),
@@ -158,12 +159,12 @@ impl ProgramPlan {
                 _ => {}
             }
         }
-        let allocate = |Boundary { tensor, site, .. }: &Boundary| {
-            DynTensor::zeros(&self.device, tensor.dtype.stored(), &tensor.shape.dims)
-                .map_err(|error| site.refuse(error))
-        };
-        let mut outputs: Vec<_> = self.outputs.iter().map(allocate).collect::<Result<_, _>>()?;
-        self.run(inputs, outputs.iter_mut().collect::<Vec<_>>())?;
+        let mut outputs = Vec::new();
+        for Boundary { tensor, site, .. } in &self.outputs {
+            let output = DynTensor::zeros(&self.device, tensor.dtype.stored(), &tensor.shape.dims);
+            growth::push(&mut outputs, output.map_err(|error| site.refuse(error))?)?;
+        }
+        self.run(inputs, growth::collect(&mut outputs)?)?;
         Ok(outputs)
     }
 

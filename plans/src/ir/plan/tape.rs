@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use skudo_sku::{
-    MAX_TENSORS,
+    DefaultFloatMode, MAX_TENSORS, Result,
     backend::{Kernel, Launch, Slot},
 };
 
@@ -12,7 +12,7 @@ use super::{
     kernels::{Argument, Loaded},
     memory::Homes,
 };
-use crate::ir::{IrError, error::Site};
+use crate::ir::{IrError, error::Site, growth};
 
 #[derive(Default)]
 pub struct Tape {
@@ -37,22 +37,28 @@ enum Operand {
 }
 
 impl Tape {
-    pub fn new(flow: &Flow<'_>, launches: Vec<Loaded>, homes: &Homes) -> Self {
+    pub fn new(flow: &Flow<'_>, launches: Vec<Loaded>, homes: &Homes) -> Result<Self> {
         let mut tape = Self::default();
         for Loaded { group, kernel, operands, numbers } in launches {
             let len = flow.values[group.writes[0]].len;
             if len == 0 {
                 continue;
             }
-            tape.steps.push(Step { kernel, len, operands: operands.len(), numbers: numbers.len() });
-            tape.operands.extend(operands.into_iter().map(|argument| match argument {
-                Argument::Value(value) => Operand::Home(homes.of(value)),
-                Argument::Bits(bits) => Operand::Bits(bits),
-            }));
-            tape.numbers.extend(numbers);
-            tape.sites.push(flow.nodes[group.nodes.start].site);
+            growth::push(
+                &mut tape.steps,
+                Step { kernel, len, operands: operands.len(), numbers: numbers.len() },
+            )?;
+            for argument in operands {
+                let operand = match argument {
+                    Argument::Value(value) => Operand::Home(homes.of(value)),
+                    Argument::Bits(bits) => Operand::Bits(bits),
+                };
+                growth::push(&mut tape.operands, operand)?;
+            }
+            numbers.into_iter().try_for_each(|number| growth::push(&mut tape.numbers, number))?;
+            growth::push(&mut tape.sites, flow.nodes[group.nodes.start].site)?;
         }
-        tape
+        Ok(tape)
     }
 
     pub fn launches(&self) -> usize {
@@ -65,6 +71,7 @@ impl Tape {
     /// initialised. A home that is written overlaps no other, except an input that has its very address, shape and
     /// dtype, and is last read before it is written or by the elementwise launch that first writes it.
     pub unsafe fn run(&self, homes: &[Slot], serial: bool) -> Result<(), IrError> {
+        let _mode = DefaultFloatMode::enter();
         let mut slots = [Slot::UNUSED; MAX_TENSORS];
         let (mut operands, mut later_numbers) = (self.operands.iter(), &self.numbers[..]);
         for (step, site) in self.steps.iter().zip(&self.sites) {

@@ -3,13 +3,15 @@
 use std::collections::HashMap;
 
 use skudo_ops::OpKind;
-use skudo_sku::{DType, DynLayout, backend::Backend};
+use skudo_sku::{DType, DynLayout, Result, backend::Backend};
 
 use super::{
     call::{Call, expect_dtype, expect_shape},
     flow::{FOR_GOOD, Flow, Mention, Node, Value, ValueIndex},
 };
-use crate::ir::{Cause, IrError, MAX_OPERATIONS, Operation, TensorId, TensorIr, TensorStatus, error::Site};
+use crate::ir::{
+    Cause, IrError, MAX_OPERATIONS, Operation, TensorId, TensorIr, TensorStatus, error::Site, growth,
+};
 
 pub fn validate<'a>(
     backend: &dyn Backend,
@@ -22,10 +24,10 @@ pub fn validate<'a>(
     }
     let mut walk = Walk::default();
     for id in inputs {
-        if walk.ids.insert(id, walk.tensors.len()).is_some() {
+        if growth::reserve(&mut walk.ids)?.insert(id, walk.tensors.len()).is_some() {
             return Err(Cause::InputTwice { id }.into());
         }
-        walk.tensors.push(Tensor::default());
+        growth::push(&mut walk.tensors, Tensor::default())?;
     }
     walk.inputs = walk.tensors.len();
     for (position, operation) in program.enumerate() {
@@ -36,7 +38,7 @@ pub fn validate<'a>(
         let site = Site { position, name: Some(call.name) };
         walk.add(backend, site, &call).map_err(|cause| site.refuse(cause))?;
     }
-    Ok(walk.finish())
+    Ok(walk.finish()?)
 }
 
 #[derive(Default)]
@@ -70,14 +72,14 @@ impl<'a> Walk<'a> {
         let element = call.lhs.dtype.element();
         if element != call.lhs.dtype.stored() {
             let truths = self.value(call.lhs, element)?;
-            lhs = self.node(cast(lhs, element, truths));
+            lhs = self.node(cast(lhs, element, truths))?;
         }
         let (element, stored) = (call.out.dtype.element(), call.out.dtype.stored());
         let out = self.value(call.out, element)?;
-        let mut out = self.node(Node { site, op, lhs, rhs, number, out });
+        let mut out = self.node(Node { site, op, lhs, rhs, number, out })?;
         if element != stored {
             let words = self.value(call.out, stored)?;
-            out = self.node(cast(out, stored, words));
+            out = self.node(cast(out, stored, words))?;
         }
         self.write(Mention { site, tensor: call.out, value: out })
     }
@@ -106,48 +108,43 @@ impl<'a> Walk<'a> {
 
     fn write(&mut self, mention: Mention<'a>) -> Result<(), Cause> {
         let TensorIr { id, status, .. } = *mention.tensor;
-        if let Some(index) = self.ids.insert(id, self.tensors.len()) {
+        if let Some(index) = growth::reserve(&mut self.ids)?.insert(id, self.tensors.len()) {
             return Err(match self.tensors[index].first {
                 Some(first) if index >= self.inputs => Cause::WrittenTwice { id, first: first.site.position },
                 _ => Cause::InputWritten { id },
             });
         }
-        self.tensors.push(Tensor { first: Some(mention), last_use: None });
+        growth::push(&mut self.tensors, Tensor { first: Some(mention), last_use: None })?;
         if status == TensorStatus::NotInit { Ok(()) } else { Err(Cause::Status { id, status }) }
     }
 
     /// A new value in a tensor's shape.
     fn value(&mut self, tensor: &'a TensorIr, dtype: DType) -> Result<ValueIndex, Cause> {
         let (Flow { values, layouts, .. }, shape) = (&mut self.flow, &tensor.shape.dims);
-        let layout = *self.shapes.entry(shape).or_insert(layouts.len());
+        let layout = *growth::reserve(&mut self.shapes)?.entry(shape).or_insert(layouts.len());
         if layout == layouts.len() {
-            layouts.push(DynLayout::contiguous(shape)?);
+            growth::push(layouts, DynLayout::contiguous(shape)?)?;
         }
-        values.push(Value {
-            dtype,
-            layout,
-            len: layouts[layout].axes().checked_len(dtype)?,
-            needed_until: 0,
-        });
+        let len = layouts[layout].axes().checked_len(dtype)?;
+        growth::push(values, Value { dtype, layout, len, needed_until: 0 })?;
         Ok(values.len() - 1)
     }
 
-    fn node(&mut self, node: Node) -> ValueIndex {
+    fn node(&mut self, node: Node) -> Result<ValueIndex> {
         let (Flow { nodes, values, .. }, out) = (&mut self.flow, node.out);
         node.reads().for_each(|value| values[value].needed_until = nodes.len() + 1);
-        nodes.push(node);
-        out
+        growth::push(nodes, node).map(|()| out)
     }
 
-    fn finish(self) -> Flow<'a> {
+    fn finish(self) -> Result<Flow<'a>> {
         let Self { mut flow, tensors, inputs, .. } = self;
         let (inputs, results) = tensors.split_at(inputs);
-        flow.inputs = inputs.iter().map(|input| input.first).collect();
+        flow.inputs = growth::collect(inputs.iter().map(|input| input.first))?;
         let kept = results.iter().filter(|result| result.last_use.is_none());
-        flow.outputs = kept.filter_map(|result| result.first).collect();
+        flow.outputs = growth::collect(kept.filter_map(|result| result.first))?;
         for output in &flow.outputs {
             flow.values[output.value].needed_until = FOR_GOOD;
         }
-        flow
+        Ok(flow)
     }
 }
