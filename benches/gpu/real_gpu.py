@@ -78,6 +78,8 @@ class Bundle:
         }
         shared = [
             "regions",
+            "random_regions",
+            "integer_comparisons",
             "batches",
             "phase_3",
             "phase_8",
