@@ -25,7 +25,8 @@ pub fn specs(input: &[u8]) -> Result<()> {
         workload: Workload,
     }
     let words = ["explain"].into_iter().chain(str::from_utf8(input)?.split_whitespace());
-    let plan = Explain::try_parse_from(words.map(|word| number::hide_if_negative(word.into())))?.workload.plan()?;
+    let plan =
+        Explain::try_parse_from(words.map(|word| number::hide_if_negative(word.into())))?.workload.plan()?;
     assert!(!plan.title().is_empty() && !plan.choices().concat().is_empty());
     Ok(())
 }
