@@ -22,7 +22,7 @@ pub fn print(kernel: &Kernel, name: &str) -> String {
     }
     printer.block(&kernel.program.body);
     format!(
-        "{}\nstruct Argument {{ u64 words[{}]; }};\n\nKERNEL({BLOCK_THREADS}) void {name}(const Argument in) {{\n{}}}\n",
+        "{}\nKERNEL({BLOCK_THREADS}) void {name}(const Argument<{}> in) {{\n{}}}\n",
         include_str!("prelude.hip"),
         kernel.argument_words,
         printer.text,

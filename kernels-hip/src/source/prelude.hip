@@ -11,6 +11,7 @@ typedef double f64;
 typedef u32 u32x2 __attribute__((vector_size(8)));
 typedef u32 u32x4 __attribute__((vector_size(16)));
 typedef u64 u64x2 __attribute__((vector_size(16)));
+template <int WORDS> struct Argument { u64 words[WORDS]; };
 #define AS(T, x) __builtin_bit_cast(T, x)
 
 // All that is particular to the GPU. To compile a kernel for anything else, define these first.

@@ -10,7 +10,7 @@ use skudo_ops::gpu::{Bindings, Item};
 
 use super::library::{self, Arithmetic};
 
-/// The whole module for a kernel that [`print`](super::print) gave.
+/// The whole module for a kernel, given the text that the toolchain printed.
 pub fn complete(kernel: &str, bindings: &Bindings, arithmetic: Arithmetic) -> String {
     let mut module = library::for_kernel(kernel, arithmetic);
     for (binding, item) in bindings.items.iter().enumerate() {
