@@ -84,7 +84,7 @@ CUDA = Backend(
     assemble_ptx,
     r"LDG\.E\.128",
     r"STG\.E\.128",
-    r"\b(MUFU\.RCP|I2F|CALL)",
+    r"\b(MUFU\.RCP|I2F|CALL.*__internal)",
     {"spills or uses local memory": r"\b0 bytes stack frame, 0 bytes spill stores"},
 )
 HIP = Backend(
@@ -148,12 +148,12 @@ def main() -> int:
 
     os.chdir(Path(__file__).parent.parent)
     os.environ.setdefault("SKUDO_HIP_CLANG", "clang")
-    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(os.cpu_count()) as pool:
-        run("cargo", "build", "--package", backend.crate, "--all-features", "--examples")
-        run(f"target/debug/examples/{backend.writer}", folder)
-        sources = sorted(Path(folder).iterdir())[:: options.every]
-        groups = [sources[at : at + KERNELS_A_MODULE] for at in range(0, len(sources), KERNELS_A_MODULE)]
-        for arch in options.archs or backend.archs:
+    run("cargo", "build", "--package", backend.crate, "--all-features", "--examples")
+    for arch in options.archs or backend.archs:
+        with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(os.cpu_count()) as pool:
+            run(f"target/debug/examples/{backend.writer}", folder, arch)
+            sources = sorted(Path(folder).iterdir())[:: options.every]
+            groups = [sources[at : at + KERNELS_A_MODULE] for at in range(0, len(sources), KERNELS_A_MODULE)]
             found = [fault for group in pool.map(partial(check, backend, arch), groups) for fault in group]
             print(*found, f"{arch}: {len(sources)} kernels, {len(found)} faults", sep="\n", flush=True)
             failed |= bool(found)

@@ -15,10 +15,15 @@ use skudo_ops::gpu::Dialect;
 pub const TOOLCHAIN: Toolchain =
     Toolchain { extension: "ptx", dialect: Dialect::Native, print: ptx::print, compile: assemble };
 
-fn assemble(arch: &str, source: &Path, cubin: &Path) -> io::Result<()> {
+/// Rewrites a file of PTX without the instructions that an architecture lacks.
+pub fn lower(arch: &str, source: &Path) -> io::Result<()> {
     let sm = sm_version(arch)
         .ok_or_else(|| io::Error::other(format!("`{arch}` is not an architecture such as sm_90")))?;
-    fs::write(source, ptx::for_gpu(fs::read_to_string(source)?, sm))?;
+    fs::write(source, ptx::for_gpu(fs::read_to_string(source)?, sm))
+}
+
+fn assemble(arch: &str, source: &Path, cubin: &Path) -> io::Result<()> {
+    lower(arch, source)?;
     run_tool(Command::new("ptxas").args(["--gpu-name", arch, "-o"]).args([cubin, source]))
 }
 
