@@ -12,7 +12,7 @@ use skudo_kernels_gpu::Toolchain;
 use skudo_ops::gpu::Dialect;
 #[cfg(feature = "driver")]
 pub use wgpu;
-pub use wgsl::{Arithmetic, complete};
+pub use wgsl::complete;
 
 /// The most workgroup memory that a kernel uses.
 pub const SHARED_BYTES: u32 = 8704;

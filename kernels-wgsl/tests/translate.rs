@@ -6,7 +6,7 @@ use naga::{
     back::{hlsl, msl, spv},
     valid::{Capabilities, ValidationFlags, Validator},
 };
-use skudo_kernels_wgsl::{Arithmetic, TOOLCHAIN, complete};
+use skudo_kernels_wgsl::{TOOLCHAIN, complete};
 use skudo_ops::{
     gpu::{Bindings, Item, Kernel, Shape},
     table::variants,
@@ -31,8 +31,7 @@ fn check_each_shape(row: usize) {
         // The rows take turns at the ways in which a kernel can be completed.
         let mut bindings = Bindings::general(kernel.operands);
         bindings.items.fill([Item::Vector, Item::Word, Item::AtomicWord][row % 3]);
-        let arithmetic = [Arithmetic::Portable, Arithmetic::Native][(row + shape as usize) % 2];
-        let module = complete(&(TOOLCHAIN.print)(&kernel, "entry"), &bindings, arithmetic);
+        let module = complete(&(TOOLCHAIN.print)(&kernel, "entry"), &bindings);
         if let Err(error) = translate(&module, [variant.dtype, variant.output()]) {
             panic!("{} {}, {shape}: {error}", variant.op, variant.dtype);
         }

@@ -9,10 +9,10 @@ use std::{
 use skudo_kernels_gpu::{Code, KEPT_REGIONS, Origin};
 use skudo_ops::gpu::{Bindings, Shape};
 use skudo_sku::{MAX_TENSORS, Result};
-use wgpu::{AdapterInfo, Backend, BindingResource, BufferBinding, BufferBindingType, ComputePipeline};
+use wgpu::{BindingResource, BufferBinding, BufferBindingType, ComputePipeline};
 
 use super::Gpu;
-use crate::{Arithmetic, complete};
+use crate::complete;
 
 /// The bytes of one storage binding.
 pub type Bound = (wgpu::Buffer, Range<usize>);
@@ -21,7 +21,6 @@ pub type Bound = (wgpu::Buffer, Range<usize>);
 pub struct Pipelines {
     /// For each count of storage bindings from 1, as far as the device allows.
     layouts: Vec<(wgpu::BindGroupLayout, wgpu::PipelineLayout)>,
-    arithmetic: Arithmetic,
     made: Mutex<Cache>,
 }
 
@@ -30,11 +29,6 @@ struct Cache {
     /// Each with the time that it was last asked for.
     entries: HashMap<(Origin, Shape, Bindings), (ComputePipeline, u64)>,
     clock: u64,
-}
-
-/// Only a driver that has passed `skudo check` with its own instructions is trusted with them.
-fn arithmetic_of(AdapterInfo { backend, driver, .. }: &AdapterInfo) -> Arithmetic {
-    if *backend == Backend::Vulkan && driver == "NVIDIA" { Arithmetic::Native } else { Arithmetic::Portable }
 }
 
 impl Pipelines {
@@ -63,11 +57,7 @@ impl Pipelines {
             (bindings, pipeline)
         };
         let most = MAX_TENSORS.min(device.limits().max_storage_buffers_per_shader_stage as usize);
-        Self {
-            layouts: (1..=most).map(layout).collect(),
-            arithmetic: arithmetic_of(&device.adapter_info()),
-            made: Mutex::default(),
-        }
+        Self { layouts: (1..=most).map(layout).collect(), made: Mutex::default() }
     }
 
     fn made(&self) -> MutexGuard<'_, Cache> {
@@ -93,7 +83,7 @@ impl Gpu {
     }
 
     pub(super) fn module_text(&self, code: &Code, bindings: &Bindings) -> String {
-        complete(&code.source(), bindings, self.pipelines.arithmetic)
+        complete(&code.source(), bindings)
     }
 
     pub(super) fn pipeline(&self, code: &Code, bindings: &Bindings) -> Result<ComputePipeline> {

@@ -11,15 +11,6 @@ use skudo_sku::DType;
 
 use super::Printer;
 
-/// What an adapter's float instructions can be trusted with.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Arithmetic {
-    /// Only what WGSL promises.
-    Portable,
-    /// Also an fma that rounds once, and conversions of f16 that keep subnormals and round to nearest even.
-    Native,
-}
-
 /// A piece of `library/`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Part {
@@ -47,14 +38,14 @@ pub fn needs_line(parts: &BTreeSet<Part>) -> String {
 }
 
 /// The parts that a printed kernel needs.
-pub fn for_kernel(kernel: &str, arithmetic: Arithmetic) -> String {
+pub fn for_kernel(kernel: &str) -> String {
     let needs = kernel.lines().next().unwrap_or_default();
     let is_needed = |part: &Part| needs.contains(&format!("{part:?}"));
     let all =
         [Width::Single, Width::Double].into_iter().flat_map(|width| EITHER_WIDTH.map(|part| part(width)));
     let all = all.chain([Part::Widths, Part::Bf16, Part::F16, Part::MulHigh]);
     let extensions = if is_needed(&Part::Relaxed(Width::Double)) { "enable wgpu_f64;\n" } else { "" };
-    all.filter(is_needed).fold(extensions.to_owned(), |text, part| text + &part.code(arithmetic) + "\n")
+    all.filter(is_needed).fold(extensions.to_owned(), |text, part| text + &part.code() + "\n")
 }
 
 impl Part {
@@ -62,36 +53,27 @@ impl Part {
         if half == DType::F16 { Self::F16 } else { Self::Bf16 }
     }
 
-    fn code(self, arithmetic: Arithmetic) -> String {
-        static DOUBLES: LazyLock<String> = LazyLock::new(|| {
-            EITHER_WIDTH.map(|part| part(Width::Double).text(Arithmetic::Portable)).concat()
-        });
+    fn code(self) -> String {
+        static DOUBLES: LazyLock<String> =
+            LazyLock::new(|| EITHER_WIDTH.map(|part| part(Width::Double).text()).concat());
         if !EITHER_WIDTH.iter().any(|part| part(Width::Double) == self) {
-            return self.text(arithmetic);
+            return self.text();
         }
-        with_suffix(&self.text(arithmetic), &DOUBLES.lines().filter_map(declared_name).collect())
+        with_suffix(&self.text(), &DOUBLES.lines().filter_map(declared_name).collect())
     }
 
-    fn text(self, arithmetic: Arithmetic) -> String {
-        let (fma, f16) = match arithmetic {
-            Arithmetic::Portable => {
-                (include_str!("library/split_fma.wgsl"), include_str!("library/integer_f16.wgsl"))
-            }
-            Arithmetic::Native => {
-                (include_str!("library/native_fma.wgsl"), include_str!("library/native_f16.wgsl"))
-            }
-        };
+    fn text(self) -> String {
         let (floats, relaxed) = (include_str!("library/floats.wgsl"), include_str!("library/relaxed.wgsl"));
         match self {
             Self::Floats(Width::Single) => [include_str!("library/single.wgsl"), floats].concat(),
             Self::Floats(Width::Double) => [include_str!("library/double.wgsl"), floats].concat(),
-            Self::Relaxed(Width::Single) => ["alias Real = f32;\n", relaxed, fma].concat(),
-            Self::Relaxed(Width::Double) => ["alias Real = f64;\n", relaxed, fma].concat(),
+            Self::Relaxed(Width::Single) => ["alias Real = f32;\n", relaxed].concat(),
+            Self::Relaxed(Width::Double) => ["alias Real = f64;\n", relaxed].concat(),
             Self::Parts(_) => include_str!("library/parts.wgsl").to_owned(),
             Self::Exact(_) => include_str!("library/exact.wgsl").to_owned(),
             Self::Widths => include_str!("library/widths.wgsl").to_owned(),
             Self::Bf16 => include_str!("library/bf16.wgsl").to_owned(),
-            Self::F16 => f16.to_owned(),
+            Self::F16 => include_str!("library/f16.wgsl").to_owned(),
             Self::MulHigh => include_str!("library/mul_high.wgsl").to_owned(),
         }
     }

@@ -25,7 +25,7 @@ use skudo_ops::{
 };
 use skudo_sku::DType;
 
-pub use self::{library::Arithmetic, module::complete};
+pub use self::module::complete;
 use self::{library::Part, memory::VECTOR_BYTES};
 
 /// One entry point, for [`complete`] to make a module of. It is always `main`, so that the archive holds equal

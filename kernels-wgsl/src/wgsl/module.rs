@@ -1,5 +1,4 @@
-//! Completes a printed kernel with what only a run knows: how its operands are bound, and what the adapter's
-//! arithmetic can be trusted with.
+//! Completes a printed kernel with what only a run knows: how its operands are bound.
 //!
 //! The parameters are bound first. All other bindings are writable, because a dispatch may not both read a buffer
 //! through a read-only binding and write it.
@@ -8,11 +7,11 @@ use std::fmt::Write;
 
 use skudo_ops::gpu::{Bindings, Item};
 
-use super::library::{self, Arithmetic};
+use super::library;
 
 /// The whole module for a kernel, given the text that the toolchain printed.
-pub fn complete(kernel: &str, bindings: &Bindings, arithmetic: Arithmetic) -> String {
-    let mut module = library::for_kernel(kernel, arithmetic);
+pub fn complete(kernel: &str, bindings: &Bindings) -> String {
+    let mut module = library::for_kernel(kernel);
     for (binding, item) in bindings.items.iter().enumerate() {
         let item = match item {
             Item::Vector => "vec4<u32>",
