@@ -1,18 +1,12 @@
-//! Finding devices. This is the one place that names the backends.
-
 use std::{
-    fmt,
-    str::FromStr,
-    sync::{Arc, LazyLock},
+    fmt, slice,
+    sync::{Arc, Mutex, PoisonError},
 };
 
-use skudo_kernels_cpu::{CpuBackend, CpuOptions};
+use skudo_graph::backend::{AsBackend, Backend};
 use skudo_ops::OpKind;
-use skudo_plans::DynPlan;
-use skudo_sku::{
-    DType, DeviceId, DeviceKind, Error, KernelSku, MemorySpace, Result,
-    backend::{AsBackend, Backend},
-};
+use skudo_plans::registry;
+use skudo_sku::{DType, DeviceId, KernelSku, MemorySpace, Result};
 
 /// Somewhere to keep tensors and run plans. Clones are cheap, and share the device.
 ///
@@ -25,87 +19,20 @@ use skudo_sku::{
 /// # Ok::<(), skudo::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Device(Arc<dyn Backend>);
+pub struct Device(Arc<dyn Backend>, Arc<Mutex<Listing>>);
 
-/// The settings are read once, so that all default CPU devices agree.
-static DEFAULT_CPU: LazyLock<Result<Device>> = LazyLock::new(|| CpuOptions::from_env().map(Device::cpu_with));
+/// A device's SKUs so far. Slices of it have been lent, so it only grows, and keeps every buffer that it has outgrown.
+#[derive(Default)]
+struct Listing {
+    /// How many of the registry's SKUs have been looked at.
+    seen: usize,
+    skus: Vec<KernelSku>,
+    outgrown: Vec<Vec<KernelSku>>,
+}
 
 impl Device {
     pub(crate) fn new(backend: impl Backend + 'static) -> Self {
-        Self(Arc::new(backend))
-    }
-
-    /// The first NVIDIA or AMD GPU if one can be used, then a GPU through wgpu, and otherwise the CPU. Never a
-    /// software adapter.
-    pub fn best() -> Result<Self> {
-        let first = |kind| Self::open(DeviceId { kind, ordinal: 0 });
-        first(DeviceKind::Cuda)
-            .or_else(|_| first(DeviceKind::Hip))
-            .or_else(|_| Self::best_without_a_vendor_driver())
-    }
-
-    fn best_without_a_vendor_driver() -> Result<Self> {
-        #[cfg(feature = "wgpu")]
-        for ordinal in (0..).take_while(|&ordinal| crate::wgpu::is_hardware(ordinal)) {
-            if let Ok(device) = Self::open(DeviceId { kind: DeviceKind::Wgpu, ordinal }) {
-                return Ok(device);
-            }
-        }
-        Self::open(DeviceId::CPU)
-    }
-
-    /// The CPU, under `SKUDO_THREADS` and `SKUDO_ISA`. If either makes no sense, this logs a warning and
-    /// ignores both, where [`open`](Self::open) would return the error.
-    pub fn cpu() -> Self {
-        DEFAULT_CPU.clone().unwrap_or_else(|error| {
-            tracing::warn!(%error, "using the CPU's defaults");
-            Self::cpu_with(CpuOptions::default())
-        })
-    }
-
-    /// The CPU, under these limits. `threads: 1` makes a serial device.
-    pub fn cpu_with(options: CpuOptions) -> Self {
-        Self::new(CpuBackend::new(options))
-    }
-
-    /// The device with this id, or why it cannot be used. No other is ever opened in its place.
-    pub fn open(device: DeviceId) -> Result<Self> {
-        let absent = |reason: &str| Err(Error::NoDevice { device, reason: reason.to_owned() });
-        let opened = match device.kind {
-            DeviceKind::Cpu if device.ordinal == 0 => DEFAULT_CPU.clone(),
-            DeviceKind::Cpu => absent("there is one CPU device, named cpu"),
-            #[cfg(feature = "cuda")]
-            DeviceKind::Cuda => crate::cuda::open(device.ordinal),
-            #[cfg(feature = "hip")]
-            DeviceKind::Hip => crate::hip::open(device.ordinal),
-            #[cfg(feature = "wgpu")]
-            DeviceKind::Wgpu => {
-                crate::wgpu::Context::open(device.ordinal).map(|context| context.device().clone())
-            }
-            kind => absent(&format!("this build of skudo has no {kind} backend")),
-        };
-        opened.inspect_err(|error| tracing::debug!(%error, "found no device"))
-    }
-
-    /// Every usable device of one kind, or why there is none.
-    pub fn all_of(kind: DeviceKind) -> Result<Vec<Self>> {
-        let count = match kind {
-            #[cfg(feature = "cuda")]
-            DeviceKind::Cuda => crate::cuda::count().max(1),
-            #[cfg(feature = "hip")]
-            DeviceKind::Hip => crate::hip::count().max(1),
-            #[cfg(feature = "wgpu")]
-            DeviceKind::Wgpu => crate::wgpu::adapter_count().max(1),
-            _ => 1,
-        };
-        let (mut devices, mut first_error) = (Vec::new(), None);
-        for ordinal in 0..count {
-            match Self::open(DeviceId { kind, ordinal }) {
-                Ok(device) => devices.push(device),
-                Err(error) => first_error = first_error.or(Some(error)),
-            }
-        }
-        first_error.filter(|_| devices.is_empty()).map_or(Ok(devices), Err)
+        Self(Arc::new(backend), Arc::default())
     }
 
     /// Which device this is.
@@ -130,27 +57,31 @@ impl Device {
 
     /// Every kernel that this device has, with its precision. This loads none of them.
     pub fn skus(&self) -> &[KernelSku] {
-        self.0.registry().skus()
+        let Listing { seen, skus, outgrown } = &mut *self.1.lock().unwrap_or_else(PoisonError::into_inner);
+        let new = registry::listed_from(*seen);
+        *seen += new.len();
+        if skus.capacity() - skus.len() < new.len() {
+            let mut larger = Vec::with_capacity(2 * skus.len() + new.len());
+            larger.extend_from_slice(skus);
+            outgrown.push(std::mem::replace(skus, larger));
+        }
+        new.into_iter()
+            .filter(|sku| registry::is_listed(&*self.0, sku))
+            .for_each(|sku| skus.push(sku.on(self.id())));
+        // SAFETY: these items are never changed or moved, and their buffer lasts as long as `self`.
+        unsafe { slice::from_raw_parts(skus.as_ptr(), skus.len()) }
     }
 
     /// The kernel for an op on a dtype, or an error that lists the dtypes that the op takes here.
     pub fn sku(&self, op: impl Into<OpKind>, dtype: DType) -> Result<&KernelSku> {
-        DynPlan::find_sku(self, op, dtype)
+        let key = registry::find_on(&*self.0, op.into(), dtype)?.1.on(self.id()).key();
+        Ok(self.skus().iter().find(|sku| sku.key() == key).expect("a device lists what it has"))
     }
 }
 
 impl AsBackend for Device {
     fn backend(&self) -> &Arc<dyn Backend> {
         &self.0
-    }
-}
-
-/// Opens `cpu`, `cuda`, `hip` or `wgpu`, with an optional `:ordinal`.
-impl FromStr for Device {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self> {
-        Self::open(name.parse()?)
     }
 }
 

@@ -35,6 +35,7 @@
 #[cfg(feature = "cuda")]
 pub mod cuda;
 mod device;
+mod discovery;
 #[cfg(feature = "hip")]
 pub mod hip;
 #[cfg(doctest)]
@@ -46,15 +47,15 @@ pub mod wgpu;
 
 pub use device::Device;
 pub use half::{bf16, f16};
+#[doc(inline)]
+pub use skudo_ir as ir;
 pub use skudo_kernels_cpu::{CpuOptions, Isa};
-pub use skudo_ops::{
-    BinaryCmpKind, BinaryKind, BinaryOp, FloatBitKind, GradientKind, OpKind, UnaryKind,
-    region::{ElementwiseRegion, IntoValue, Parameter, RegionBuilder, Value},
-};
-pub use skudo_plans::*;
+pub use skudo_ops::{BinaryCmpKind, BinaryKind, BinaryOp, FloatBitKind, GradientKind, OpKind, UnaryKind};
+pub use skudo_plans::api::*;
 pub use skudo_sku::{
-    Bool, DType, DeviceId, DeviceKind, DynLayout, Element, Error, KernelSku, Layout, MAX_RANK, MemorySpace,
-    OpCategory, OperandName, Result, Scalar, Signature, SkuKey, broadcast_shapes,
+    AnyLayout, Axes, Bool, DType, DeviceId, DeviceKind, DynLayout, Element, Error, KernelSku, Layout,
+    MAX_RANK, MemorySpace, OpCategory, OperandName, Result, Scalar, Signature, SkuKey, broadcast_shapes,
+    matmul_shape,
 };
 
 /// Runs the code in the README and the manual.

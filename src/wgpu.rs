@@ -27,17 +27,17 @@ pub struct Context {
 impl Context {
     /// Works on the host's device, under its limits, with the SKUs that its features allow.
     pub fn new(device: &wgpu::Device, queue: &wgpu::Queue) -> Result<Self> {
-        Self::on(Gpu::new(device.clone(), queue.clone())?)
+        Gpu::new(device.clone(), queue.clone()).map(Self::on)
     }
 
     /// The context of the device that skudo itself opens as `wgpu:ordinal`.
     pub fn open(ordinal: u16) -> Result<Self> {
-        Self::on(Gpu::open(ordinal)?)
+        Gpu::open(ordinal).map(Self::on)
     }
 
-    fn on(gpu: Arc<Gpu>) -> Result<Self> {
+    fn on(gpu: Arc<Gpu>) -> Self {
         // SAFETY: the build script wrote the archive with WGSL's toolchain.
-        Ok(Self { device: Device::new(unsafe { WgpuBackend::new(gpu.clone(), &KERNELS) }?), gpu })
+        Self { device: Device::new(unsafe { WgpuBackend::new(gpu.clone(), &KERNELS) }), gpu }
     }
 
     /// The device to select plans on.

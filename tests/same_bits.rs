@@ -7,7 +7,8 @@ use common::{AnyPlan, Given, cpus, devices, elementwise_skus, is_relaxed, op_of,
 use skudo::{
     CpuOptions, DType, Device, DynLayout, DynTensorMut, DynTensorRef, KernelSku, OpCategory, Scalar,
 };
-use skudo_ops::record::record;
+use skudo_ops::skus;
+use skudo_reference::evaluate;
 use skudo_reference::{pairs, samples_for};
 
 #[track_caller]
@@ -23,12 +24,12 @@ fn every_device_gives_the_bits_of_the_recorded_formula() {
     for sku in elementwise_skus(&Device::cpu()) {
         // Casts are many and exact, so their phase test already fixes each GPU's bits.
         let devices = if sku.category == OpCategory::Cast { &cpus } else { &all };
-        let program = record(op_of(sku), sku.dtype.input).expect("every SKU can be recorded");
+        let program = skus().iter().find(|(_, own)| own.on(sku.device) == *sku).unwrap().1.graph.program();
         let [a, b] = samples_for(op_of(sku), sku.dtype.input, 300, 3);
         for &weight in weights(sku) {
             let held = Scalar::from(weight).to_bits(sku.scalar).unwrap();
             let want: Vec<_> =
-                a.iter().zip(&b).map(|(&a, &b)| program.evaluate([a, b, held]).unwrap()).collect();
+                a.iter().zip(&b).map(|(&a, &b)| evaluate(&program, &[a, b, held])[0]).collect();
             for device in devices
                 .iter()
                 .filter(|device| device.sku(op_of(sku), sku.dtype.input).is_ok_and(|own| !is_relaxed(own)))

@@ -1,19 +1,19 @@
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
-use skudo_ops::{GradientKind, table::variants};
-use skudo_sku::{
-    LoopNest, MatmulNest, MemorySpace, Registry, Result, SkuIndex, WideNest,
-    backend::{Backend, BatchKernel, Buffer, GradientPass, Kernel},
-    graph::Graph,
+use once_cell::sync::OnceCell;
+use skudo_graph::{
+    Sku,
+    backend::{Backend, Buffer, Job, Kernel},
 };
+use skudo_sku::{MatmulSpace, MemorySpace, Result, limits::MAX_OPERANDS};
 
 use crate::{
     CpuOptions, Isa,
     buffer::HostBuffer,
     catalog::Catalog,
     cores,
-    fused::{self, Batch, Region},
-    loops, matmul,
+    kernels::{Calls, Elementwise, Flat, Reducing},
+    matmul,
 };
 
 /// The host's processor, under some [`CpuOptions`].
@@ -30,9 +30,21 @@ impl CpuBackend {
         let (isa, catalog) = Catalog::within(options.max_isa);
         Self { isa, threads: options.threads.clamp(1, cores::count()), catalog }
     }
+
+    /// Those of a built-in SKU are worked out once, so that planning one stays cheap.
+    fn calls(&self, job: &Job<'_>) -> Result<Arc<Calls>> {
+        type ForEachIsa = [OnceCell<Arc<Calls>>; Isa::ALL.len()];
+        static KNOWN: LazyLock<Vec<ForEachIsa>> =
+            LazyLock::new(|| skudo_ops::skus().iter().map(|_| Default::default()).collect());
+        let calls = || Calls::new(job.graph, self.catalog).map(Arc::new);
+        match job.sku.and_then(|sku| sku.built_in) {
+            Some(index) => KNOWN[index][self.isa as usize].get_or_try_init(calls).cloned(),
+            None => calls(),
+        }
+    }
 }
 
-// SAFETY: `loops` reads and writes only the elements of its nest, and all CPU devices share the host's memory.
+// SAFETY: the kernels read and write only the elements of their space, and all CPU devices share the host's memory.
 unsafe impl Backend for CpuBackend {
     fn space(&self) -> MemorySpace {
         MemorySpace::HOST
@@ -43,29 +55,22 @@ unsafe impl Backend for CpuBackend {
         format!("{}, {}, {} thread{plural}", std::env::consts::ARCH, self.isa, self.threads)
     }
 
-    fn registry(&self) -> &Registry {
-        &self.catalog.registry
+    fn prepare(&self, job: &Job<'_>) -> Result<Box<dyn Kernel>> {
+        let (copier, threads) = (self.catalog.copier, self.threads);
+        Ok(match job.graph.terms() {
+            Some(terms) => Box::new(Reducing::new(job, terms, self.catalog, threads)?),
+            None if Flat::suits(job) => {
+                Box::new(Flat::new(Elementwise::new(job, self.calls(job)?, copier, threads)))
+            }
+            None if job.space.operands <= 3 => {
+                Box::new(Elementwise::<3>::new(job, self.calls(job)?, copier, threads))
+            }
+            None => Box::new(Elementwise::<MAX_OPERANDS>::new(job, self.calls(job)?, copier, threads)),
+        })
     }
 
-    fn prepare(&self, sku: SkuIndex, nest: &LoopNest) -> Result<Box<dyn Kernel>> {
-        Ok(loops::choose(&self.catalog.loops[sku], nest, self.catalog.copier, self.threads))
-    }
-
-    fn prepare_region(&self, graph: &Arc<Graph>, nest: &WideNest) -> Result<Box<dyn Kernel>> {
-        Ok(Box::new(Region::new(graph, nest, self.catalog, self.threads)))
-    }
-
-    fn prepare_batch(&self, graph: &Arc<Graph>, nest: &WideNest) -> Result<Box<dyn BatchKernel>> {
-        Ok(Box::new(Batch(Region::new(graph, nest, self.catalog, self.threads))))
-    }
-
-    fn prepare_gradient(&self, sku: SkuIndex, pass: &GradientPass) -> Result<Box<dyn Kernel>> {
-        let variant = &variants()[sku];
-        fused::gradient(GradientKind::of(variant.op)?, variant.dtype, pass, self.catalog, self.threads)
-    }
-
-    fn prepare_matmul(&self, sku: SkuIndex, nest: &MatmulNest) -> Result<Box<dyn Kernel>> {
-        Ok(matmul::choose(self.isa, variants()[sku].dtype, nest, self.catalog.copier, self.threads))
+    fn prepare_matmul(&self, sku: &'static Sku, space: &MatmulSpace) -> Result<Box<dyn Kernel>> {
+        Ok(matmul::choose(self.isa, sku.spec.dtype, space, self.catalog.copier, self.threads))
     }
 
     fn allocate(&self, bytes: usize) -> Result<Box<dyn Buffer>> {

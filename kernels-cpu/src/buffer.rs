@@ -2,7 +2,8 @@ use std::{borrow::Cow, slice};
 
 use bytemuck::Zeroable;
 use memmap2::MmapMut;
-use skudo_sku::{DeviceId, Error, Result, backend::Buffer};
+use skudo_graph::backend::Buffer;
+use skudo_sku::{DeviceId, Error, Result};
 
 /// From this size memory is mapped: the system zeroes it lazily, and huge pages spare the TLB.
 const MAPPED_FROM: usize = 4 << 20;

@@ -1,30 +1,23 @@
-//! Compiles the op table into inner loops, once for each instruction set.
+//! Compiles the built-in ops into inner loops, once for each instruction set.
 
 use std::{marker::PhantomData, sync::LazyLock};
 
-use skudo_ops::table::{
-    Builds, BuildsChains, Chain, Formula, Target, Variant, build_all, build_chains, variants,
-};
-use skudo_sku::{DeviceId, Registry};
+use skudo_graph::{Builds, Formula, Op, OpSpec, Reduction, Target};
 
 use crate::{
     Isa,
+    combine::Combiner,
     copy::Copier,
-    fused::{AddPlane, adders},
     loops::{InnerLoop, Truths, Values},
     simd::{self, Level, MaskOf, Stored, Wide},
 };
 
-/// The CPU's SKUs, and the elementwise ones' inner loops for one instruction set in the same order.
+/// All that is compiled for one instruction set.
 #[derive(Debug)]
 pub struct Catalog {
-    pub registry: Registry,
+    /// By their ops' ids.
     pub loops: Vec<InnerLoop>,
-    /// For elements of 1, 2, 4 and 8 bytes.
-    pub selects: Vec<InnerLoop>,
-    /// For f32 and f64.
-    pub adders: Vec<AddPlane>,
-    pub chains: Vec<(Chain, InnerLoop)>,
+    pub combiner: fn(Reduction) -> Combiner,
     pub copier: Copier,
 }
 
@@ -47,66 +40,48 @@ impl Catalog {
         }
     }
 
+    pub fn inner_loop(&self, op: &Op) -> &InnerLoop {
+        &self.loops[op.id]
+    }
+
     fn of<S: Level>() -> Self {
-        let mut compiler = Compiler::<S>(Loops::default(), PhantomData);
-        build_all(&mut compiler);
-        build_chains(&mut compiler);
-        let (Loops { loops, chains }, mut registry) = (compiler.0, Registry::default());
-        for variant in variants() {
-            registry.register(variant.sku(DeviceId::CPU)).expect("the op table has one row for each key");
-        }
-        Self {
-            registry,
-            loops,
-            chains,
-            selects: InnerLoop::selects::<S>(),
-            adders: adders::<S>(),
-            copier: Copier::of::<S>(),
-        }
+        let mut compiler = Compiler::<S>(Vec::new(), PhantomData);
+        skudo_ops::build_all(&mut compiler);
+        Self { loops: compiler.0, combiner: Combiner::of::<S>, copier: Copier::of::<S>() }
     }
 }
 
-#[derive(Default)]
-struct Loops {
-    loops: Vec<InnerLoop>,
-    chains: Vec<(Chain, InnerLoop)>,
-}
+struct Compiler<S>(Vec<InnerLoop>, PhantomData<S>);
 
-impl Loops {
+impl<S> Compiler<S> {
     #[inline(never)]
     fn add(&mut self, inner: InnerLoop) {
-        self.loops.push(inner);
+        self.0.push(inner);
     }
 }
-
-struct Compiler<S>(Loops, PhantomData<S>);
 
 impl<S: Level> Target for Compiler<S> {
-    fn cast(&mut self, variant: Variant) {
-        self.0.add(InnerLoop::cast::<S>(variant));
+    fn cast(&mut self, spec: OpSpec) {
+        self.add(InnerLoop::cast::<S>(spec.dtype, spec.output));
     }
-}
 
-impl<S: Level> BuildsChains for Compiler<S> {
-    type Lanes = Wide<S, f32>;
-
-    fn chain<F: Formula<Self::Lanes>>(&mut self, chain: Chain) {
-        self.0.chains.push((chain, InnerLoop::ternary::<S, f32, F>(None)));
+    fn select(&mut self, spec: OpSpec) {
+        self.add(InnerLoop::select::<S>(spec.dtype));
     }
 }
 
 impl<S: Level, E: Stored> Builds<E> for Compiler<S> {
     type Lanes = Wide<S, E::Lane>;
 
-    fn values<F: Formula<Self::Lanes>>(&mut self, variant: Variant) {
-        self.0.add(InnerLoop::new::<S, E, Values, F>(variant));
+    fn values<F: Formula<Self::Lanes>>(&mut self, _: OpSpec) {
+        self.add(InnerLoop::new::<S, E, Values, F>());
     }
 
-    fn ternary<F: Formula<Self::Lanes>>(&mut self, variant: Variant) {
-        self.0.add(InnerLoop::ternary::<S, E, F>(Some(variant)));
+    fn ternary<F: Formula<Self::Lanes>>(&mut self, _: OpSpec) {
+        self.add(InnerLoop::ternary::<S, E, F>());
     }
 
-    fn truths<F: Formula<Self::Lanes, MaskOf<S, E::Lane>>>(&mut self, variant: Variant) {
-        self.0.add(InnerLoop::new::<S, E, Truths, F>(variant));
+    fn truths<F: Formula<Self::Lanes, MaskOf<S, E::Lane>>>(&mut self, _: OpSpec) {
+        self.add(InnerLoop::new::<S, E, Truths, F>());
     }
 }

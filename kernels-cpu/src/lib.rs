@@ -1,20 +1,21 @@
 //! The CPU backend.
 //!
-//! Each SKU compiles to one inner loop for each instruction set. Everything else is shared: `loops` cuts
-//! any layout into rows that the inner loop can read, `fused` chains inner loops over
-//! pieces that stay in cache, and `crew` spreads them over threads.
+//! Each op compiles to one inner loop for each instruction set, and `loops` cuts any layout into rows that those can
+//! read. `kernels` runs a graph by calling them one after another, on strips that stay in cache, and `pool` spreads that
+//! over threads.
 
 mod backend;
 mod buffer;
 mod cache;
 mod catalog;
+mod combine;
 mod copy;
 mod cores;
-mod crew;
-mod fused;
+mod kernels;
 mod loops;
 mod matmul;
 mod options;
+mod pool;
 mod simd;
 
 pub use backend::CpuBackend;

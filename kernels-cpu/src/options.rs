@@ -58,7 +58,7 @@ impl FromStr for Isa {
 
     fn from_str(name: &str) -> Result<Self> {
         let found = Self::ALL.into_iter().find(|isa| isa.name() == name);
-        found.ok_or_else(|| Error::unknown_name("instruction set", name, Self::ALL))
+        found.ok_or_else(|| skudo_sku::unknown_name("instruction set", name, Self::ALL))
     }
 }
 

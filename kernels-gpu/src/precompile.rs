@@ -1,35 +1,22 @@
 //! Prints every kernel, and compiles it for any GPUs that were asked for.
 
-use std::{fs, io, num::NonZeroUsize, path::Path, process::Command, thread};
+use std::{fs, io, num::NonZeroUsize, path::Path, sync::Arc, thread};
 
-use skudo_ops::{
-    gpu::{Dialect, Kernel, Shape},
-    table::variants,
+use skudo_graph::{
+    gradient::{Wanted, gradient},
+    passes::Passes,
 };
-use skudo_sku::SkuIndex;
+use skudo_ops::{BASIC_OPS, OpKind, gradient_source, skus};
 
-use crate::{Archive, Origin, archive::Images};
-
-/// How one backend turns recorded kernels into what its driver loads.
-#[derive(Clone, Copy, Debug)]
-pub struct Toolchain {
-    /// The extension of its source files.
-    pub extension: &'static str,
-    /// What its kernels may expect.
-    pub dialect: Dialect,
-    /// Prints a kernel, under a name.
-    pub print: fn(&Kernel, &str) -> String,
-    /// Compiles for an architecture, from a source file to a binary one.
-    pub compile: fn(&str, &Path, &Path) -> io::Result<()>,
-}
+use crate::{Archive, Origin, Toolchain, archive::Images, shapes::LoopShape};
 
 impl Toolchain {
     /// The same count for every SKU, with empty ones for the shapes that it lacks.
-    fn images(&self, sku: SkuIndex, targets: &[&str], file: &Path) -> io::Result<Vec<Images>> {
+    fn images(&self, sku: usize, targets: &[&str], file: &Path) -> io::Result<Vec<Images>> {
         let (source, binary, mut images) =
             (file.with_extension(self.extension), file.with_extension("bin"), Vec::new());
-        for &shape in Shape::of(variants()[sku].op) {
-            let text = Origin::Sku(sku).print(shape, self);
+        for &shape in LoopShape::precompiled(&skus()[sku].1) {
+            let text = self.source(&Origin::Sku(sku), shape);
             let compile = |target: &&str| {
                 fs::write(&source, &text)?;
                 (self.compile)(target, &source, &binary)?;
@@ -37,23 +24,32 @@ impl Toolchain {
             };
             images.push(Images::new(&text, &targets.iter().map(compile).collect::<io::Result<Vec<_>>>()?));
         }
-        images.resize(Shape::MOST, Images::default());
+        images.resize(LoopShape::MOST, Images::default());
         Ok(images)
     }
 }
 
-/// Every kernel that is precompiled.
-pub fn every_kernel() -> impl Iterator<Item = (SkuIndex, Shape)> {
-    variants()
-        .iter()
-        .enumerate()
-        .flat_map(|(sku, variant)| Shape::of(variant.op).iter().map(move |&shape| (sku, shape)))
+/// For checks of a compiler: every kernel that is precompiled, and each gradient with a sum. Each has a name of its own.
+pub fn every_kernel() -> impl Iterator<Item = (String, Origin, LoopShape)> {
+    skus().iter().enumerate().flat_map(|(index, (op, sku))| {
+        let summed = || {
+            let OpKind::Gradient(kind) = *op else { return None };
+            let wanted = [Wanted { input: 0, accumulates: false, summed_axes: 1 }];
+            let graph = gradient(&gradient_source(kind, sku.spec.dtype)?, &wanted, BASIC_OPS).ok()?;
+            let passes = Passes::of(&graph, &[&[1], &[2], &[2], &[1]], usize::MAX, BASIC_OPS).ok()?.passes;
+            let pass = passes.into_iter().find(|pass| pass.reduced != 0)?;
+            Some((Origin::Region(Arc::new(pass.graph)), LoopShape::Sums))
+        };
+        let kernels =
+            LoopShape::precompiled(sku).iter().map(move |&shape| (Origin::Sku(index), shape)).chain(summed());
+        kernels.map(move |(origin, shape)| (Origin::Sku(index).name(shape), origin, shape))
+    })
 }
 
 /// The bytes of an [`Archive`]. `archs` is a list such as `sm_80,sm_90`, and `scratch` a folder for the compiler's files.
 pub fn precompile(toolchain: &Toolchain, archs: &str, scratch: &Path) -> io::Result<Vec<u8>> {
     let targets = &archs.split([',', ';', ' ']).filter(|arch| !arch.is_empty()).collect::<Vec<_>>();
-    let (skus, workers) = (variants().len(), thread::available_parallelism().map_or(1, NonZeroUsize::get));
+    let (skus, workers) = (skus().len(), thread::available_parallelism().map_or(1, NonZeroUsize::get));
     let work = |worker: usize| -> io::Result<Vec<_>> {
         let file = scratch.join(format!("kernel-{worker}"));
         (worker..skus).step_by(workers).map(|sku| toolchain.images(sku, targets, &file)).collect()
@@ -68,25 +64,11 @@ pub fn precompile(toolchain: &Toolchain, archs: &str, scratch: &Path) -> io::Res
     Ok(Archive::pack(targets, (0..skus).flat_map(|sku| &shares[sku % workers][sku / workers])))
 }
 
-/// Writes every kernel's source into a folder, one file each.
+/// Writes the source of [`every_kernel`] into a folder, one file each.
 pub fn write_sources(toolchain: &Toolchain, folder: &Path) -> io::Result<()> {
     fs::create_dir_all(folder)?;
-    for (sku, shape) in every_kernel() {
-        let origin = Origin::Sku(sku);
-        fs::write(
-            folder.join(origin.name(shape)).with_extension(toolchain.extension),
-            origin.print(shape, toolchain),
-        )?;
-    }
-    Ok(())
-}
-
-/// Runs a compiler, and turns its failure into an error with its messages.
-pub fn run_tool(command: &mut Command) -> io::Result<()> {
-    let tool = command.get_program().to_string_lossy().into_owned();
-    let run = command.output().map_err(|error| io::Error::other(format!("cannot run {tool}: {error}")))?;
-    if !run.status.success() {
-        return Err(io::Error::other(format!("{tool} failed: {}", String::from_utf8_lossy(&run.stderr))));
-    }
-    Ok(())
+    every_kernel().try_for_each(|(name, origin, shape)| {
+        let source = (toolchain.print)(&origin.record(shape, toolchain.dialect), &name);
+        fs::write(folder.join(name).with_extension(toolchain.extension), source)
+    })
 }

@@ -1,17 +1,18 @@
-//! Every op's formula, written once over a small set of [`primitives`], and the [`table`] that lists them.
-//!
-//! The CPU backend implements the primitives with SIMD. [`record`] implements them by writing down each
-//! step, which gives a program that a GPU backend can print. [`gpu`] records the loops around a formula.
+//! The built-in ops. A row of the table gives an op its name and number, its formulas, its bounds, its cost and its
+//! gradient. The formulas are written once, over the primitives, for every device.
 
+mod binary_op;
+mod catalog;
+mod classes;
 pub mod comparison;
 mod formulas;
-pub mod gpu;
-pub mod gradient;
-pub mod primitives;
-pub mod record;
-pub mod region;
-pub mod table;
+mod kind;
+mod pairs;
+#[macro_use]
+mod table_macro;
+mod table;
 
-pub use gradient::GradientKind;
-pub use record::convert::BITS_BELOW_HALVES;
-pub use table::{BinaryCmpKind, BinaryKind, BinaryOp, FloatBitKind, OpKind, UnaryKind};
+pub use binary_op::BinaryOp;
+pub use catalog::{BASIC_OPS, build_all, fused_pair, gradient_source, ops, skus};
+pub use kind::{OpKind, key_of};
+pub use table::{BinaryCmpKind, BinaryKind, FloatBitKind, GradientKind, UnaryKind};

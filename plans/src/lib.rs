@@ -1,16 +1,33 @@
-//! Plans, tensors and views: the safe layer over any backend. Programs import these from the `skudo` crate.
+//! The safe layer over any backend: the registry, regions, plans, tensors and views. Programs import these from the
+//! `skudo` crate, which exports [`api`].
 //!
 //! A view is checked against its memory when it is made, and a plan's layouts against each other when it is
 //! selected. So a run only has to see that its views have the planned layouts.
 
-pub mod ir;
 mod operand;
 mod operand_lists;
-mod plan;
-mod tensor;
+pub mod plan;
+pub mod region;
+pub mod registry;
+pub mod tensor;
 
-pub use operand::{AnyOperand, DynOperand, DynOutput, InPlace, InPlaceOf, Operand, Output};
-pub use operand_lists::{Inputs, Outputs};
-pub use plan::*;
-pub use skudo_sku::matmul_shape;
-pub use tensor::{DynTensor, DynTensorMut, DynTensorRef, Tensor, TensorMut, TensorRef};
+pub use api::*;
+pub use operand::Source;
+
+/// What programs use. The rest serves skudo's other crates.
+pub mod api {
+    pub use crate::{
+        operand::{AnyOperand, DynOperand, DynOutput, InPlace, InPlaceOf, Operand, Output},
+        operand_lists::{Inputs, Outputs},
+        plan::{
+            BatchPlan, BinaryCmpPlan, BinaryPlan, BinaryPlanOp, CastPlan, DynGradientPlan, DynMatmulPlan,
+            DynPlan, Gradient, GradientPlan, MatmulPlan, Plan, RegionPlan, UnaryPlan,
+        },
+        region::{IntoValue, RegionBuilder, Value},
+        registry::{ElementwiseRegion, Parameter},
+        tensor::{
+            AnyDType, DynTensor, DynTensorMut, DynTensorRef, ElementKind, Owned, Tensor, TensorMut,
+            TensorRef, View, ViewMut,
+        },
+    };
+}

@@ -3,9 +3,11 @@
 use std::mem::MaybeUninit;
 
 use half::{bf16, f16};
-use skudo_sku::{Bool, Element, Layout, MemorySpace, Result, Scalar};
+use skudo_sku::{AnyLayout, Bool, Element, Layout, MemorySpace, Result, Scalar};
 
-use crate::{DynTensor, DynTensorMut, DynTensorRef, Tensor, TensorMut, TensorRef, tensor::Access};
+use crate::tensor::{
+    Access, DynTensorRef, ElementKind, Memory, Owned, Tensor, TensorMut, TensorRef, View, ViewMut,
+};
 
 /// An operand that is the output's own elements. `plan.run(InPlace, b, a)` is `a op= b`.
 #[derive(Clone, Copy, Debug)]
@@ -26,9 +28,11 @@ pub enum AnyOperand<'a> {
     InPlaceOf(usize),
 }
 
+/// An input, as a plan checks it.
 #[derive(Clone, Copy, Debug)]
 // A tag of its own lets the compiler keep a view in registers, where one hidden in the view would not.
 #[repr(u64)]
+#[expect(missing_docs, reason = "each is as in `AnyOperand`")]
 pub enum Source<View> {
     Tensor(View),
     Scalar(Scalar),
@@ -36,7 +40,8 @@ pub enum Source<View> {
 }
 
 impl<View> Source<View> {
-    #[inline]
+    /// The same, with another form of view.
+    #[inline(always)]
     pub fn map<'a, Other>(&'a self, convert: impl FnOnce(&'a View) -> Other) -> Source<Other> {
         match self {
             Self::Tensor(view) => Source::Tensor(convert(view)),
@@ -46,93 +51,16 @@ impl<View> Source<View> {
     }
 }
 
-/// An input of a typed plan: a [`TensorRef`], a `&`[`Tensor`], a number, [`InPlace`], or at rank 1 a slice.
+/// An input of a typed plan: a [`TensorRef`], a `&`[`Tensor`], a slice, a number or [`InPlace`].
 #[derive(Clone, Copy, Debug)]
-pub struct Operand<'a, T, const N: usize>(pub(crate) Source<TensorRef<'a, T, N>>);
-
-/// An input of an untyped plan: a tensor or a view of either kind, a number, [`InPlace`], or a reference to one.
-pub trait DynOperand: sealed::Readable {}
-
-impl<T: sealed::Readable + ?Sized> DynOperand for T {}
-
-/// Where an untyped plan writes: a mutable view of either kind, or a mutable reference to one or to a tensor.
-pub trait DynOutput: sealed::Writable {}
-
-impl<T: sealed::Writable> DynOutput for T {}
-
-// Untyped views are too large to move on every run, so plans borrow them through these.
-pub(crate) mod sealed {
-    use super::*;
-
-    pub trait Readable {
-        fn source(&self) -> Source<Access<'_>>;
-    }
-
-    /// Only types that borrow their elements mutably have this.
-    pub trait Writable {
-        fn target(&self) -> Access<'_>;
-    }
-
-    impl<T: Readable + ?Sized> Readable for &T {
-        #[inline]
-        fn source(&self) -> Source<Access<'_>> {
-            T::source(self)
-        }
-    }
-
-    macro_rules! readable {
-        ($([$($generics:tt)*] $operand:ty: |$value:ident| $source:expr;)*) => {$(
-            impl<$($generics)*> Readable for $operand {
-                #[inline]
-                fn source(&self) -> Source<Access<'_>> {
-                    let $value = self;
-                    $source
-                }
-            }
-        )*};
-    }
-
-    readable! {
-        [] DynTensorRef<'_>: |view| Source::Tensor(view.access());
-        [] DynTensor: |tensor| Source::Tensor(tensor.access());
-        [T: Element, const N: usize] TensorRef<'_, T, N>: |view| Source::Tensor(view.access());
-        [T: Element, const N: usize] Tensor<T, N>: |tensor| Source::Tensor(tensor.access());
-        [] InPlace: |_marker| Source::InPlace(0);
-        [] InPlaceOf: |marker| Source::InPlace(marker.0);
-        [] AnyOperand<'_>: |any| match any {
-            AnyOperand::Tensor(view) => view.source(),
-            AnyOperand::Number(number) => Source::Scalar(*number),
-            AnyOperand::InPlaceOf(output) => Source::InPlace(*output),
-        };
-    }
-
-    macro_rules! writable {
-        ($([$($generics:tt)*] $output:ty;)*) => {$(
-            impl<$($generics)*> Writable for $output {
-                #[inline]
-                fn target(&self) -> Access<'_> {
-                    self.access()
-                }
-            }
-        )*};
-    }
-
-    writable! {
-        [] DynTensorMut<'_>;
-        [] &mut DynTensorMut<'_>;
-        [] &mut DynTensor;
-        [T: Element, const N: usize] TensorMut<'_, T, N>;
-        [T: Element, const N: usize] &mut TensorMut<'_, T, N>;
-        [T: Element, const N: usize] &mut Tensor<T, N>;
-    }
-}
+pub struct Operand<'a, T, const N: usize>(Source<TensorRef<'a, T, N>>);
 
 /// Where a typed plan writes: a [`TensorMut`], a `&mut `[`Tensor`], or at rank 1 a mutable slice, which may
 /// be of `MaybeUninit`.
 #[derive(Debug)]
 pub struct Output<'a, T, const N: usize> {
-    pub(crate) view: TensorMut<'a, T, N>,
-    pub(crate) initialised: bool,
+    view: TensorMut<'a, T, N>,
+    is_initialised: bool,
 }
 
 impl<'a, T: Element, const N: usize> Output<'a, T, N> {
@@ -143,13 +71,86 @@ impl<'a, T: Element, const N: usize> Output<'a, T, N> {
         let view = unsafe {
             TensorMut::from_raw_parts(MemorySpace::HOST, data.as_mut_ptr().cast(), data.len(), layout, offset)
         }?;
-        Ok(Self { view, initialised: false })
+        Ok(Self { view, is_initialised: false })
     }
 }
 
+/// An input of an untyped plan: any [`Operand`], a tensor or a view of either kind, [`InPlaceOf`], or a reference to one.
+pub trait DynOperand: Readable {}
+
+impl<T: Readable> DynOperand for T {}
+
+/// Where an untyped plan writes: any [`Output`], a mutable view of either kind, or a mutable reference to one or to a
+/// tensor.
+pub trait DynOutput: Writable {}
+
+impl<T: Writable> DynOutput for T {}
+
+/// Lends an input to a plan. Untyped views are too large to move on every run.
+pub trait Readable {
+    /// The input.
+    fn source(&self) -> Source<Access<'_>>;
+}
+
+/// Lends an output to a plan. Only types that borrow their elements mutably have this.
+pub trait Writable {
+    /// The output.
+    fn target(&mut self) -> Access<'_>;
+}
+
+macro_rules! implement {
+    ($trait:ident::$method:ident($($receiver:tt)*) -> $result:ty { $([$($generics:tt)*] $type:ty: |$value:ident| $body:expr;)* }) => {
+        implement!(@each $trait $method [$($receiver)*] $result { $([$($generics)*] $type: |$value| $body;)* });
+    };
+    (@each $trait:ident $method:ident $receiver:tt $result:ty { $([$($generics:tt)*] $type:ty: |$value:ident| $body:expr;)* }) => {$(
+        impl<$($generics)*> $trait for $type {
+            implement!(@method $method $receiver $result, |$value| $body);
+        }
+    )*};
+    (@method $method:ident [$($receiver:tt)*] $result:ty, |$value:ident| $body:expr) => {
+        #[inline(always)]
+        fn $method(self: $($receiver)*) -> $result {
+            let $value = self;
+            $body
+        }
+    };
+}
+
+#[inline(always)]
+fn slice<'a, T: Element>(data: *const T, len: usize) -> Access<'a> {
+    Memory::host(data, len).start().access::<T>(None)
+}
+
+implement!(Readable::source(&Self) -> Source<Access<'_>> {
+    [T: Readable] &T: |operand| T::source(operand);
+    [T: ElementKind, L: AnyLayout] View<'_, T, L>: |view| Source::Tensor(view.access());
+    [T: ElementKind, L: AnyLayout] Owned<T, L>: |tensor| Source::Tensor(tensor.access());
+    [T: Element] &[T]: |data| Source::Tensor(slice(data.as_ptr(), data.len()));
+    [T: Element] &Vec<T>: |data| Source::Tensor(slice(data.as_ptr(), data.len()));
+    [T: Element, const LEN: usize] &[T; LEN]: |data| Source::Tensor(slice(data.as_ptr(), LEN));
+    [T: Element, const N: usize] Operand<'_, T, N>: |operand| operand.0.map(View::access);
+    [] InPlace: |_marker| Source::InPlace(0);
+    [] InPlaceOf: |marker| Source::InPlace(marker.0);
+    [] AnyOperand<'_>: |any| match any {
+        AnyOperand::Tensor(view) => view.source(),
+        AnyOperand::Number(number) => Source::Scalar(*number),
+        AnyOperand::InPlaceOf(output) => Source::InPlace(*output),
+    };
+});
+
+implement!(Writable::target(&mut Self) -> Access<'_> {
+    [T: ElementKind, L: AnyLayout] ViewMut<'_, T, L>: |view| view.0.access();
+    [T: ElementKind, L: AnyLayout] &mut ViewMut<'_, T, L>: |view| view.0.access();
+    [T: ElementKind, L: AnyLayout] &mut Owned<T, L>: |tensor| tensor.access();
+    [T: Element] &mut [T]: |data| slice(data.as_mut_ptr(), data.len());
+    [T: Element] &mut Vec<T>: |data| slice(data.as_mut_ptr(), data.len());
+    [T: Element, const LEN: usize] &mut [T; LEN]: |data| slice(data.as_mut_ptr(), LEN);
+    [T: Element, const N: usize] Output<'_, T, N>: |output| Access { is_initialised: output.is_initialised, ..output.view.0.access() };
+});
+
 macro_rules! conversions {
     ($([$($generics:tt)*] $value:ident: $from:ty => $to:ty = $body:expr;)*) => {$(
-        impl<'a, $($generics)*> From<$from> for $to {
+        impl<'a, T: Element, $($generics)*> From<$from> for $to {
             #[inline]
             fn from($value: $from) -> Self {
                 $body
@@ -159,37 +160,28 @@ macro_rules! conversions {
 }
 
 conversions! {
-    [T: Element, const N: usize] view: TensorRef<'a, T, N> => Operand<'a, T, N> = Self(Source::Tensor(view));
-    [T: Element, const N: usize] tensor: &'a Tensor<T, N> => Operand<'a, T, N> = tensor.view().into();
-    [T: Element, const N: usize] _marker: InPlace => Operand<'a, T, N> = Self(Source::InPlace(0));
-    [T: Element] data: &'a [T] => Operand<'a, T, 1> = TensorRef::from(data).into();
-    [T: Element] data: &'a Vec<T> => Operand<'a, T, 1> = data.as_slice().into();
-    [T: Element, const LEN: usize] data: &'a [T; LEN] => Operand<'a, T, 1> = data.as_slice().into();
+    [const N: usize] view: TensorRef<'a, T, N> => Operand<'a, T, N> = Self(Source::Tensor(view));
+    [const N: usize] tensor: &'a Tensor<T, N> => Operand<'a, T, N> = tensor.view().into();
+    [const N: usize] _marker: InPlace => Operand<'a, T, N> = Self(Source::InPlace(0));
+    [] data: &'a [T] => Operand<'a, T, 1> = TensorRef::from(data).into();
+    [] data: &'a Vec<T> => Operand<'a, T, 1> = data.as_slice().into();
+    [const LEN: usize] data: &'a [T; LEN] => Operand<'a, T, 1> = data.as_slice().into();
 
-    [T: Element, const N: usize] view: TensorMut<'a, T, N> => Output<'a, T, N> = Self { view, initialised: true };
-    [T: Element, const N: usize] tensor: &'a mut Tensor<T, N> => Output<'a, T, N> = tensor.view_mut().into();
-    [T: Element] data: &'a mut [T] => Output<'a, T, 1> = TensorMut::from(data).into();
-    [T: Element] data: &'a mut Vec<T> => Output<'a, T, 1> = data.as_mut_slice().into();
-    [T: Element, const LEN: usize] data: &'a mut [T; LEN] => Output<'a, T, 1> = data.as_mut_slice().into();
-    [T: Element] data: &'a mut [MaybeUninit<T>] => Output<'a, T, 1> =
-        Self { view: TensorMut::write_only(data), initialised: false };
+    [const N: usize] view: TensorMut<'a, T, N> => Output<'a, T, N> = Self { view, is_initialised: true };
+    [const N: usize] tensor: &'a mut Tensor<T, N> => Output<'a, T, N> = tensor.view_mut().into();
+    [] data: &'a mut [T] => Output<'a, T, 1> = TensorMut::from(data).into();
+    [] data: &'a mut Vec<T> => Output<'a, T, 1> = data.as_mut_slice().into();
+    [const LEN: usize] data: &'a mut [T; LEN] => Output<'a, T, 1> = data.as_mut_slice().into();
+    [] data: &'a mut [MaybeUninit<T>] => Output<'a, T, 1> = {
+        let place = Memory::host::<T>(data.as_mut_ptr().cast(), data.len()).start();
+        Self { view: ViewMut::of(View::at(place, Layout::contiguous([data.len()]))), is_initialised: false }
+    };
 }
 
 macro_rules! numbers {
     ($($number:ty),*) => {$(
-        impl<T: Element, const N: usize> From<$number> for Operand<'_, T, N> {
-            #[inline]
-            fn from(number: $number) -> Self {
-                Self(Source::Scalar(number.into()))
-            }
-        }
-
-        impl sealed::Readable for $number {
-            #[inline]
-            fn source(&self) -> Source<Access<'_>> {
-                Source::Scalar((*self).into())
-            }
-        }
+        conversions!([const N: usize] number: $number => Operand<'a, T, N> = Self(Source::Scalar(number.into())););
+        implement!(Readable::source(&Self) -> Source<Access<'_>> { [] $number: |number| Source::Scalar((*number).into()); });
     )*};
 }
 

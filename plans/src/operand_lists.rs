@@ -1,82 +1,88 @@
-//! The lists of operands that a region's `run` accepts.
+//! The lists of operands that a [`Plan`](crate::Plan)'s `run` accepts.
 
-use crate::{DynOperand, DynOutput, operand::Source, tensor::Access};
+use skudo_sku::AnyLayout;
 
-/// A region's inputs, in the order that it declared them: one [`DynOperand`], a tuple of up to 16, or an array, a
-/// slice or a vector of them.
-pub trait Inputs: sealed::Sources {}
+use crate::{
+    operand::{AnyOperand, DynOperand, DynOutput, InPlaceOf, Readable, Source, Writable},
+    tensor::{Access, ElementKind, Owned, View, ViewMut},
+};
 
-impl<T: sealed::Sources> Inputs for T {}
+/// A plan's inputs, in order: one [`DynOperand`], or a tuple of up to 16, an array or a vector of them. A slice of
+/// elements is one tensor, and a slice of tensors, views or [`AnyOperand`]s is a list.
+pub trait Inputs: Sources {}
 
-/// A region's outputs: one [`DynOutput`], a tuple of up to 16, or an array, a mutable slice or a vector of them.
-pub trait Outputs: sealed::Targets {}
+impl<T: Sources> Inputs for T {}
 
-impl<T: sealed::Targets> Outputs for T {}
+/// A plan's outputs: one [`DynOutput`], or a tuple of up to 16, an array or a vector of them, or a mutable slice of
+/// tensors or views.
+pub trait Outputs: Targets {}
 
-pub(crate) mod sealed {
-    use super::*;
+impl<T: Targets> Outputs for T {}
 
-    pub trait Sources {
-        fn sources(&self) -> impl ExactSizeIterator<Item = Source<Access<'_>>>;
-    }
-
-    pub trait Targets {
-        fn targets(&self) -> impl ExactSizeIterator<Item = Access<'_>>;
-    }
-
-    macro_rules! lists {
-        ($list:ident $method:ident: $item:ident $access:ident -> $result:ty; $slice:ty) => {
-            impl<T: $item> $list for T {
-                fn $method(&self) -> impl ExactSizeIterator<Item = $result> {
-                    [self.$access()].into_iter()
-                }
-            }
-
-            impl<T: $item, const N: usize> $list for [T; N] {
-                fn $method(&self) -> impl ExactSizeIterator<Item = $result> {
-                    self.iter().map(|item| item.$access())
-                }
-            }
-
-            impl<T: $item> $list for $slice {
-                fn $method(&self) -> impl ExactSizeIterator<Item = $result> {
-                    self.iter().map(|item| item.$access())
-                }
-            }
-
-            impl<T: $item> $list for Vec<T> {
-                fn $method(&self) -> impl ExactSizeIterator<Item = $result> {
-                    self.iter().map(|item| item.$access())
-                }
-            }
-        };
-    }
-
-    lists!(Sources sources: DynOperand source -> Source<Access<'_>>; &[T]);
-    lists!(Targets targets: DynOutput target -> Access<'_>; &mut [T]);
-
-    macro_rules! tuples {
-        () => {};
-        ($first:ident $($rest:ident)*) => {
-            #[allow(non_snake_case, reason = "each field takes its type's name")]
-            impl<$first: DynOperand, $($rest: DynOperand),*> Sources for ($first, $($rest),*) {
-                fn sources(&self) -> impl ExactSizeIterator<Item = Source<Access<'_>>> {
-                    let ($first, $($rest),*) = self;
-                    [$first.source(), $($rest.source()),*].into_iter()
-                }
-            }
-
-            #[allow(non_snake_case, reason = "each field takes its type's name")]
-            impl<$first: DynOutput, $($rest: DynOutput),*> Targets for ($first, $($rest),*) {
-                fn targets(&self) -> impl ExactSizeIterator<Item = Access<'_>> {
-                    let ($first, $($rest),*) = self;
-                    [$first.target(), $($rest.target()),*].into_iter()
-                }
-            }
-
-            tuples!($($rest)*);
-        };
-    }
-
-    tuples!(A B C D E F G H I J K L M N O P);
+/// Lends inputs to a plan.
+pub trait Sources {
+    /// Each one.
+    fn sources(&self) -> impl ExactSizeIterator<Item = Source<Access<'_>>>;
 }
+
+/// Lends outputs to a plan.
+pub trait Targets {
+    /// Each one.
+    fn targets(&mut self) -> impl ExactSizeIterator<Item = Access<'_>>;
+}
+
+macro_rules! sources {
+    ($([$($generics:tt)*] $list:ty: |$value:pat_param| $items:expr;)*) => {$(
+        impl<$($generics)*> Sources for $list {
+            fn sources(&self) -> impl ExactSizeIterator<Item = Source<Access<'_>>> {
+                let $value = self;
+                $items
+            }
+        }
+    )*};
+}
+
+macro_rules! targets {
+    ($([$($generics:tt)*] $list:ty: |$value:pat_param| $items:expr;)*) => {$(
+        impl<$($generics)*> Targets for $list {
+            fn targets(&mut self) -> impl ExactSizeIterator<Item = Access<'_>> {
+                let $value = self;
+                $items
+            }
+        }
+    )*};
+}
+
+sources! {
+    [T: DynOperand] T: |one| [one.source()].into_iter();
+    [T: DynOperand, const N: usize] [T; N]: |list| list.iter().map(T::source);
+    [T: DynOperand] Vec<T>: |list| list.iter().map(T::source);
+    [] &[AnyOperand<'_>]: |list| list.iter().map(Readable::source);
+    [] &[InPlaceOf]: |list| list.iter().map(Readable::source);
+    [T: ElementKind, L: AnyLayout] &[View<'_, T, L>]: |list| list.iter().map(Readable::source);
+    [T: ElementKind, L: AnyLayout] &[Owned<T, L>]: |list| list.iter().map(Readable::source);
+    [T: ElementKind, L: AnyLayout] &[&Owned<T, L>]: |list| list.iter().map(Readable::source);
+}
+
+targets! {
+    [T: DynOutput] T: |one| [one.target()].into_iter();
+    [T: DynOutput, const N: usize] [T; N]: |list| list.iter_mut().map(T::target);
+    [T: DynOutput] Vec<T>: |list| list.iter_mut().map(T::target);
+    [T: ElementKind, L: AnyLayout] &mut [ViewMut<'_, T, L>]: |list| list.iter_mut().map(Writable::target);
+    [T: ElementKind, L: AnyLayout] &mut [Owned<T, L>]: |list| list.iter().map(Owned::access);
+    [T: ElementKind, L: AnyLayout] &mut [&mut Owned<T, L>]: |list| list.iter_mut().map(Writable::target);
+}
+
+macro_rules! tuples {
+    () => {};
+    ($($type:ident $item:ident),+) => {
+        sources!([$($type: DynOperand),+] ($($type,)+): |($($item,)+)| [$($item.source()),+].into_iter(););
+        targets!([$($type: DynOutput),+] ($($type,)+): |($($item,)+)| [$($item.target()),+].into_iter(););
+        tuples!(@rest $($type $item),+);
+    };
+    (@rest $first:ident $item:ident $(, $($rest:tt)+)?) => {
+        tuples!($($($rest)+)?);
+    };
+}
+
+tuples!(A a, B b, C c, D d, E e, F f, G g, H h, I i, J j, K k, L l, M m, N n, O o, P p);

@@ -1,6 +1,4 @@
-use std::{fmt, str::FromStr};
-
-use crate::{Error, Result};
+use std::fmt;
 
 /// A family of devices, served by one backend.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -15,15 +13,17 @@ pub enum DeviceKind {
     Hip,
     /// GPUs behind Vulkan, Metal or DirectX 12.
     Wgpu,
+    /// Devices whose backend is a host's own.
+    Custom,
 }
 
 impl DeviceKind {
-    /// Every kind.
+    /// Every kind that skudo has a backend for.
     pub const ALL: [Self; 4] = [Self::Cpu, Self::Cuda, Self::Hip, Self::Wgpu];
 
     /// The lower-case name, such as `cuda`.
     pub const fn name(self) -> &'static str {
-        ["cpu", "cuda", "hip", "wgpu"][self as usize]
+        ["cpu", "cuda", "hip", "wgpu", "custom"][self as usize]
     }
 }
 
@@ -45,17 +45,6 @@ pub struct DeviceId {
 impl DeviceId {
     /// The host. Every CPU device has this id, so they share tensors and slices.
     pub const CPU: Self = Self { kind: DeviceKind::Cpu, ordinal: 0 };
-
-    /// Checks the ordinal, given how many devices a driver has or why it cannot say.
-    pub fn check_among(self, count: Result<u16, String>) -> Result<()> {
-        let reason = match count {
-            Ok(count) if self.ordinal < count => return Ok(()),
-            Ok(1) => "the driver has 1 GPU, numbered 0".to_owned(),
-            Ok(count) => format!("the driver has {count} GPUs, numbered from 0"),
-            Err(reason) => reason,
-        };
-        Err(Error::NoDevice { device: self, reason })
-    }
 }
 
 /// Memory, and the queue of work that orders every use of it. A plan takes only tensors of its own space,
@@ -78,18 +67,6 @@ impl fmt::Display for DeviceId {
         match *self {
             Self::CPU => f.pad("cpu"),
             Self { kind, ordinal } => f.pad(&format!("{kind}:{ordinal}")),
-        }
-    }
-}
-
-impl FromStr for DeviceId {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        let (name, ordinal) = text.split_once(':').unwrap_or((text, "0"));
-        match (DeviceKind::ALL.into_iter().find(|kind| kind.name() == name), ordinal.parse()) {
-            (Some(kind), Ok(ordinal)) => Ok(Self { kind, ordinal }),
-            _ => Err(Error::unknown_name("device", text, ["cpu", "cuda", "hip", "wgpu", "cuda:1"])),
         }
     }
 }

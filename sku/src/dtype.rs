@@ -1,76 +1,166 @@
-use std::{fmt, str::FromStr};
+use std::{
+    fmt::{self, Debug},
+    hint::black_box,
+};
 
-use crate::Error;
+use bytemuck::Pod;
+use half::{bf16, f16};
 
-/// The type of a tensor's elements, as a value. [`Element`](crate::Element) is the same as a type.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
-#[expect(missing_docs, reason = "each variant is the Rust type of that name")]
-pub enum DType {
-    F16,
-    BF16,
-    F32,
-    F64,
-    I8,
-    I16,
-    I32,
-    I64,
-    U8,
-    U16,
-    U32,
-    U64,
-    Bool,
+use crate::{Bool, Scalar};
+
+/// A Rust type that a tensor can hold. There is one for each [`DType`].
+pub trait Element: Pod + Debug + PartialEq + Send + Sync + Into<Scalar> + sealed::Sealed {
+    /// This type, as a value.
+    const DTYPE: DType;
+}
+
+mod sealed {
+    // Kernels trust `DTYPE` for an element's size, so no other crate may claim one.
+    pub trait Sealed {}
+}
+
+#[derive(Clone, Copy)]
+enum Class {
+    Float,
+    Signed,
+    Unsigned,
+    Truth,
+}
+
+/// `$d` is a dollar sign, for the macro that this one defines.
+macro_rules! dtypes {
+    ($d:tt $($variant:ident: $name:literal, $element:ty, $class:ident, in $compute:ident, $encode:expr;)*) => {
+        /// The type of a tensor's elements, as a value. [`Element`] is the same as a type.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[non_exhaustive]
+        pub enum DType {$(
+            #[doc = concat!("`", $name, "`.")]
+            $variant,
+        )*}
+
+        impl DType {
+            /// Every dtype: the floats, the signed integers, the unsigned ones, then bool.
+            pub const ALL: [Self; [$($name),*].len()] = [$(Self::$variant),*];
+
+            /// The lower-case name, such as `bf16`.
+            pub const fn name(self) -> &'static str {
+                match self { $(Self::$variant => $name,)* }
+            }
+
+            /// Bytes in one element.
+            #[inline]
+            pub const fn size(self) -> usize {
+                match self { $(Self::$variant => size_of::<$element>(),)* }
+            }
+
+            /// The type that arithmetic is done in: f32 for the narrow floats, otherwise the type itself.
+            #[inline]
+            pub const fn compute(self) -> Self {
+                match self { $(Self::$variant => Self::$compute,)* }
+            }
+
+            #[inline]
+            const fn class(self) -> Class {
+                match self { $(Self::$variant => Class::$class,)* }
+            }
+        }
+
+        /// The bits of the element that holds a number, or is nearest to it. The float mode must be the default.
+        #[inline]
+        pub fn encode(number: Scalar, dtype: DType) -> Option<u64> {
+            // Keeps the rounding after any change of mode.
+            let number = match number {
+                Scalar::Int(value) => Scalar::Int(black_box(value)),
+                Scalar::Float(value) => Scalar::Float(black_box(value)),
+            };
+            match dtype {$(
+                DType::$variant => {
+                    let encode: fn(Scalar) -> Option<$element> = $encode;
+                    encode(number).map(|element| little_endian(bytemuck::bytes_of(&element)))
+                }
+            )*}
+        }
+
+        $(
+            impl sealed::Sealed for $element {}
+            impl Element for $element {
+                const DTYPE: DType = DType::$variant;
+            }
+        )*
+
+        /// Evaluates an expression with a name for a dtype's [`Element`]: `with_element!(dtype, T => size_of::<T>())`.
+        #[macro_export]
+        macro_rules! with_element {
+            ($d dtype:expr, $d alias:ident => $d body:expr) => {{
+                use $crate::{Bool, half::{bf16, f16}};
+                match $d dtype {$(
+                    $crate::DType::$variant => {
+                        type $d alias = $element;
+                        $d body
+                    }
+                )*
+                    _ => unreachable!("the arms above come from the table of dtypes"),
+                }
+            }};
+        }
+
+        impl Scalar {
+            /// The number that one element's bits stand for.
+            pub fn from_bits(bits: u64, dtype: DType) -> Self {
+                let bytes = &bits.to_le_bytes()[..dtype.size()];
+                match dtype { $(DType::$variant => bytemuck::pod_read_unaligned::<$element>(bytes).into(),)* }
+            }
+        }
+    };
+}
+
+// A row gives the name, the element, its class, the type that it computes in, and how a number is encoded. An element
+// is decoded by its conversion into `Scalar`.
+dtypes! {$
+    F16: "f16", f16, Float, in F32, |number| Some(f16::from_f32(number.odd_f32()));
+    BF16: "bf16", bf16, Float, in F32, |number| Some(bf16::from_f32(number.odd_f32()));
+    F32: "f32", f32, Float, in F32, |number| Some(number.nearest_f32());
+    F64: "f64", f64, Float, in F64, |number| Some(number.to_f64());
+    I8: "i8", i8, Signed, in I8, Scalar::whole;
+    I16: "i16", i16, Signed, in I16, Scalar::whole;
+    I32: "i32", i32, Signed, in I32, Scalar::whole;
+    I64: "i64", i64, Signed, in I64, Scalar::whole;
+    U8: "u8", u8, Unsigned, in U8, Scalar::whole;
+    U16: "u16", u16, Unsigned, in U16, Scalar::whole;
+    U32: "u32", u32, Unsigned, in U32, Scalar::whole;
+    U64: "u64", u64, Unsigned, in U64, Scalar::whole;
+    Bool: "bool", Bool, Truth, in Bool, |number| number.whole().filter(|&byte| byte < 2).map(Bool);
 }
 
 impl DType {
-    /// Every dtype: the floats, the signed integers, the unsigned ones, then bool.
-    pub const ALL: [Self; 13] = {
-        use DType::*;
-        [F16, BF16, F32, F64, I8, I16, I32, I64, U8, U16, U32, U64, Bool]
-    };
-
-    /// The lower-case name, such as `bf16`.
-    pub const fn name(self) -> &'static str {
-        ["f16", "bf16", "f32", "f64", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "bool"]
-            [self as usize]
-    }
-
-    /// Bytes in one element.
-    #[inline]
-    pub const fn size(self) -> usize {
-        match self {
-            Self::I8 | Self::U8 | Self::Bool => 1,
-            Self::F16 | Self::BF16 | Self::I16 | Self::U16 => 2,
-            Self::F32 | Self::I32 | Self::U32 => 4,
-            Self::F64 | Self::I64 | Self::U64 => 8,
-        }
-    }
-
     /// Bits in one element.
     #[inline]
     pub const fn bits(self) -> u32 {
         8 * self.size() as u32
     }
 
-    /// Whether this is one of the four float types.
+    /// Whether this is a float type.
     #[inline]
     pub const fn is_float(self) -> bool {
-        matches!(self, Self::F16 | Self::BF16 | Self::F32 | Self::F64)
+        matches!(self.class(), Class::Float)
     }
 
-    /// Whether this is one of the four signed integer types.
+    /// Whether this is a float type that is computed in a wider one.
+    #[inline]
+    pub const fn is_narrow_float(self) -> bool {
+        self as u8 != self.compute() as u8
+    }
+
+    /// Whether this is an integer type. Bool is not.
+    #[inline]
+    pub const fn is_int(self) -> bool {
+        matches!(self.class(), Class::Signed | Class::Unsigned)
+    }
+
+    /// Whether this is a signed integer type.
     #[inline]
     pub const fn is_signed_int(self) -> bool {
-        matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64)
-    }
-
-    /// The type that arithmetic is done in: f32 for the 16-bit floats, otherwise the type itself.
-    #[inline]
-    pub const fn compute(self) -> Self {
-        match self {
-            Self::F16 | Self::BF16 => Self::F32,
-            _ => self,
-        }
+        matches!(self.class(), Class::Signed)
     }
 
     /// The unsigned integer type of the same size.
@@ -83,11 +173,11 @@ impl DType {
     #[inline]
     pub const fn int_range(self) -> Option<(i128, i128)> {
         let values = 1i128 << self.bits();
-        match self {
-            Self::Bool => Some((0, 1)),
-            _ if self.is_float() => None,
-            _ if self.is_signed_int() => Some((-values / 2, values / 2 - 1)),
-            _ => Some((0, values - 1)),
+        match self.class() {
+            Class::Float => None,
+            Class::Signed => Some((-values / 2, values / 2 - 1)),
+            Class::Unsigned => Some((0, values - 1)),
+            Class::Truth => Some((0, 1)),
         }
     }
 
@@ -99,11 +189,7 @@ impl DType {
 
     /// Reads elements from little-endian bytes, each as its bits.
     pub fn unpack(self, bytes: &[u8]) -> impl ExactSizeIterator<Item = u64> {
-        bytes.chunks_exact(self.size()).map(move |element| {
-            let mut word = [0; 8];
-            word[..self.size()].copy_from_slice(element);
-            u64::from_le_bytes(word)
-        })
+        bytes.chunks_exact(self.size()).map(little_endian)
     }
 
     /// Writes elements, each given as its bits, to little-endian bytes.
@@ -116,17 +202,15 @@ impl DType {
     }
 }
 
+#[inline]
+fn little_endian(element: &[u8]) -> u64 {
+    let mut word = [0; 8];
+    word[..element.len()].copy_from_slice(element);
+    u64::from_le_bytes(word)
+}
+
 impl fmt::Display for DType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.name())
-    }
-}
-
-impl FromStr for DType {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self, Error> {
-        let found = Self::ALL.into_iter().find(|dtype| dtype.name() == name);
-        found.ok_or_else(|| Error::unknown_name("dtype", name, Self::ALL))
     }
 }

@@ -1,6 +1,6 @@
 use std::fmt::{self, Display};
 
-use crate::{DType, DeviceId, KernelSku, MAX_RANK, Scalar};
+use crate::{DType, DeviceId, Scalar, limits::MAX_RANK};
 
 /// The result of any skudo call that can be refused.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -35,8 +35,14 @@ pub enum Error {
     #[error("{device} could not allocate {bytes} bytes")]
     OutOfMemory { device: DeviceId, bytes: usize },
 
-    #[error("cannot register `{new}`: `{existing}` has the same key")]
-    DuplicateSku { new: KernelSku, existing: KernelSku },
+    #[error("cannot register {name}: {reason}")]
+    Register { name: String, reason: &'static str },
+
+    #[error("{device} has no SKU with the key {key}; take keys from its list of SKUs")]
+    UnknownSku { key: String, device: DeviceId },
+
+    #[error("{op} panicked: {message}")]
+    Panicked { op: &'static str, message: String },
 
     #[error("{op} does not take {dtype}; it takes {}", list(.supported))]
     UnsupportedDType { op: &'static str, dtype: DType, supported: Vec<DType> },
@@ -84,9 +90,7 @@ pub enum Error {
     )]
     Broadcast { a: Vec<usize>, b: Vec<usize> },
 
-    #[error(
-        "matmul on a GPU sums at most {limit} terms at these strides, not {depth}; split the inner dimension"
-    )]
+    #[error("a GPU sums at most {limit} terms at these strides, not {depth}; split the inner dimension")]
     TooDeep { depth: usize, limit: usize },
 
     #[error("matmul cannot multiply shapes {a:?} and {b:?}: {reason}")]
@@ -161,7 +165,9 @@ pub enum Error {
     )]
     OverlappingOutputs,
 
-    #[error("{op} has no gradient; only the ops that take floats and give floats do")]
+    #[error(
+        "{op} has no gradient; ops from floats to floats do, and a host's own if it is registered with one"
+    )]
     NoGradient { op: &'static str },
 
     #[error("{op} needs a dense workspace of {needed} bytes, but got {given}; size it with workspace_size")]
@@ -189,11 +195,15 @@ impl Display for OperandName {
     }
 }
 
-impl Error {
-    /// Text that is none of `choices`.
-    pub fn unknown_name(what: &'static str, name: &str, choices: impl IntoIterator<Item: Display>) -> Self {
-        Self::UnknownName { what, name: name.to_owned(), choices: list(choices) }
-    }
+/// Refuses text that is none of `choices`.
+pub fn unknown_name(what: &'static str, name: &str, choices: impl IntoIterator<Item: Display>) -> Error {
+    Error::UnknownName { what, name: name.to_owned(), choices: list(choices) }
+}
+
+/// Refuses a list of the wrong length.
+#[inline]
+pub fn expect_count(op: &'static str, what: &'static str, expected: usize, given: usize) -> Result<()> {
+    if expected == given { Ok(()) } else { Err(Error::Count { op, what, expected, given }) }
 }
 
 fn list(items: impl IntoIterator<Item: Display>) -> String {

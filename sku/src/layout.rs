@@ -3,10 +3,25 @@
 
 use std::fmt;
 
-use crate::{Error, Result};
+use crate::{Axes, Error, MAX_RANK, Result};
 
-/// The most axes that a tensor may have.
-pub const MAX_RANK: usize = 8;
+/// A [`Layout`] or a [`DynLayout`].
+pub trait AnyLayout: Copy + fmt::Debug + Into<DynLayout> + Send + Sync + sealed::Editable {
+    /// The shape and strides, borrowed.
+    fn axes(&self) -> Axes<'_>;
+}
+
+mod sealed {
+    // Views trust a layout not to change once it is checked, so no other crate may supply one.
+    pub trait Editable {
+        fn parts(&mut self) -> (&mut [usize], &mut [isize]);
+    }
+}
+
+/// A layout's shape and strides, to change.
+pub fn edit(layout: &mut impl AnyLayout) -> (&mut [usize], &mut [isize]) {
+    layout.parts()
+}
 
 /// The shape and strides of a tensor of rank `N`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -57,14 +72,37 @@ impl<const N: usize> Layout<N> {
     }
 
     /// The same elements with two axes swapped.
-    pub fn transpose(mut self, first: usize, second: usize) -> Result<Self> {
-        swap_axes(&mut self.shape, &mut self.strides, first, second).map(|()| self)
+    pub fn transpose(self, first: usize, second: usize) -> Result<Self> {
+        transposed(self, first, second)
+    }
+
+    /// The same elements at a rank that is no lower, with leading axes of extent 1.
+    #[inline]
+    pub fn expand<const M: usize>(self) -> Layout<M> {
+        const { assert!(N <= M, "an operand cannot have more axes than its plan") };
+        let mut layout = Layout::scalar();
+        layout.shape[M - N..].copy_from_slice(&self.shape);
+        layout.strides[M - N..].copy_from_slice(&self.strides);
+        layout
     }
 
     /// The shape and strides, borrowed.
     #[inline]
     pub fn axes(&self) -> Axes<'_> {
         Axes { shape: &self.shape, strides: &self.strides }
+    }
+}
+
+impl<const N: usize> sealed::Editable for Layout<N> {
+    fn parts(&mut self) -> (&mut [usize], &mut [isize]) {
+        (&mut self.shape, &mut self.strides)
+    }
+}
+
+impl<const N: usize> AnyLayout for Layout<N> {
+    #[inline]
+    fn axes(&self) -> Axes<'_> {
+        self.axes()
     }
 }
 
@@ -123,14 +161,27 @@ impl DynLayout {
     }
 
     /// The same elements with two axes swapped.
-    pub fn transpose(mut self, first: usize, second: usize) -> Result<Self> {
-        swap_axes(&mut self.shape[..self.rank], &mut self.strides[..self.rank], first, second).map(|()| self)
+    pub fn transpose(self, first: usize, second: usize) -> Result<Self> {
+        transposed(self, first, second)
     }
 
     /// The shape and strides, borrowed.
     #[inline]
     pub fn axes(&self) -> Axes<'_> {
         Axes { shape: self.shape(), strides: self.strides() }
+    }
+}
+
+impl sealed::Editable for DynLayout {
+    fn parts(&mut self) -> (&mut [usize], &mut [isize]) {
+        (&mut self.shape[..self.rank], &mut self.strides[..self.rank])
+    }
+}
+
+impl AnyLayout for DynLayout {
+    #[inline]
+    fn axes(&self) -> Axes<'_> {
+        self.axes()
     }
 }
 
@@ -161,53 +212,6 @@ impl fmt::Debug for DynLayout {
     }
 }
 
-/// A borrowed layout of either kind, so that each check is written once.
-#[derive(Clone, Copy, Debug)]
-pub struct Axes<'a> {
-    pub(crate) shape: &'a [usize],
-    pub(crate) strides: &'a [isize],
-}
-
-impl<'a> Axes<'a> {
-    /// The extent of each axis.
-    #[inline]
-    pub fn shape(self) -> &'a [usize] {
-        self.shape
-    }
-
-    /// How many elements apart neighbours lie, along each axis.
-    #[inline]
-    pub fn strides(self) -> &'a [isize] {
-        self.strides
-    }
-
-    /// Each axis's extent and stride, outermost first.
-    #[inline]
-    pub fn iter(self) -> impl DoubleEndedIterator<Item = (usize, isize)> + 'a {
-        self.shape.iter().zip(self.strides).map(|(&extent, &stride)| (extent, stride))
-    }
-
-    /// Whether both put the same elements in the same places. The stride of an axis with no second
-    /// element leads nowhere, and libraries disagree on it, so it is not compared.
-    #[inline(always)]
-    pub fn same_as(self, other: Self) -> bool {
-        let pairs = || self.iter().zip(other.iter());
-        let equivalent = || {
-            let is_empty = self.iter().any(|(extent, _)| extent == 0);
-            pairs()
-                .all(|(ours, theirs)| ours.0 == theirs.0 && (ours.1 == theirs.1 || ours.0 == 1 || is_empty))
-        };
-        self.shape.len() == other.shape.len()
-            && (pairs().all(|(ours, theirs)| ours == theirs) || equivalent())
-    }
-}
-
-impl fmt::Display for Axes<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "shape {:?} with strides {:?}", self.shape, self.strides)
-    }
-}
-
 /// Gives axes, innermost first, strides that leave no gap. A shape that saturates them is refused on use.
 #[inline]
 fn pack_strides<'a>(axes: impl Iterator<Item = (&'a usize, &'a mut isize)>) {
@@ -218,11 +222,13 @@ fn pack_strides<'a>(axes: impl Iterator<Item = (&'a usize, &'a mut isize)>) {
     }
 }
 
-fn swap_axes(shape: &mut [usize], strides: &mut [isize], first: usize, second: usize) -> Result<()> {
+/// The same elements with two axes swapped.
+pub fn transposed<L: AnyLayout>(mut layout: L, first: usize, second: usize) -> Result<L> {
+    let (shape, strides) = layout.parts();
     if first.max(second) >= shape.len() {
         return Err(Error::NoSuchAxis { axis: first.max(second), rank: shape.len() });
     }
     shape.swap(first, second);
     strides.swap(first, second);
-    Ok(())
+    Ok(layout)
 }

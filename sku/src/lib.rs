@@ -1,33 +1,34 @@
-//! The words that every other skudo crate shares: dtypes, layouts, SKUs and their registry, errors,
-//! and the traits that a backend implements. Programs import these from the `skudo` crate.
+//! The words that every other skudo crate shares: dtypes, layouts, the iteration space, SKUs and errors. Programs
+//! import these from the `skudo` crate.
 
 #[cfg(target_endian = "big")]
 compile_error!("skudo needs a little-endian machine");
 
-pub mod backend;
+mod axes;
 mod device_id;
 mod dtype;
-mod element;
 mod error;
 pub mod fallible;
 mod float_mode;
-mod footprint;
-pub mod graph;
 mod layout;
+pub mod limits;
 mod matmul;
-mod nest;
-mod registry;
+mod parse;
 mod scalar;
 mod sku;
+mod space;
 
+pub use axes::Axes;
 pub use device_id::{DeviceId, DeviceKind, MemorySpace};
-pub use dtype::DType;
-pub use element::{Bool, Element};
-pub use error::{Error, OperandName, Result};
+pub use dtype::{DType, Element, encode};
+pub use error::{Error, OperandName, Result, expect_count, unknown_name};
 pub use float_mode::DefaultFloatMode;
-pub use layout::{Axes, DynLayout, Layout, MAX_RANK};
-pub use matmul::{MatmulNest, matmul_shape};
-pub use nest::{Axis, LoopNest, MAX_TENSORS, OUT, WideAxis, WideNest, broadcast_shapes};
-pub use registry::{Registry, SkuIndex};
-pub use scalar::Scalar;
+#[doc(hidden)]
+pub use half;
+pub use layout::{AnyLayout, DynLayout, Layout, edit, transposed};
+pub use limits::MAX_RANK;
+pub use matmul::{MatmulAxis, MatmulSpace, OUT, matmul_shape};
+pub use parse::check_ordinal;
+pub use scalar::{Bool, Scalar};
 pub use sku::{KernelSku, OpCategory, Signature, SkuKey};
+pub use space::{Axis, IterationSpace, broadcast_shapes, operand_name};

@@ -2,24 +2,30 @@
 
 use std::fmt;
 
-use crate::{Axes, Axis, Error, MAX_RANK, OUT, Result, broadcast_shapes};
+use crate::{Axes, Axis, Error, MAX_RANK, Result, broadcast_shapes};
+
+/// The output's place among a product's operands: `a`, `b` and the output.
+pub const OUT: usize = 2;
+
+/// One loop of a product.
+pub type MatmulAxis = Axis<3>;
 
 /// The loops of `out = a @ b`: all that a backend needs to know of the three layouts.
 ///
 /// Strides are those of `a`, `b` and the output. They may be negative, and are 0 along an axis of one step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct MatmulNest {
+pub struct MatmulSpace {
     /// Down `a` and the output. `b` does not move.
-    pub rows: Axis,
+    pub rows: MatmulAxis,
     /// Across `b` and the output. `a` does not move.
-    pub columns: Axis,
+    pub columns: MatmulAxis,
     /// Across `a` and down `b`: the terms of each sum. The output does not move.
-    pub depth: Axis,
-    batch: [Axis; MAX_RANK - 2],
+    pub depth: MatmulAxis,
+    batch: [MatmulAxis; MAX_RANK - 2],
     batch_rank: usize,
 }
 
-impl MatmulNest {
+impl MatmulSpace {
     /// The loops for `a`, `b` and the output, whose batch axes may be more than the operands'.
     /// Each layout must have passed [`Axes::checked_len`].
     pub fn new(layouts: [Axes<'_>; 3]) -> Result<Self> {
@@ -33,7 +39,7 @@ impl MatmulNest {
     }
 
     /// The loops over whole matrices, innermost first. There may be none.
-    pub fn batch(&self) -> &[Axis] {
+    pub fn batch(&self) -> &[MatmulAxis] {
         &self.batch[..self.batch_rank]
     }
 
@@ -50,7 +56,7 @@ impl MatmulNest {
     /// The same product with `a` and `b` exchanged, and rows and columns too.
     #[must_use]
     pub fn transposed(&self) -> Self {
-        let swap = |Axis { extent, strides: [a, b, out] }| Axis { extent, strides: [b, a, out] };
+        let swap = |MatmulAxis { extent, strides: [a, b, out] }| MatmulAxis { extent, strides: [b, a, out] };
         Self {
             rows: swap(self.columns),
             columns: swap(self.rows),
@@ -72,11 +78,11 @@ impl MatmulNest {
             Some((2.., stride)) if !layout.shape.contains(&0) => stride,
             _ => 0,
         };
-        let mut nest = Self {
-            rows: Axis { extent: m, strides: [stride(a, 1), 0, stride(out, 1)] },
-            columns: Axis { extent: n, strides: [0, stride(b, 0), stride(out, 0)] },
-            depth: Axis { extent: k, strides: [stride(a, 0), stride(b, 1), 0] },
-            batch: [Axis::UNIT; MAX_RANK - 2],
+        let mut space = Self {
+            rows: MatmulAxis { extent: m, strides: [stride(a, 1), 0, stride(out, 1)] },
+            columns: MatmulAxis { extent: n, strides: [0, stride(b, 0), stride(out, 0)] },
+            depth: MatmulAxis { extent: k, strides: [stride(a, 0), stride(b, 1), 0] },
+            batch: [MatmulAxis::UNIT; MAX_RANK - 2],
             batch_rank: 0,
         };
         let is_empty = out.shape.contains(&0);
@@ -86,17 +92,20 @@ impl MatmulNest {
                 return None;
             }
             if extent > 1 && !is_empty {
-                nest.add_batch_axis(Axis { extent, strides: layouts.map(|layout| stride(layout, back)) });
+                space.add_batch_axis(MatmulAxis {
+                    extent,
+                    strides: layouts.map(|layout| stride(layout, back)),
+                });
             }
         }
         if is_empty {
-            nest.rows.extent = 0;
+            space.rows.extent = 0;
         }
-        Some(nest)
+        Some(space)
     }
 
     /// Many matrices times one are a single taller product, or a wider one, where the strides allow.
-    fn add_batch_axis(&mut self, outer: Axis) {
+    fn add_batch_axis(&mut self, outer: MatmulAxis) {
         for (axis, still) in [(&mut self.rows, 1), (&mut self.columns, 0)] {
             let replaced = (axis.extent == 1 && outer.strides[still] == 0).then_some(outer);
             if let Some(joined) = replaced.or(join(*axis, outer)) {
@@ -114,16 +123,16 @@ impl MatmulNest {
 }
 
 /// The one loop that does the work of `inner` inside `outer`, if there is such a loop.
-fn join(inner: Axis, outer: Axis) -> Option<Axis> {
+fn join(inner: MatmulAxis, outer: MatmulAxis) -> Option<MatmulAxis> {
     let continues = (0..=OUT).all(|operand| inner.continues_into(&outer, operand));
-    continues.then(|| Axis { extent: inner.extent * outer.extent, ..inner })
+    continues.then(|| MatmulAxis { extent: inner.extent * outer.extent, ..inner })
 }
 
 /// Shows the batch axes, outermost first, then rows, columns and depth, and each operand's strides along them.
-impl fmt::Display for MatmulNest {
+impl fmt::Display for MatmulSpace {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let batch = || self.batch().iter().rev();
-        let strides = |operand: usize, matrix: [&Axis; 2]| {
+        let strides = |operand: usize, matrix: [&MatmulAxis; 2]| {
             batch().chain(matrix).map(|axis| axis.strides[operand]).collect::<Vec<_>>()
         };
         let Self { rows, columns, depth, .. } = self;
@@ -163,23 +172,23 @@ pub fn matmul_shape(a: &[usize], b: &[usize]) -> Result<Vec<usize>> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::DynLayout;
+    use crate::{AnyLayout, DynLayout};
 
-    fn nest(shapes: [&[usize]; 3]) -> String {
+    fn space(shapes: [&[usize]; 3]) -> String {
         let layouts = shapes.map(|shape| DynLayout::contiguous(shape).unwrap());
-        MatmulNest::new(layouts.each_ref().map(DynLayout::axes)).unwrap().to_string()
+        MatmulSpace::new(layouts.each_ref().map(DynLayout::axes)).unwrap().to_string()
     }
 
     #[test]
     fn many_matrices_times_one_become_a_taller_product() {
         let taller = "batch [] of 24x5 by 5x7, with strides a [5, 1], b [7, 1], out [7, 1]";
-        assert_eq!(nest([&[2, 3, 4, 5], &[5, 7], &[2, 3, 4, 7]]), taller);
-        assert_eq!(nest([&[24, 1, 5], &[1, 5, 7], &[24, 1, 7]]), taller);
+        assert_eq!(space([&[2, 3, 4, 5], &[5, 7], &[2, 3, 4, 7]]), taller);
+        assert_eq!(space([&[24, 1, 5], &[1, 5, 7], &[24, 1, 7]]), taller);
     }
 
     #[test]
     fn batch_axes_merge_unless_one_is_broadcast() {
-        assert!(nest([&[2, 3, 4, 5], &[2, 3, 5, 7], &[2, 3, 4, 7]]).starts_with("batch [6] of 4x5"));
-        assert!(nest([&[2, 1, 4, 5], &[3, 5, 7], &[2, 3, 4, 7]]).starts_with("batch [2, 3] of 4x5"));
+        assert!(space([&[2, 3, 4, 5], &[2, 3, 5, 7], &[2, 3, 4, 7]]).starts_with("batch [6] of 4x5"));
+        assert!(space([&[2, 1, 4, 5], &[3, 5, 7], &[2, 3, 4, 7]]).starts_with("batch [2, 3] of 4x5"));
     }
 }

@@ -1,8 +1,7 @@
-use std::{cmp::Ordering, fmt, hint::black_box, str::FromStr};
+use std::{cmp::Ordering, fmt, hint::black_box};
 
+use bytemuck::{Pod, Zeroable};
 use half::{bf16, f16};
-
-use crate::{Bool, DType, DefaultFloatMode, Error, Result};
 
 /// A number given in place of a tensor. It holds any element exactly, and takes on a dtype when a plan runs.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -14,50 +13,6 @@ pub enum Scalar {
 }
 
 impl Scalar {
-    /// This number as the bits of one element. A float dtype rounds it once, to nearest even. Any
-    /// other dtype must hold it exactly.
-    pub fn to_bits(self, dtype: DType) -> Result<u64> {
-        let _mode = DefaultFloatMode::enter();
-        black_box(self.checked_bits(dtype)).ok_or(Error::ScalarDoesNotFit { scalar: self, dtype })
-    }
-
-    /// As [`to_bits`](Self::to_bits), for a run, which is too hot to carry an error and has set the float mode.
-    #[doc(hidden)]
-    #[inline]
-    pub fn checked_bits(self, dtype: DType) -> Option<u64> {
-        // Keeps the rounding after the change of mode.
-        let number = match self {
-            Self::Int(value) => Self::Int(black_box(value)),
-            Self::Float(value) => Self::Float(black_box(value)),
-        };
-        Some(match dtype {
-            DType::F64 => number.to_f64().to_bits(),
-            DType::F32 => number.nearest_f32().to_bits().into(),
-            DType::F16 => f16::from_f32(number.odd_f32()).to_bits().into(),
-            DType::BF16 => bf16::from_f32(number.odd_f32()).to_bits().into(),
-            _ => match (number.whole(), dtype.int_range()) {
-                (Some(value), Some((min, max))) if (min..=max).contains(&value) => {
-                    dtype.truncate(value as u64)
-                }
-                _ => return None,
-            },
-        })
-    }
-
-    /// The number that one element's bits stand for.
-    pub fn from_bits(bits: u64, dtype: DType) -> Self {
-        let unused = 64 - dtype.bits();
-        match dtype {
-            DType::F16 => f16::from_bits(bits as u16).into(),
-            DType::BF16 => bf16::from_bits(bits as u16).into(),
-            DType::F32 => f32::from_bits(bits as u32).into(),
-            DType::F64 => f64::from_bits(bits).into(),
-            DType::Bool => Bool(bits as u8).into(),
-            _ if dtype.is_signed_int() => (((bits << unused) as i64) >> unused).into(),
-            _ => dtype.truncate(bits).into(),
-        }
-    }
-
     /// The nearest f64.
     #[inline]
     pub fn to_f64(self) -> f64 {
@@ -68,15 +23,15 @@ impl Scalar {
     }
 
     #[inline]
-    fn whole(self) -> Option<i128> {
+    pub(crate) fn whole<T: TryFrom<i128>>(self) -> Option<T> {
         match self {
-            Self::Int(value) => Some(value),
-            Self::Float(value) => (value.fract() == 0.0).then_some(value as i128),
+            Self::Int(value) => value.try_into().ok(),
+            Self::Float(value) => (value as i128).try_into().ok().filter(|_| value.fract() == 0.0),
         }
     }
 
     #[inline]
-    fn nearest_f32(self) -> f32 {
+    pub(crate) fn nearest_f32(self) -> f32 {
         match self {
             Self::Int(value) => value as f32,
             Self::Float(value) => value as f32,
@@ -84,7 +39,7 @@ impl Scalar {
     }
 
     /// Rounds to the neighbour whose last bit is odd. Rounding that again, to 16 bits, equals rounding once.
-    fn odd_f32(self) -> f32 {
+    pub(crate) fn odd_f32(self) -> f32 {
         let nearest = self.nearest_f32();
         let magnitudes = match self {
             Self::Int(value) => Some(value.unsigned_abs().cmp(&(nearest.abs() as u128))),
@@ -142,59 +97,32 @@ impl fmt::Display for Scalar {
     }
 }
 
-/// Reads `7`, `-1e-5`, `-inf`, `nan`, `true` and `false`. Whole numbers are kept exactly.
-impl FromStr for Scalar {
-    type Err = Error;
+/// A truth value in one byte. Any non-zero byte is true, and kernels write only 0 and 1.
+///
+/// Rust's `bool` would not do: a byte of 2 in one is undefined behaviour, and files and masks hold such bytes.
+#[derive(Clone, Copy, Debug, Default, Eq)]
+#[repr(transparent)]
+pub struct Bool(pub u8);
 
-    fn from_str(text: &str) -> Result<Self> {
-        // The standard parser multiplies floats.
-        let _mode = DefaultFloatMode::enter();
-        match (text.parse::<bool>(), text.parse::<i128>(), text.parse::<f64>()) {
-            (Ok(truth), ..) => Ok(truth.into()),
-            (_, Ok(0), _) if text.starts_with('-') => Ok(Self::Float(-0.0)),
-            (_, Ok(whole), _) => Ok(Self::Int(whole)),
-            (.., Ok(float)) => Ok(Self::Float(float)),
-            _ => Err(Error::unknown_name("number", text, ["7", "-1e-5", "inf", "nan", "true"])),
-        }
+// SAFETY: `Bool` is a transparent `u8`, and the byte 0 is false.
+unsafe impl Zeroable for Bool {}
+// SAFETY: `Bool` is a transparent `u8`, and every byte is one of its values.
+unsafe impl Pod for Bool {}
+
+impl From<bool> for Bool {
+    fn from(value: bool) -> Self {
+        Self(value.into())
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn round(scalar: impl Into<Scalar>, dtype: DType) -> Scalar {
-        Scalar::from_bits(scalar.into().to_bits(dtype).unwrap(), dtype)
+impl From<Bool> for bool {
+    fn from(value: Bool) -> Self {
+        value.0 != 0
     }
+}
 
-    #[test]
-    fn a_number_is_rounded_to_16_bits_once() {
-        let step = 2f64.powi(-10);
-        assert_eq!(round(1.0 + step / 2.0 + 2f64.powi(-40), DType::F16), Scalar::Float(1.0 + step));
-        assert_eq!(round(1.0 + step * 1.5 - 2f64.powi(-40), DType::F16), Scalar::Float(1.0 + step));
-        assert_eq!(round(1.0 + step / 2.0, DType::F16), Scalar::Float(1.0));
-        assert_eq!(round(16_842_753, DType::BF16), Scalar::Float(16_908_288.0));
-        assert_eq!(round(-1e300, DType::BF16), Scalar::Float(f64::NEG_INFINITY));
-        assert_eq!(round(1e-300, DType::BF16), Scalar::Float(0.0));
-    }
-
-    #[test]
-    fn an_integer_dtype_takes_exactly_the_numbers_that_it_holds() {
-        for dtype in DType::ALL {
-            let Some((min, max)) = dtype.int_range() else { continue };
-            for fits in [min, max] {
-                assert_eq!(round(Scalar::Int(fits), dtype), Scalar::Int(fits));
-            }
-            let floats = [0.5, f64::NAN, f64::INFINITY, (max + 1) as f64].map(Scalar::Float);
-            for unfit in floats.into_iter().chain([min - 1, max + 1].map(Scalar::Int)) {
-                assert!(unfit.to_bits(dtype).is_err(), "{unfit} as {dtype}");
-            }
-        }
-    }
-
-    #[test]
-    fn text_keeps_large_integers_and_the_sign_of_zero() {
-        assert_eq!("18446744073709551615".parse::<Scalar>().unwrap(), u64::MAX.into());
-        assert_eq!("-0".parse::<Scalar>().unwrap().to_bits(DType::F32).unwrap(), 1 << 31);
+impl PartialEq for Bool {
+    fn eq(&self, other: &Self) -> bool {
+        bool::from(*self) == bool::from(*other)
     }
 }

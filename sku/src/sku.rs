@@ -18,19 +18,21 @@ pub enum OpCategory {
     Matmul,
     /// The gradients of an elementwise op's operands, given that of its result.
     Gradient,
+    /// Ops and regions that a host has registered, numbered in that order.
+    Custom,
 }
 
 /// The dtypes that a kernel reads and writes. They tell apart ops that share a number: op 0 is add
 /// from f32 to f32, and eq from f32 to bool.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Signature {
-    /// The dtype of every operand.
+    /// The dtype of every operand, or of a named region's first.
     pub input: DType,
-    /// The dtype of the result.
+    /// The dtype of the first result.
     pub output: DType,
 }
 
-/// What a [`Registry`](crate::Registry) finds a SKU by. The fields are those of [`KernelSku`].
+/// What the registry finds a SKU by. The fields are those of [`KernelSku`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[expect(missing_docs, reason = "documented on `KernelSku`")]
 pub struct SkuKey {
@@ -38,16 +40,6 @@ pub struct SkuKey {
     pub op: u16,
     pub dtype: Signature,
     pub device: DeviceId,
-}
-
-impl SkuKey {
-    /// The key as one number, which is quicker to compare.
-    #[inline]
-    pub(crate) fn packed(self) -> u64 {
-        let Self { category, op, dtype: Signature { input, output }, device } = self;
-        let bytes = [output as u8, input as u8, category as u8, device.kind as u8];
-        u64::from(u32::from_be_bytes(bytes)) << 32 | u64::from(op) << 16 | u64::from(device.ordinal)
-    }
 }
 
 /// One precompiled kernel: an op, on a dtype, on a device. It is plain data, so listing loads nothing.
@@ -63,7 +55,7 @@ pub struct KernelSku {
     pub device: DeviceId,
     /// The op's name in snake case, such as `floor_divide`.
     pub name: &'static str,
-    /// How many representable steps a result may lie from the correctly rounded one. 0 is exact.
+    /// How many ulps a result may lie from the correctly rounded one. 0 is exact.
     pub max_ulp: u8,
     /// Whether a subnormal operand or result may become a zero of its sign. Only some wgpu kernels allow that.
     pub may_flush: bool,
@@ -84,7 +76,7 @@ impl fmt::Display for KernelSku {
         write!(f, "{name} {input} -> {output} on {device}, ")?;
         match self.max_ulp {
             0 => write!(f, "exact"),
-            steps => write!(f, "within {steps} ulp"),
+            ulps => write!(f, "within {ulps} ulp"),
         }?;
         f.write_str(if self.may_flush { ", may flush subnormals" } else { "" })
     }

@@ -44,10 +44,9 @@ fn object(sku: &KernelSku) -> Value {
 /// A grid for each category, with a row for each op and a column for each dtype of its operands.
 fn grids(device: &Device, ops: &[OpKind], dtypes: &[DType], out: &mut impl Write) -> Result<()> {
     let header: String = dtypes.iter().map(|dtype| format!("{dtype:>5}")).collect();
-    let category = |op: &OpKind| op.key(DType::F32, device.id()).category;
     let mut count = 0;
-    for ops in ops.chunk_by(|op, next| category(op) == category(next)) {
-        writeln!(out, "{:23}{header}", format!("{:?}", category(&ops[0])))?;
+    for ops in ops.chunk_by(|op, next| op.category() == next.category()) {
+        writeln!(out, "{:23}{header}", format!("{:?}", ops[0].category()))?;
         for &op in ops {
             let bounds: Vec<_> =
                 dtypes.iter().map(|&dtype| device.sku(op, dtype).ok().map(|sku| sku.max_ulp)).collect();

@@ -26,7 +26,7 @@ impl Span {
     }
 }
 
-/// Two axes of a copy or of a sum, and where they start.
+/// Two axes of a copy, and where they start.
 #[derive(Clone, Copy)]
 pub struct Plane {
     pub across: Span,
@@ -36,7 +36,7 @@ pub struct Plane {
 }
 
 /// Calls `work` on each plane of two or more spans, innermost first.
-pub fn each_plane(spans: &[Span], from: *const u8, to: *mut u8, work: &impl Fn(&Plane)) {
+fn each_plane(spans: &[Span], from: *const u8, to: *mut u8, work: &impl Fn(&Plane)) {
     match *spans {
         [across, down] => work(&Plane { across, down, from, to }),
         [ref inner @ .., outer] => (0..outer.extent).for_each(|index| {

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use fearless_simd::SimdBase;
-use skudo_ops::table::Formula;
+use skudo_graph::Formula;
 
 use super::{
     compiled::Blocks,
@@ -70,9 +70,8 @@ impl<S: Level, E: Stored, R: Results<S, E>, F: Formula<Wide<S, E::Lane>, R::Lane
     Blocks<S> for Applied<E, R, F, A, B>
 {
     const LEN: usize = R::BLOCK;
-    const SIZES: [usize; 3] = [size_of::<E>(), size_of::<E>(), R::SIZE];
     // A weight is the same all along a row, but is dense if a region also stores it.
-    const THIRD_SIZE: usize = size_of::<E::Lane>();
+    const SIZES: [usize; 4] = [size_of::<E>(), size_of::<E>(), size_of::<E::Lane>(), R::SIZE];
 
     type Row = (Row<S, E>, Row<S, E>, Wide<S, E::Lane>);
 
@@ -86,8 +85,11 @@ impl<S: Level, E: Stored, R: Results<S, E>, F: Formula<Wide<S, E::Lane>, R::Lane
     unsafe fn compute((a, b, weight): &Self::Row, at: usize) -> [S::u8s; 2] {
         R::block(
             #[inline(always)]
-            // SAFETY: the caller keeps the block within the row.
-            |index| unsafe { F::apply(a.load(at + index), b.load(at + index), *weight) },
+            |index| {
+                // SAFETY: the caller keeps the block within the row.
+                let [result] = unsafe { F::apply([a.load(at + index), b.load(at + index), *weight]) };
+                result
+            },
         )
     }
 }
@@ -97,8 +99,7 @@ pub struct OnThree<E, F>(PhantomData<(E, F)>);
 
 impl<S: Level, E: Stored, F: Formula<Wide<S, E::Lane>>> Blocks<S> for OnThree<E, F> {
     const LEN: usize = lanes::<S, E>();
-    const SIZES: [usize; 3] = [size_of::<E>(); 3];
-    const THIRD_SIZE: usize = size_of::<E>();
+    const SIZES: [usize; 4] = [size_of::<E>(); 4];
 
     type Row = [Row<S, E>; 3];
 
@@ -111,7 +112,7 @@ impl<S: Level, E: Stored, F: Formula<Wide<S, E::Lane>>> Blocks<S> for OnThree<E,
     #[inline(always)]
     unsafe fn compute([a, b, c]: &Self::Row, at: usize) -> [S::u8s; 2] {
         // SAFETY: the caller keeps the block within the row.
-        E::encode(unsafe { F::apply(a.load(at), b.load(at), c.load(at)) })
+        E::encode(unsafe { F::apply([a.load(at), b.load(at), c.load(at)])[0] })
     }
 }
 

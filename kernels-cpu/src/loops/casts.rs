@@ -2,9 +2,8 @@
 
 use std::marker::PhantomData;
 
-use half::{bf16, f16};
-use skudo_ops::{primitives::Lanes, table::Variant};
-use skudo_sku::{Bool, DType};
+use skudo_graph::primitives::Lanes;
+use skudo_sku::{DType, with_element};
 
 use super::{
     InnerLoop,
@@ -21,7 +20,7 @@ type CastRow<S, A> = (*const A, bool, [<S as fearless_simd::Simd>::u8s; 2]);
 
 impl<S: Level, A: Convert, B: Convert> Blocks<S> for Cast<A, B> {
     const LEN: usize = converted_at_once::<S, A, B>();
-    const SIZES: [usize; 3] = [size_of::<A>(), size_of::<A>(), size_of::<B>()];
+    const SIZES: [usize; 4] = [size_of::<A>(), size_of::<A>(), 1, size_of::<B>()];
 
     type Row = CastRow<S, A>;
 
@@ -31,7 +30,7 @@ impl<S: Level, A: Convert, B: Convert> Blocks<S> for Cast<A, B> {
         if a.form == Form::Dense {
             return (start, true, Wide::<S, u8>::of(0).0);
         }
-        if a.form == Form::Widened && matches!((size_of::<A>(), B::DTYPE), (2, DType::F32)) {
+        if a.form == Form::Widened && matches!(B::DTYPE, DType::F32) {
             // SAFETY: a widened row starts with an f32.
             return (start, false, Wide::<S, f32>::of(unsafe { *start.cast() }).bitcast::<u8>().0);
         }
@@ -50,7 +49,7 @@ struct Select<T>(PhantomData<T>);
 
 impl<S: Level, T: Convert + Lane + Stored<Lane = T>> Blocks<S> for Select<T> {
     const LEN: usize = converted_at_once::<S, u8, T>();
-    const SIZES: [usize; 3] = [size_of::<T>(); 3];
+    const SIZES: [usize; 4] = [size_of::<T>(), size_of::<T>(), 1, size_of::<T>()];
 
     type Row = (Row<S, T>, Row<S, T>, CastRow<S, u8>);
 
@@ -70,53 +69,33 @@ impl<S: Level, T: Convert + Lane + Stored<Lane = T>> Blocks<S> for Select<T> {
     }
 }
 
-/// Calls a function that is generic over one more element type.
-macro_rules! with_type {
-    ($dtype:expr => $function:ident::<$($known:ty),*>($($argument:expr),*)) => {
-        match $dtype {
-            DType::F16 => $function::<$($known,)* f16>($($argument),*),
-            DType::BF16 => $function::<$($known,)* bf16>($($argument),*),
-            DType::F32 => $function::<$($known,)* f32>($($argument),*),
-            DType::F64 => $function::<$($known,)* f64>($($argument),*),
-            DType::I8 => $function::<$($known,)* i8>($($argument),*),
-            DType::I16 => $function::<$($known,)* i16>($($argument),*),
-            DType::I32 => $function::<$($known,)* i32>($($argument),*),
-            DType::I64 => $function::<$($known,)* i64>($($argument),*),
-            DType::U8 => $function::<$($known,)* u8>($($argument),*),
-            DType::U16 => $function::<$($known,)* u16>($($argument),*),
-            DType::U32 => $function::<$($known,)* u32>($($argument),*),
-            DType::U64 => $function::<$($known,)* u64>($($argument),*),
-            _ => $function::<$($known,)* Bool>($($argument),*),
-        }
-    };
-}
-
 impl InnerLoop {
-    pub fn cast<S: Level>(variant: Variant) -> Self {
-        fn from<S: Level, A: Convert>(to: DType, variant: Variant) -> InnerLoop {
-            with_type!(to => between::<S, A>(variant))
-        }
-
-        fn between<S: Level, A: Convert, B: Convert>(variant: Variant) -> InnerLoop {
+    pub fn cast<S: Level>(from: DType, to: DType) -> Self {
+        fn between<S: Level, A: Convert, B: Convert>() -> InnerLoop {
             if const { is_plainest(A::DTYPE, B::DTYPE) } {
-                InnerLoop::single::<S, Cast<A, B>>(Some(variant))
+                InnerLoop::single::<S, Cast<A, B>>()
             } else {
                 unreachable!("`plainest` gives no such pair")
             }
         }
 
-        let (source, target) = plainest(variant.dtype, variant.output());
-        with_type!(source => from::<S>(target, variant))
+        fn towards<S: Level, A: Convert>(to: DType) -> InnerLoop {
+            with_element!(to, B => between::<S, A, B>())
+        }
+
+        let (from, to) = plainest(from, to);
+        with_element!(from, A => towards::<S, A>(to))
     }
 
-    /// For elements of 1, 2, 4 and 8 bytes.
-    pub fn selects<S: Level>() -> Vec<Self> {
-        vec![
-            Self::single::<S, Select<u8>>(None),
-            Self::single::<S, Select<u16>>(None),
-            Self::single::<S, Select<u32>>(None),
-            Self::single::<S, Select<u64>>(None),
-        ]
+    /// A choice only moves bits, so each width has one loop.
+    pub fn select<S: Level>(dtype: DType) -> Self {
+        let widths = [
+            Self::single::<S, Select<u8>>,
+            Self::single::<S, Select<u16>>,
+            Self::single::<S, Select<u32>>,
+            Self::single::<S, Select<u64>>,
+        ];
+        widths[dtype.size().ilog2() as usize]()
     }
 }
 

@@ -1,4 +1,4 @@
-//! The loop that is compiled for each SKU, instruction set and form of operands.
+//! The loop that is compiled for each op, instruction set and form of operands.
 //!
 //! It holds a single copy of the formula, with no scalar tail. A row that is not a whole number of blocks
 //! ends with a block that overlaps the one before, and a long row starts with one, to align the rest.
@@ -15,10 +15,8 @@ use crate::simd::{Level, Vectorised, Wide, rarely};
 pub trait Blocks<S: Level> {
     /// Results in a block. They fill one register or two.
     const LEN: usize;
-    /// Bytes in an element of `a`, `b` and the output.
-    const SIZES: [usize; 3];
-    /// Bytes in an element of the third operand, if that can be dense.
-    const THIRD_SIZE: usize = 1;
+    /// Bytes in an element of each input, and then of the result.
+    const SIZES: [usize; 4];
 
     /// The operands of one row.
     type Row;

@@ -1,19 +1,14 @@
-//! A SKU's compiled loops, and the code around them that need not be compiled for each SKU.
+//! An op's compiled loops, and the code around them that need not be compiled for each op.
 
 use std::{mem::MaybeUninit, ptr};
 
 use fearless_simd::SimdBase;
-use skudo_ops::{
-    record::record,
-    table::{Formula, Variant},
-};
-use skudo_sku::OUT;
+use skudo_graph::Formula;
 
 use super::{
     blocks::{Applied, DENSE, EITHER, OnThree, REPEATED, Results},
     compiled::{Blocks, Loop},
-    rows::{Form, Rows},
-    streamed::run_streamed,
+    rows::{Form, RESULT, Rows},
 };
 use crate::simd::{Level, Stored, Wide};
 
@@ -28,70 +23,41 @@ const MAX_BLOCK_BYTES: usize = 512;
 /// A compiled loop, and what its callers need to know of it.
 #[derive(Debug)]
 pub struct InnerLoop {
-    /// A select or a chain has none.
-    pub variant: Option<Variant>,
-    /// Whether a scalar operand is an f32, though the elements are not.
-    pub widens_scalars: bool,
     /// Elements computed at a step.
     pub block: usize,
     /// Bytes in a register.
     register: usize,
-    /// Bytes in an element of `a`, `b` and the output.
-    pub sizes: [usize; 3],
-    /// As [`Blocks::THIRD_SIZE`].
-    pub third_size: usize,
-    /// The time that one result takes, in bytes that a plain addition would move meanwhile.
-    pub effort: usize,
+    /// As [`Blocks::SIZES`].
+    pub sizes: [usize; 4],
     /// For a dense `a` and `b`, for only a dense `a`, and for the rest. Each needs rows of at least one block.
     compiled: [unsafe fn(&Rows); 3],
 }
 
 impl InnerLoop {
-    pub fn new<S: Level, E: Stored, R: Results<S, E>, F: Formula<Wide<S, E::Lane>, R::Lanes>>(
-        variant: Variant,
-    ) -> Self {
+    pub fn new<S: Level, E: Stored, R: Results<S, E>, F: Formula<Wide<S, E::Lane>, R::Lanes>>() -> Self {
         if const { F::OPERANDS == 1 } {
-            Self::single::<S, Applied<E, R, F, EITHER, REPEATED>>(Some(variant))
+            Self::single::<S, Applied<E, R, F, EITHER, REPEATED>>()
         } else {
             // A repeated `a` is rare, so that loop serves either form of `b`.
-            let mut inner = Self::single::<S, Applied<E, R, F, REPEATED, EITHER>>(Some(variant));
+            let mut inner = Self::single::<S, Applied<E, R, F, REPEATED, EITHER>>();
             inner.compiled[0] = S::enter::<Loop<S, Applied<E, R, F, DENSE, DENSE>>>;
             inner.compiled[1] = S::enter::<Loop<S, Applied<E, R, F, DENSE, REPEATED>>>;
             inner
         }
     }
 
-    pub fn ternary<S: Level, E: Stored, F: Formula<Wide<S, E::Lane>>>(variant: Option<Variant>) -> Self {
-        Self::single::<S, OnThree<E, F>>(variant)
+    pub fn ternary<S: Level, E: Stored, F: Formula<Wide<S, E::Lane>>>() -> Self {
+        Self::single::<S, OnThree<E, F>>()
     }
 
     /// One loop for every form of operands.
-    pub(super) fn single<S: Level, B: Blocks<S>>(variant: Option<Variant>) -> Self {
-        Self::describe(variant, B::LEN, S::u8s::LEN, B::SIZES, B::THIRD_SIZE, S::enter::<Loop<S, B>>)
+    pub(super) fn single<S: Level, B: Blocks<S>>() -> Self {
+        Self { block: B::LEN, register: S::u8s::LEN, sizes: B::SIZES, compiled: [S::enter::<Loop<S, B>>; 3] }
     }
 
-    #[inline(never)]
-    fn describe(
-        variant: Option<Variant>,
-        block: usize,
-        register: usize,
-        sizes: [usize; 3],
-        third_size: usize,
-        compiled: unsafe fn(&Rows),
-    ) -> Self {
-        let effort = variant.map_or(3 * sizes[0], |Variant { op, dtype, cost, .. }| match op.operands() {
-            1 if cost == 1 => sizes[0] + sizes[OUT],
-            _ => 3 * dtype.compute().size() * usize::from(cost),
-        });
-        let widens_scalars = variant.is_some_and(|variant| variant.scalar != variant.dtype);
-        Self { variant, widens_scalars, block, register, sizes, third_size, effort, compiled: [compiled; 3] }
-    }
-
-    /// As [`run`](Self::run), for rows that may ask to be streamed. Call `finish_streaming` after those.
     #[inline]
-    pub unsafe fn run_or_stream(&self, rows: &mut Rows) {
-        // SAFETY: the caller's promise.
-        unsafe { if rows.stream { run_streamed(self, rows) } else { self.run(rows) } }
+    pub fn result_size(&self) -> usize {
+        self.sizes[RESULT]
     }
 
     /// # Safety
@@ -117,10 +83,10 @@ impl InnerLoop {
     #[inline(never)]
     unsafe fn run_aligned(&self, rows: &mut Rows) {
         let (start, step, size) = match rows.inputs[..2].iter().find(|input| input.form == Form::Dense) {
-            Some(input) if self.sizes[OUT] < self.sizes[0] && !rows.stream => {
+            Some(input) if self.sizes[RESULT] < self.sizes[0] && !rows.stream => {
                 (input.start.addr(), input.step, self.sizes[0])
             }
-            _ => (rows.out.addr(), rows.out_step, self.sizes[OUT]),
+            _ => (rows.out.addr(), rows.out_step, self.sizes[RESULT]),
         };
         let head = |row: usize| {
             let misaligned = start.wrapping_add_signed(row as isize * step) & (self.register - 1);
@@ -159,11 +125,7 @@ impl InnerLoop {
             let mut padded = Rows { len: self.block, out, ..row };
             // SAFETY: the copies are of one row each, which is shorter than a block.
             unsafe {
-                for (source, (block, size)) in padded.inputs.iter_mut().zip([
-                    (a, self.sizes[0]),
-                    (b, self.sizes[1]),
-                    (third, self.third_size),
-                ]) {
+                for ((source, block), size) in padded.inputs.iter_mut().zip([a, b, third]).zip(self.sizes) {
                     if source.form == Form::Dense {
                         block.write_bytes(0, self.block * size);
                         ptr::copy_nonoverlapping(source.start, block, rows.len * size);
@@ -171,16 +133,8 @@ impl InnerLoop {
                     }
                 }
                 self.compiled_for(rows)(&padded);
-                ptr::copy_nonoverlapping(out, row.out, rows.len * self.sizes[OUT]);
+                ptr::copy_nonoverlapping(out, row.out, rows.len * self.sizes[RESULT]);
             }
         }
-    }
-
-    /// The formula, as the recorder lists it.
-    pub fn source(&self) -> String {
-        self.variant
-            .and_then(|variant| record(variant.op, variant.dtype))
-            .map(|program| program.to_string())
-            .unwrap_or_default()
     }
 }

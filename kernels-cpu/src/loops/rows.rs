@@ -1,18 +1,16 @@
 use std::ops::Range;
 
-use skudo_sku::{
-    MAX_TENSORS, OUT,
-    backend::{Launch, Slot},
-};
+use skudo_graph::backend::Slot;
 
-use super::InnerLoop;
+/// The result's place in a list that follows the three inputs.
+pub const RESULT: usize = 3;
 
 /// The work of one call to an inner loop: `count` rows of `len` results each.
 #[derive(Clone, Copy)]
 pub struct Rows {
     pub count: usize,
     pub len: usize,
-    /// `a`, `b`, and lerp's weight, a mask or a chain's third operand.
+    /// The op's operands. Any that it lacks are not read.
     pub inputs: [Source; 3],
     pub out: *mut u8,
     /// Bytes from one row of results to the next.
@@ -21,16 +19,8 @@ pub struct Rows {
     /// Whether results should bypass the cache.
     pub stream: bool,
     /// How many results of each row come before its aligned blocks. It is less than a block, and 0 unless
-    /// rows have at least two. [`InnerLoop::run`] sets it.
+    /// rows have at least two. `InnerLoop::run` sets it.
     pub head: usize,
-}
-
-/// `count` rows of `len` elements, in any number of inputs and outputs.
-#[derive(Clone, Copy)]
-pub struct Patch<const N: usize> {
-    pub count: usize,
-    pub len: usize,
-    pub operands: [Source; N],
 }
 
 /// Where an operand's rows are.
@@ -56,7 +46,7 @@ pub enum Form {
     Dense,
     /// One element, for every result.
     Repeated,
-    /// One f32, for every result: a scalar beside 16-bit floats.
+    /// One f32, for every result: a scalar beside narrow floats.
     Widened,
 }
 
@@ -88,10 +78,10 @@ impl Source {
         }
     }
 
-    /// As [`of`](Self::of), for every operand of a region.
-    #[inline]
-    pub fn all(slots: &[Slot], form: impl Fn(usize) -> Form, widened: bool) -> [Self; MAX_TENSORS] {
-        let mut sources = [Self::UNUSED; MAX_TENSORS];
+    /// As [`of`](Self::of), for every operand of a launch.
+    #[inline(always)]
+    pub fn all<const N: usize>(slots: &[Slot], form: impl Fn(usize) -> Form, widened: bool) -> [Self; N] {
+        let mut sources = [Self::UNUSED; N];
         for (operand, (source, slot)) in sources.iter_mut().zip(slots).enumerate() {
             *source = Self::of(slot, form(operand), widened);
         }
@@ -112,23 +102,6 @@ impl Source {
     }
 }
 
-impl Patch<3> {
-    /// A SKU's launch as a single row. Numbers are read from `launch`, which must outlive the patch.
-    #[inline]
-    pub fn of(launch: &Launch<'_>, inner: &InnerLoop, forms: [Form; 2]) -> Self {
-        let [a, b, out] = [&launch.operands[0], &launch.operands[1], &launch.operands[OUT]];
-        let input = |slot, form| Source::of(slot, form, inner.widens_scalars);
-        let operands = [input(a, forms[0]), input(b, forms[1]), Source::of(out, Form::Dense, false)];
-        Self { count: 1, len: launch.len, operands }
-    }
-
-    #[inline]
-    pub fn rows(&self, weight: &u64, stream: bool) -> Rows {
-        let Self { count, len, operands: [a, b, out] } = *self;
-        Rows::new([count, len], [a, b, Source::number(weight)], out, stream)
-    }
-}
-
 impl Rows {
     #[inline(always)]
     pub fn new([count, len]: [usize; 2], inputs: [Source; 3], out: Source, stream: bool) -> Self {
@@ -144,15 +117,9 @@ impl Rows {
 
     /// These results of every row.
     #[inline]
-    pub fn columns(&self, Range { start, end }: Range<usize>, inner: &InnerLoop) -> Self {
-        let ([a, b, third], sizes) = (self.inputs, inner.sizes);
-        let inputs =
-            [a.column(start, sizes[0]), b.column(start, sizes[1]), third.column(start, inner.third_size)];
-        Self { len: end - start, inputs, out: self.out.wrapping_add(start * sizes[OUT]), ..*self }
-    }
-
-    /// Whether results overwrite an operand. Their cache lines are then read anyway, so streaming saves nothing.
-    pub fn in_place(&self) -> bool {
-        self.inputs.iter().any(|input| input.start == self.out)
+    pub fn columns(&self, Range { start, end }: Range<usize>, sizes: [usize; 4]) -> Self {
+        let [a, b, third] = self.inputs;
+        let inputs = [a.column(start, sizes[0]), b.column(start, sizes[1]), third.column(start, sizes[2])];
+        Self { len: end - start, inputs, out: self.out.wrapping_add(start * sizes[RESULT]), ..*self }
     }
 }

@@ -1,10 +1,8 @@
 //! Runs that outgrow the cache. Their results bypass it, which saves reading each line before writing it.
 
-use skudo_sku::OUT;
-
 use super::{
     InnerLoop,
-    rows::{Form, Rows},
+    rows::{Form, RESULT, Rows},
 };
 use crate::cache::{CACHE_LINE, prefetch};
 
@@ -12,14 +10,19 @@ use crate::cache::{CACHE_LINE, prefetch};
 const SHORT_ROW_BYTES: usize = 1024;
 const ROWS_AHEAD: usize = 4;
 
+impl InnerLoop {
+    /// As [`run`](Self::run), for rows that may ask to be streamed. Call `finish_streaming` after those.
+    #[inline]
+    pub unsafe fn run_or_stream(&self, rows: &mut Rows) {
+        // SAFETY: the caller's promise.
+        unsafe { if rows.stream { run_streamed(self, rows) } else { self.run(rows) } }
+    }
+}
+
 /// A line that gets both a streamed and a plain store is many times slower than either. So only the whole
 /// lines in the middle of each row are streamed.
-///
-/// # Safety
-///
-/// As [`InnerLoop::run`]. Call `finish_streaming` afterwards.
-pub unsafe fn run_streamed(inner: &InnerLoop, rows: &Rows) {
-    let (size, row_bytes) = (inner.sizes[OUT], rows.len * inner.sizes[0]);
+unsafe fn run_streamed(inner: &InnerLoop, rows: &Rows) {
+    let (size, row_bytes) = (inner.sizes[RESULT], rows.len * inner.sizes[0]);
     // Both are powers of two, so this is a whole number of each.
     let unit = inner.block.max(CACHE_LINE / size);
     // An edge shorter than a block would have to be padded.
@@ -50,7 +53,7 @@ pub unsafe fn run_streamed(inner: &InnerLoop, rows: &Rows) {
         for (columns, stream) in [(0..start, false), (start..end, true), (end..row.len, false)] {
             if !columns.is_empty() {
                 // SAFETY: the three parts make up the row.
-                unsafe { inner.run(&mut Rows { stream, ..row.columns(columns, inner) }) };
+                unsafe { inner.run(&mut Rows { stream, ..row.columns(columns, inner.sizes) }) };
             }
         }
     }
@@ -58,8 +61,6 @@ pub unsafe fn run_streamed(inner: &InnerLoop, rows: &Rows) {
 
 #[cfg(test)]
 mod tests {
-    use skudo_sku::DType;
-
     use super::*;
     use crate::{Isa, catalog::Catalog, loops::rows::Source, simd::finish_streaming};
 
@@ -68,11 +69,10 @@ mod tests {
     fn streaming_writes_what_plain_stores_do_at_any_alignment() {
         let operands: Vec<u64> =
             (0..6000u64).map(|i| i.wrapping_mul(0x9e37_79b9_7f4a_7c15) & !(1 << 62)).collect();
-        let loops = Isa::ALL.into_iter().flat_map(|isa| &Catalog::within(isa).1.loops);
-        for inner in loops.filter(|inner| {
-            let variant = inner.variant.unwrap();
-            ["bitwise_xor", "lt", "cast"].contains(&variant.op.name()) || variant.output() == DType::BF16
-        }) {
+        let ops =
+            skudo_ops::ops().iter().filter(|op| ["bitwise_xor", "lt", "cast", "add"].contains(&op.name));
+        for (op, isa) in ops.flat_map(|op| Isa::ALL.map(|isa| (op, isa))) {
+            let inner = Catalog::within(isa).1.inner_loop(op);
             for (len, offset) in [(5, 0), (300, 1), (777, 3), (1024, 0), (1100, 17), (1100, 63)] {
                 let source = |start: usize| Source {
                     start: operands[start..].as_ptr().cast(),
@@ -85,9 +85,8 @@ mod tests {
                         count: 3,
                         len,
                         inputs: [source(0), source(2001), Source::UNUSED],
-                        out: out.as_mut_ptr().cast::<u8>().wrapping_add(offset * inner.sizes[OUT]),
-                        out_step: 1111 * inner.sizes[OUT] as isize,
-
+                        out: out.as_mut_ptr().cast::<u8>().wrapping_add(offset * inner.sizes[RESULT]),
+                        out_step: 1111 * inner.sizes[RESULT] as isize,
                         stream,
                         head: 0,
                     };
@@ -96,7 +95,7 @@ mod tests {
                     finish_streaming();
                     out
                 });
-                assert!(results[0] == results[1], "{:?}: {len} results at offset {offset}", inner.variant);
+                assert!(results[0] == results[1], "{op:?}: {len} results at offset {offset}");
             }
         }
     }

@@ -1,10 +1,8 @@
-//! Decides, once for a plan, how a nest is cut into tiles and how each operand reaches the inner loops.
+//! Decides, once for a plan, how parallel axes are cut into tiles and how each operand reaches the inner loops.
 
-use std::fmt::Display;
+use skudo_sku::{Axis, MAX_RANK, operand_name};
 
-use skudo_sku::{Axis, LoopNest, MAX_RANK};
-
-use super::Form;
+use super::rows::Form;
 use crate::{
     cache::{self, CACHE_LINE},
     copy::Copier,
@@ -24,11 +22,24 @@ const REGION_TILE_BYTES: usize = 128 << 10;
 pub struct Geometry<const N: usize> {
     /// Bytes in an element of each operand.
     pub sizes: [usize; N],
+    pub inputs: usize,
+    pub operands: usize,
     /// The fewest elements that the work takes at full speed.
     pub block: usize,
-    /// An output that is added up along the axes where it does not move.
-    pub summed: Option<usize>,
+    /// An operand that must arrive as adjacent elements, even where it repeats one.
+    pub dense: Option<usize>,
+    /// An output that stays in scratch memory.
+    pub scratch: Option<usize>,
     pub copier: Copier,
+}
+
+impl<const N: usize> Geometry<N> {
+    #[inline]
+    pub fn new(sizes: &[usize], inputs: usize, block: usize, copier: Copier) -> Self {
+        let (operands, sizes) =
+            (sizes.len(), std::array::from_fn(|operand| *sizes.get(operand).unwrap_or(&0)));
+        Self { sizes, inputs, operands, block, dense: None, scratch: None, copier }
+    }
 }
 
 /// One axis, and the length of a tile along it.
@@ -40,17 +51,6 @@ pub struct Cut<const N: usize> {
     pub tiles: usize,
     /// Bytes that each operand moves at a step.
     pub steps: [isize; N],
-}
-
-impl<const N: usize> Cut<N> {
-    /// Takes this axis's digit off a tile's number.
-    #[inline]
-    pub fn take_place(&self, number: &mut usize) -> usize {
-        let place;
-        (*number, place) =
-            if *number < self.tiles { (0, *number) } else { (*number / self.tiles, *number % self.tiles) };
-        place
-    }
 }
 
 /// How an operand meets the inner loops within a tile.
@@ -67,7 +67,6 @@ pub enum Access {
 #[derive(Debug)]
 pub struct Tiling<const N: usize> {
     pub geometry: Geometry<N>,
-    pub(super) inputs: usize,
     rank: usize,
     cuts: [Cut<N>; MAX_RANK],
     pub tiles: usize,
@@ -82,22 +81,50 @@ pub struct Tiling<const N: usize> {
 
 impl<const N: usize> Tiling<N> {
     #[inline]
-    pub fn new(geometry: Geometry<N>, nest: &LoopNest<N>) -> Self {
+    pub fn new(geometry: Geometry<N>, parallel: &[Axis]) -> Self {
         let mut axes = [Axis::UNIT; MAX_RANK];
-        axes[..nest.axes().len()].copy_from_slice(nest.axes());
-        let axes = &mut axes[..nest.axes().len().max(2)];
-        let planner = Planner {
-            geometry,
-            inputs: nest.inputs(),
-            widest: geometry.sizes.into_iter().fold(1, usize::max),
-        };
-        let shape =
-            if planner.has_short_rows(nest) { planner.short_rows(axes) } else { planner.long_rows(axes) };
+        axes.iter_mut().zip(parallel).for_each(|(own, axis)| *own = narrowed(axis));
+        let (axes, planner) = (&mut axes[..parallel.len().max(2)], Planner::new(geometry));
+        let has_short_rows = parallel.len() > 1 && planner.has_short_rows(&axes[0], &axes[1]);
+        let shape = if has_short_rows { planner.short_rows(axes) } else { planner.long_rows(axes) };
+        Self::of_shape(&planner, axes, shape)
+    }
 
+    /// The most elements that a tile of a plane may have, as a power of two. Its rows are `joined` into one, or not.
+    pub fn room(geometry: Geometry<N>, plane: [Axis; 2], joined: bool) -> usize {
+        let (planner, plane) = (Planner::new(geometry), plane.each_ref().map(narrowed));
+        let row = &plane[..1 + usize::from(joined)];
+        match (0..N).filter(|&operand| planner.direct_access(row, operand).is_none()).count() {
+            0 => REGION_TILE_BYTES / planner.widest,
+            copies => power_of_two_within(planner.room(2 * SMALL_COPY_BYTES, copies)),
+        }
+    }
+
+    /// For a caller that makes its own tiles, of at most so many `elements` in rows of at most `len`.
+    pub fn of_plane(
+        geometry: Geometry<N>,
+        plane: [Axis; 2],
+        joined: bool,
+        len: usize,
+        elements: usize,
+    ) -> Self {
+        let shape = TileShape {
+            tile: [1; _],
+            joined: 1 + usize::from(joined),
+            pitch: len,
+            copied_elements: elements,
+        };
+        Self::of_shape(&Planner::new(geometry), &plane.each_ref().map(narrowed), shape)
+    }
+
+    #[inline]
+    fn of_shape(planner: &Planner<N>, axes: &[Axis<N>], shape: TileShape) -> Self {
+        let geometry = planner.geometry;
         let mut cuts = [Cut { extent: 1, tile: 1, tiles: 1, steps: [0; N] }; MAX_RANK];
-        for ((cut, axis), tile) in cuts.iter_mut().zip(&*axes).zip(shape.tile) {
-            let steps =
-                std::array::from_fn(|operand| axis.strides[operand] * geometry.sizes[operand] as isize);
+        for ((cut, axis), tile) in cuts.iter_mut().zip(axes).zip(shape.tile) {
+            let steps = std::array::from_fn(|operand| {
+                axis.strides[operand].wrapping_mul(geometry.sizes[operand] as isize)
+            });
             let tiles = if tile == axis.extent { 1 } else { axis.extent.div_ceil(tile) };
             *cut = Cut { extent: axis.extent, tile, tiles, steps };
         }
@@ -116,9 +143,8 @@ impl<const N: usize> Tiling<N> {
         };
         Self {
             geometry,
-            inputs: nest.inputs(),
             rank: axes.len(),
-            tiles: cuts[..axes.len()].iter().map(|cut| cut.tiles).product(),
+            tiles: cuts[..axes.len()].iter().fold(1, |tiles, cut| cut.tiles.saturating_mul(tiles)),
             cuts,
             joined: shape.joined,
             access,
@@ -143,17 +169,28 @@ impl<const N: usize> Tiling<N> {
     /// Whether an output's results should bypass the cache, unless they are in place.
     #[inline]
     pub fn streams(&self, output: usize) -> bool {
-        self.outgrows_cache && self.access[output] == Access::Dense
+        self.outgrows_cache && self.is_dense(output)
+    }
+
+    /// Whether an operand is used in place, as rows of adjacent elements.
+    #[inline]
+    pub fn is_dense(&self, operand: usize) -> bool {
+        self.access[operand] == Access::Dense
+    }
+
+    /// Whether a tile is a single row, with no gap between the rows of its axes.
+    #[inline]
+    pub fn joins_rows(&self) -> bool {
+        self.joined > 1
     }
 
     /// What a reader would call these loops.
-    pub fn describe(&self, names: impl Iterator<Item = (usize, impl Display)>) -> String {
+    pub fn describe(&self) -> String {
         let [across, down] = [self.cuts[0], self.cuts[1]];
         let mut parts = vec![if self.joined > 1 { "short rows" } else { "rows" }.to_owned()];
-        for (operand, name) in names {
+        for operand in 0..self.geometry.operands {
             let unit = self.geometry.sizes[operand] as isize;
             let how = match (self.access[operand], across.steps[operand], down.steps[operand]) {
-                _ if self.geometry.summed == Some(operand) => "summed",
                 _ if self.cuts().iter().all(|cut| cut.steps[operand] == 0) => "scalar",
                 (_, 0, _) => "column broadcast",
                 (_, step, 0) if step == unit && down.extent > 1 => "row broadcast",
@@ -162,7 +199,7 @@ impl<const N: usize> Tiling<N> {
                 (_, step, _) if step == -unit => "reversed",
                 _ => "strided",
             };
-            parts.push(format!("{how} {name}"));
+            parts.push(format!("{how} {}", operand_name(operand, self.geometry.inputs)));
         }
         let tile: Vec<_> = self.cuts().iter().rev().map(|cut| cut.tile).collect();
         format!("{}; tiles of {tile:?}", parts.join(", "))
@@ -171,12 +208,11 @@ impl<const N: usize> Tiling<N> {
 
 struct Planner<const N: usize> {
     geometry: Geometry<N>,
-    inputs: usize,
     /// The size of the widest element.
     widest: usize,
 }
 
-struct Shape {
+struct TileShape {
     tile: [usize; MAX_RANK],
     joined: usize,
     pitch: usize,
@@ -185,10 +221,15 @@ struct Shape {
 }
 
 impl<const N: usize> Planner<N> {
+    #[inline]
+    fn new(geometry: Geometry<N>) -> Self {
+        Self { geometry, widest: geometry.sizes.into_iter().fold(1, usize::max) }
+    }
+
     /// Rows under a block must be joined. Rows of a few blocks gain from it too, if that copies nothing more
     /// than a repeated row, which is copied only once.
-    fn has_short_rows(&self, nest: &LoopNest<N>) -> bool {
-        let ([across, down, ..], block) = (nest.axes(), self.geometry.block) else { return false };
+    fn has_short_rows(&self, across: &Axis<N>, down: &Axis<N>) -> bool {
+        let block = self.geometry.block;
         let joins_freely = |operand| {
             across.continues_into(down, operand)
                 || down.strides[operand] == 0
@@ -199,9 +240,9 @@ impl<const N: usize> Planner<N> {
     }
 
     /// A tile is one row, made of whole inner axes and a part of the next.
-    fn short_rows(&self, axes: &[Axis<N>]) -> Shape {
-        let room = self.room(SMALL_COPY_BYTES, N);
-        let mut shape = Shape { tile: [1; MAX_RANK], joined: 0, pitch: 0, copied_elements: 1 };
+    fn short_rows(&self, axes: &[Axis<N>]) -> TileShape {
+        let room = self.room(SMALL_COPY_BYTES, self.geometry.operands);
+        let mut shape = TileShape { tile: [1; MAX_RANK], joined: 0, pitch: 0, copied_elements: 1 };
         for axis in axes {
             let fits = room / shape.copied_elements;
             // A multiple of 16 rows tends to keep every tile as aligned as the first.
@@ -217,13 +258,13 @@ impl<const N: usize> Planner<N> {
     }
 
     /// A tile is a rectangle. Its rows are counted along the axis in which a transposed operand is dense.
-    fn long_rows(&self, axes: &mut [Axis<N>]) -> Shape {
+    fn long_rows(&self, axes: &mut [Axis<N>]) -> TileShape {
         let Self { widest: size, geometry: Geometry { block, .. }, .. } = *self;
         let is_copied = |operand: &usize| self.direct_access(&axes[..1], *operand).is_none();
         let copies = (0..N).filter(is_copied).count();
         let dense_axis =
             |operand: usize| axes.iter().skip(1).position(|axis| axis.strides[operand].abs() == 1);
-        let transposed = (0..self.inputs).filter(is_copied).find_map(dense_axis);
+        let transposed = (0..self.geometry.inputs).filter(is_copied).find_map(dense_axis);
         if let Some(after_first) = transposed {
             axes[1..=after_first + 1].rotate_right(1);
         }
@@ -235,7 +276,6 @@ impl<const N: usize> Planner<N> {
             (bytes / 32).clamp(DIRECT_TILE_BYTES, if N > 3 { REGION_TILE_BYTES } else { DIRECT_TILE_BYTES });
         let (room, least_rows, padding) = match (copies, transposed) {
             (0, _) => (direct_bytes / size, 1, 0),
-            (_, None) if self.geometry.summed.is_some() => (self.room(direct_bytes, copies), 1, 0),
             (_, None) => (self.room(SMALL_COPY_BYTES, copies), 1, 0),
             _ => {
                 // A spare cache line between a copy's rows spreads them over the cache's sets.
@@ -250,7 +290,7 @@ impl<const N: usize> Planner<N> {
             if axes[1].extent * pitch <= room { axes[1].extent } else { power_of_two_within(room / pitch) };
         let mut tile = [1; MAX_RANK];
         (tile[0], tile[1]) = (len, count);
-        Shape { tile, joined: 1, pitch, copied_elements: pitch * count }
+        TileShape { tile, joined: 1, pitch, copied_elements: pitch * count }
     }
 
     /// The elements that each of some copies may have, if it wants this many bytes.
@@ -262,12 +302,17 @@ impl<const N: usize> Planner<N> {
     fn direct_access(&self, row: &[Axis<N>], operand: usize) -> Option<Access> {
         let unbroken = row.windows(2).all(|pair| pair[0].continues_into(&pair[1], operand));
         match row[0].strides[operand] {
-            _ if self.geometry.summed == Some(operand) => None,
-            0 if unbroken => Some(Access::Repeated),
+            _ if self.geometry.scratch == Some(operand) => None,
+            0 if unbroken && self.geometry.dense != Some(operand) => Some(Access::Repeated),
             1 if unbroken => Some(Access::Dense),
             _ => None,
         }
     }
+}
+
+#[inline]
+fn narrowed<const N: usize>(axis: &Axis) -> Axis<N> {
+    Axis { extent: axis.extent, strides: std::array::from_fn(|operand| axis.strides[operand]) }
 }
 
 /// The length, at most `limit`, that cuts `extent` into parts of nearly equal size and whole blocks.

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use skudo_sku::{Axis, MatmulNest};
+use skudo_sku::{MatmulAxis, MatmulSpace};
 
 use super::{
     routines::{Routine, Routines},
@@ -47,14 +47,14 @@ pub struct Blocking {
 
 impl Blocking {
     /// The cheapest of the methods.
-    pub fn best(routines: &Routines, nest: &MatmulNest, threads: usize) -> Self {
-        let [m, n, k] = extents(nest);
-        let one_by_one = Self::whole(nest, Method::OneByOne, routines.one_by_one, m * n * (2.0 * k + 6.0));
-        if nest.depth.extent == 0 || nest.elements() == 0 {
+    pub fn best(routines: &Routines, space: &MatmulSpace, threads: usize) -> Self {
+        let [m, n, k] = extents(space);
+        let one_by_one = Self::whole(space, Method::OneByOne, routines.one_by_one, m * n * (2.0 * k + 6.0));
+        if space.depth.extent == 0 || space.elements() == 0 {
             return one_by_one;
         }
-        let blocked = [Self::tiles(routines, nest, threads), Self::dots(routines, nest)];
-        let others = [Self::shallow(routines, nest), Self::unrolled(routines, nest)]
+        let blocked = [Self::tiles(routines, space, threads), Self::dots(routines, space)];
+        let others = [Self::shallow(routines, space), Self::unrolled(routines, space)]
             .into_iter()
             .flatten()
             .chain(blocked);
@@ -62,16 +62,16 @@ impl Blocking {
     }
 
     /// A single block, read in place.
-    fn whole(nest: &MatmulNest, method: Method, routine: Routine, cost: f32) -> Self {
-        let (columns, depth) = (nest.columns.extent.max(1), nest.depth.extent.max(1));
+    fn whole(space: &MatmulSpace, method: Method, routine: Routine, cost: f32) -> Self {
+        let (columns, depth) = (space.columns.extent.max(1), space.depth.extent.max(1));
         Self { method, routine, columns, depth, packs_a: false, packs_b: false, cost }
     }
 
-    fn unrolled(routines: &Routines, nest: &MatmulNest) -> Option<Self> {
-        let ([m, n, k], columns, depth) = (extents(nest), nest.columns.extent, nest.depth.extent);
+    fn unrolled(routines: &Routines, space: &MatmulSpace) -> Option<Self> {
+        let ([m, n, k], columns, depth) = (extents(space), space.columns.extent, space.depth.extent);
         (columns.max(depth) <= MOST_UNROLLED).then(|| {
             Self::whole(
-                nest,
+                space,
                 Method::Unrolled,
                 (routines.unrolled_for)(depth, columns),
                 (m + 1.0) * n * (k + 0.5),
@@ -79,18 +79,18 @@ impl Blocking {
         })
     }
 
-    fn shallow(routines: &Routines, nest: &MatmulNest) -> Option<Self> {
-        let (MatmulNest { columns, depth, .. }, [m, _, k]) = (nest, extents(nest));
+    fn shallow(routines: &Routines, space: &MatmulSpace) -> Option<Self> {
+        let (MatmulSpace { columns, depth, .. }, [m, _, k]) = (space, extents(space));
         let routine = *routines.shallow?.get(depth.extent - 1)?;
         let is_dense = is_dense(depth, 0) && is_dense(columns, 1) && is_dense(columns, 2);
         let cost = (m + 1.0) * (k + 2.0 * routines.spread as f32);
         (is_dense && columns.extent <= routines.lanes)
-            .then(|| Self::whole(nest, Method::Shallow, routine, cost))
+            .then(|| Self::whole(space, Method::Shallow, routine, cost))
     }
 
-    fn tiles(routines: &Routines, nest: &MatmulNest, threads: usize) -> Self {
-        let (&Routines { size, lanes, group, spread, masks, .. }, MatmulNest { rows, columns, depth, .. }) =
-            (routines, nest);
+    fn tiles(routines: &Routines, space: &MatmulSpace, threads: usize) -> Self {
+        let (&Routines { size, lanes, group, spread, masks, .. }, MatmulSpace { rows, columns, depth, .. }) =
+            (routines, space);
         let span = |operand: usize| depth.strides[operand].unsigned_abs().saturating_mul(depth.extent * size);
         let readable = is_dense(columns, 1) && (masks || columns.extent.is_multiple_of(lanes));
         let packs_b = !readable || (rows.extent > FEW_ROWS && span(1) > B_BYTES);
@@ -104,7 +104,7 @@ impl Blocking {
             (B_BYTES / size / depth.extent / panel).max(1) * panel
         } else {
             let a_thread =
-                if nest.matrices() < threads { columns.extent.div_ceil(threads) } else { columns.extent };
+                if space.matrices() < threads { columns.extent.div_ceil(threads) } else { columns.extent };
             a_thread.next_multiple_of(panel).min(2048 / size)
         };
         let block_columns = widest.min(columns.extent);
@@ -112,7 +112,7 @@ impl Blocking {
         let block_depth =
             even_part(depth.extent, if packs_a { deepest.min(A_ROW_BYTES / size) } else { deepest });
 
-        let ([m, n, k], registers) = (extents(nest), columns.extent.div_ceil(lanes) as f32);
+        let ([m, n, k], registers) = (extents(space), columns.extent.div_ceil(lanes) as f32);
         let terms_at_once = if packs_a || is_dense(depth, 0) { group } else { 1 };
         let steps = (depth.extent / terms_at_once + depth.extent % terms_at_once) as f32;
         let ragged = if masks { 0 } else { columns.extent % lanes };
@@ -138,15 +138,15 @@ impl Blocking {
         }
     }
 
-    fn dots(routines: &Routines, nest: &MatmulNest) -> Self {
-        let (&Routines { size, lanes, group, spread, masks, .. }, MatmulNest { rows, columns, depth, .. }) =
-            (routines, nest);
+    fn dots(routines: &Routines, space: &MatmulSpace) -> Self {
+        let (&Routines { size, lanes, group, spread, masks, .. }, MatmulSpace { rows, columns, depth, .. }) =
+            (routines, space);
         let (packs_a, packs_b) = (!is_dense(depth, 0), !is_dense(depth, 1));
         let block_columns = columns.extent.min(16);
         let deepest = if packs_a { A_ROW_BYTES } else { B_BYTES / block_columns.next_power_of_two() } / size;
         let block_depth = deepest.min(depth.extent);
 
-        let [m, n, k] = extents(nest);
+        let [m, n, k] = extents(space);
         let steps = depth.extent.div_ceil(lanes) as f32 * (spread / group) as f32;
         let ragged = if masks || depth.extent.is_multiple_of(lanes) { 0.0 } else { 40.0 };
         let row_count = m + (rows.extent % TILE_ROWS) as f32;
@@ -185,11 +185,11 @@ impl fmt::Display for Blocking {
     }
 }
 
-fn extents(nest: &MatmulNest) -> [f32; 3] {
-    [nest.rows, nest.columns, nest.depth].map(|axis| axis.extent as f32)
+fn extents(space: &MatmulSpace) -> [f32; 3] {
+    [space.rows, space.columns, space.depth].map(|axis| axis.extent as f32)
 }
 
-fn is_dense(axis: &Axis, operand: usize) -> bool {
+fn is_dense(axis: &MatmulAxis, operand: usize) -> bool {
     axis.extent == 1 || axis.strides[operand] == 1
 }
 
@@ -199,7 +199,7 @@ fn even_part(extent: usize, most: usize) -> usize {
 }
 
 /// The cost of copying an operand so that it is dense along `across`.
-fn packing_cost(size: usize, operand: usize, down: &Axis, across: &Axis) -> f32 {
+fn packing_cost(size: usize, operand: usize, down: &MatmulAxis, across: &MatmulAxis) -> f32 {
     let fills_squares = down.extent.min(across.extent) * size >= 16;
     let each = match (is_dense(across, operand), is_dense(down, operand) && fills_squares) {
         (true, _) => size as f32 / 8.0,

@@ -21,17 +21,21 @@ mod vnni;
 
 use std::ptr;
 
-use skudo_sku::{
-    DType, MatmulNest, OUT, Result,
-    backend::{Kernel, Launch, Slot},
-};
+use skudo_graph::backend::{Kernel, Launch, Slot};
+use skudo_sku::{DType, MatmulSpace, OUT, Result};
 
 use self::{product::Product, routines::Routines};
 use crate::{Isa, copy::Copier};
 
-/// The kernel for this nest.
-pub fn choose(isa: Isa, dtype: DType, nest: &MatmulNest, copier: Copier, threads: usize) -> Box<dyn Kernel> {
-    Box::new(Product::new(&Routines::within(isa, dtype.size()), nest, copier, threads))
+/// The kernel for this space.
+pub fn choose(
+    isa: Isa,
+    dtype: DType,
+    space: &MatmulSpace,
+    copier: Copier,
+    threads: usize,
+) -> Box<dyn Kernel> {
+    Box::new(Product::new(&Routines::within(isa, dtype.size()), space, copier, threads))
 }
 
 impl Kernel for Product {

@@ -2,7 +2,7 @@
 
 use std::{fmt, mem::MaybeUninit, ops::Range};
 
-use skudo_sku::{Axis, MatmulNest};
+use skudo_sku::{MatmulAxis, MatmulSpace};
 
 use super::{
     block::{Block, Matrix},
@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     copy::{Copier, Span},
-    crew,
+    pool,
 };
 
 /// The most rows that meet one block of `b` before the next does, so that their sums stay in the second cache.
@@ -26,15 +26,15 @@ pub struct Product {
     lanes: usize,
     /// Whether the routine reads whole registers past the end of a row of `b`.
     reads_padding: bool,
-    /// Whether `nest` is the transposed product, in which `a` and `b` have changed places.
+    /// Whether `space` is the transposed product, in which `a` and `b` have changed places.
     swapped: bool,
-    nest: MatmulNest,
+    space: MatmulSpace,
     blocking: Blocking,
     /// A piece has this many rows of one block of columns.
     piece_rows: usize,
     /// Whether a piece is one whole product, and one block that is read in place.
     is_small: bool,
-    effort: usize,
+    cost: usize,
     threads: usize,
 }
 
@@ -51,45 +51,45 @@ struct Scratch {
 }
 
 impl Product {
-    pub fn new(routines: &Routines, nest: &MatmulNest, copier: Copier, threads: usize) -> Self {
+    pub fn new(routines: &Routines, space: &MatmulSpace, copier: Copier, threads: usize) -> Self {
         let [straight, turned] =
-            [*nest, nest.transposed()].map(|nest| (nest, Blocking::best(routines, &nest, threads)));
+            [*space, space.transposed()].map(|space| (space, Blocking::best(routines, &space, threads)));
         let swapped = turned.1.cost < straight.1.cost;
-        let (nest, blocking) = if swapped { turned } else { straight };
+        let (space, blocking) = if swapped { turned } else { straight };
         let Blocking { method, columns, depth, packs_a, packs_b, cost, .. } = blocking;
-        let is_one_block = columns >= nest.columns.extent && depth >= nest.depth.extent;
+        let is_one_block = columns >= space.columns.extent && depth >= space.depth.extent;
         let is_small = cost < SMALL_COST && is_one_block && !packs_a && !packs_b;
-        let effort = (16.0 * cost * nest.matrices() as f32) as usize;
+        let cost = (16.0 * cost * space.matrices() as f32) as usize;
         Self {
             copier,
             size: routines.size,
             lanes: routines.lanes,
             reads_padding: method == Method::Tiles && !routines.masks,
             swapped,
-            nest,
+            space,
             blocking,
             piece_rows: if is_small {
-                nest.rows.extent.max(1)
+                space.rows.extent.max(1)
             } else if packs_b {
                 32
             } else {
                 8
             },
             is_small,
-            effort,
-            threads: crew::threads_for(effort, threads),
+            cost,
+            threads: pool::threads_for(cost, threads),
         }
     }
 
     /// # Safety
     ///
-    /// Every element that the nest reaches from these starts is aligned, and readable or writable. The output
+    /// Every element that the space reaches from these starts is aligned, and readable or writable. The output
     /// overlaps neither itself nor an operand.
     pub unsafe fn run(&self, [a, b, out]: [*mut u8; 3], serial: bool) {
         let starts = &Starts(if self.swapped { [b, a, out] } else { [a, b, out] });
-        let pieces = self.nest.matrices() * self.pieces().iter().product::<usize>();
+        let pieces = self.space.matrices() * self.pieces().iter().product::<usize>();
         // SAFETY: the caller's promise, and each piece is done once.
-        crew::share_forwards(pieces, self.effort, if serial { 1 } else { self.threads }, &|pieces| unsafe {
+        pool::share_forwards(pieces, self.cost, if serial { 1 } else { self.threads }, &|pieces| unsafe {
             if self.is_small { self.run_small(starts, pieces) } else { self.run_blocked(starts, pieces) }
         });
     }
@@ -97,13 +97,13 @@ impl Product {
     /// How many pieces one product has, down and across.
     fn pieces(&self) -> [usize; 2] {
         [
-            self.nest.rows.extent.div_ceil(self.piece_rows),
-            self.nest.columns.extent.div_ceil(self.blocking.columns),
+            self.space.rows.extent.div_ceil(self.piece_rows),
+            self.space.columns.extent.div_ceil(self.blocking.columns),
         ]
     }
 
     unsafe fn run_small(&self, starts: &Starts, mut products: Range<usize>) {
-        let inner = self.nest.batch().first().unwrap_or(&Axis::UNIT);
+        let inner = self.space.batch().first().unwrap_or(&MatmulAxis::UNIT);
         while !products.is_empty() {
             let repeats = products.len().min(inner.extent - products.start % inner.extent);
             let steps = inner.strides.map(|stride| stride * self.size as isize);
@@ -188,17 +188,18 @@ impl Product {
 
     /// One product of the batch, as a single block.
     fn whole(&self, starts: &Starts, mut product: usize) -> Block {
-        let (MatmulNest { rows, columns, depth, .. }, size) = (&self.nest, self.size as isize);
+        let (MatmulSpace { rows, columns, depth, .. }, size) = (&self.space, self.size as isize);
         // An axis of one element counts as dense, as it does in the blocking.
-        let bytes =
-            |axis: &Axis, operand: usize| if axis.extent == 1 { size } else { axis.strides[operand] * size };
+        let bytes = |axis: &MatmulAxis, operand: usize| {
+            if axis.extent == 1 { size } else { axis.strides[operand] * size }
+        };
         let matrix = |operand: usize, down, across| Matrix {
             start: starts.0[operand],
             down: bytes(down, operand),
             across: bytes(across, operand),
         };
         let mut matrices = [matrix(0, rows, depth), matrix(1, depth, columns), matrix(2, rows, columns)];
-        for axis in self.nest.batch() {
+        for axis in self.space.batch() {
             for (matrix, stride) in matrices.iter_mut().zip(axis.strides) {
                 *matrix = matrix.moved((product % axis.extent) as isize * stride * size);
             }

@@ -5,7 +5,7 @@ use std::{mem::MaybeUninit, ptr};
 
 use fearless_simd::prelude::*;
 use half::{bf16, f16};
-use skudo_ops::BITS_BELOW_HALVES;
+use skudo_graph::rounding::BITS_BELOW_HALVES;
 use skudo_sku::{Bool, DType, Element};
 
 use super::Level;

@@ -2,7 +2,7 @@
 //! quotient is exact while the dividend fits in the significand. A zero divisor spoils only its own lane.
 
 use fearless_simd::{SimdFloat, SimdInt};
-use skudo_ops::primitives::{Float, Int, Lanes, Mask};
+use skudo_graph::primitives::{Float, Int, Lanes, Mask};
 
 use super::{Level, Wide};
 
@@ -33,7 +33,7 @@ pub fn of_u32<S: Level>(a: Wide<S, u32>, b: Wide<S, u32>) -> Wide<S, u32> {
 
 #[cfg_attr(optimised, inline(always))]
 pub fn of_u64<S: Level>(a: Wide<S, u64>, b: Wide<S, u64>) -> Wide<S, u64> {
-    within_significand::<Wide<S, f64>>(a, b).patch(
+    within_significand::<Wide<S, f64>>(a, b).slow_path(
         is_too_long::<Wide<S, f64>>(a | b),
         #[inline(always)]
         || {

@@ -4,7 +4,7 @@ use std::ptr;
 
 use fearless_simd::prelude::*;
 use half::{bf16, f16};
-use skudo_ops::primitives::{Int, Lanes};
+use skudo_graph::primitives::{Int, Lanes};
 use skudo_sku::{Bool, Element};
 
 use super::{Level, Wide, wide::Lane};

@@ -4,7 +4,7 @@
 //! byte of every lane, and one shuffle at the end puts the bytes in order.
 
 use fearless_simd::prelude::*;
-use skudo_ops::primitives::Lanes;
+use skudo_graph::primitives::Lanes;
 
 use super::{Level, MaskOf, Stored, Wide, wide::Lane};
 

@@ -4,7 +4,7 @@
 use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Not, Shl, Shr, Sub};
 
 use fearless_simd::prelude::*;
-use skudo_ops::primitives::{Float, Int, Lanes, Mask};
+use skudo_graph::primitives::{Float, Int, Lanes, Mask};
 use skudo_sku::{DType, Element};
 
 use super::{Level, division};
@@ -171,7 +171,7 @@ impl<S: Level, T: Lane> Lanes for Wide<S, T> {
     }
 
     #[cfg_attr(optimised, inline(always))]
-    fn patch(self, mask: Self::Mask, fix: impl FnOnce() -> Self) -> Self {
+    fn slow_path(self, mask: Self::Mask, fix: impl FnOnce() -> Self) -> Self {
         if !mask.any() {
             return self;
         }

@@ -1,10 +1,10 @@
 use std::ptr;
 
+use skudo_kernels_gpu::shapes::BLOCK_THREADS;
 use skudo_kernels_gpu::{
     Code, Toolchain,
     stream::{Function, LoadedKernels, Module, Status, Stream, Transfer},
 };
-use skudo_ops::gpu::BLOCK_THREADS;
 use skudo_sku::MemorySpace;
 
 use super::{Cuda, api::OUT_OF_MEMORY, modules, pool::Pool};

@@ -89,7 +89,7 @@ impl Cuda {
         owner: Option<Owner>,
     ) -> Result<Self> {
         let device = DeviceId { kind: DeviceKind::Cuda, ordinal };
-        device.check_among(Self::count())?;
+        skudo_sku::check_ordinal(device, Self::count())?;
         let no_device = |reason| Error::NoDevice { device, reason };
         let api = Driver::get().map_err(no_device)?;
         let gpu = Gpu::numbered(api, ordinal).map_err(no_device)?;

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use skudo_ops::record::{Binary, Comparison, Expr, Type, Unary, Value};
+use skudo_graph::program::{Binary, Comparison, Expr, Type, Unary, ValueId};
 use skudo_sku::{DType, Scalar};
 
 use super::{
@@ -16,7 +16,7 @@ const F32: Type = Type::Number(DType::F32);
 impl Printer<'_> {
     /// Computes an expression, and returns the register or literal that stands for it.
     pub(super) fn expression(&mut self, expr: Expr, of_type: Type) -> String {
-        let name = |value: Value| self.values[value.0].clone();
+        let name = |value: ValueId| self.values[value.0].clone();
         let (dtype, moved) = (of_type.dtype(), bits(of_type));
         match expr {
             Expr::Input(_) | Expr::Whole(_) => {

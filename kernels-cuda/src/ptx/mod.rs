@@ -8,10 +8,8 @@ mod registers;
 
 use std::fmt::Write;
 
-use skudo_ops::{
-    gpu::{Kernel, params::address_at},
-    record::{Buffer, Location, Program, Statement, Type, Value},
-};
+use skudo_graph::program::{Buffer, Location, Program, Statement, Type, ValueId};
+use skudo_kernels_gpu::shapes::{Kernel, params::address_at};
 use skudo_sku::DType;
 
 pub use self::older_gpus::for_gpu;
@@ -145,7 +143,7 @@ impl Printer<'_> {
     fn access(
         &mut self,
         Location { buffer, index, size }: Location,
-        values: &[Value],
+        values: &[ValueId],
     ) -> (String, String, String) {
         let (space, base, width, product) = match buffer {
             Buffer::Operand(operand) => ("global", self.buffers[operand].clone(), DType::U64, "wide"),

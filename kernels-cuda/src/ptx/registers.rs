@@ -1,7 +1,7 @@
 //! How values are held. An 8- or 16-bit one fills a 32-bit register: a signed integer extended by its sign,
 //! and anything else by zeros.
 
-use skudo_ops::record::Type;
+use skudo_graph::program::Type;
 use skudo_sku::DType;
 
 /// Each class's type and the prefix of its names.

@@ -1,27 +1,25 @@
-use std::{
-    collections::HashMap,
-    sync::{Arc, LazyLock, Mutex, PoisonError},
-};
+use std::sync::Arc;
 
-use skudo_ops::{
-    gpu::{Dialect, Schedule, Shape, Stages},
-    table::variants,
+use skudo_graph::{
+    Sku,
+    backend::{Backend, Buffer, Job, Kernel},
+    sequence::Sequence,
 };
-use skudo_sku::{
-    DeviceId, LoopNest, MatmulNest, MemorySpace, Registry, Result, SkuIndex, WideNest,
-    backend::{Backend, BatchKernel, Buffer, GradientPass, Kernel},
-    graph::Graph,
-};
+use skudo_sku::{MatmulSpace, MemorySpace, Result};
 
 use super::{
     Stream,
     batch::StreamBatch,
     buffer::DeviceBuffer,
     kernel::{Ready, StreamKernel},
-    loaded::Tenant,
     queue::Queue,
+    tenant::Tenant,
 };
-use crate::{Archive, Code, Origin, Staged};
+use crate::{
+    Archive, Code, Origin,
+    schedule::{Reach, Schedule, Stages},
+    shapes::{Dialect, LoopShape},
+};
 
 /// Every SKU, on one stream.
 #[derive(Debug)]
@@ -29,7 +27,6 @@ pub struct StreamBackend<S: Stream> {
     queue: Queue<S>,
     tenant: Arc<Tenant<S>>,
     archive: &'static Archive,
-    registry: Arc<Registry>,
 }
 
 impl<S: Stream> StreamBackend<S> {
@@ -39,16 +36,24 @@ impl<S: Stream> StreamBackend<S> {
     ///
     /// `archive` is what [`precompile`](crate::precompile()) wrote for `S::TOOLCHAIN`. Safe code will run its kernels.
     pub unsafe fn new(stream: S, archive: &'static Archive) -> Self {
-        let (registry, queue) = (registry(stream.space().device), Queue(Arc::new(stream)));
-        Self { tenant: Arc::new(Tenant::new(queue.clone())), queue, archive, registry }
+        let queue = Queue(Arc::new(stream));
+        Self { tenant: Arc::new(Tenant::new(queue.clone())), queue, archive }
     }
 
-    fn ready(&self, origin: Origin, shape: Shape) -> Result<Ready<S>> {
+    fn ready(&self, origin: Origin, shape: LoopShape) -> Result<Ready<S>> {
         Ready::new(&self.tenant, Code { origin, shape, archive: self.archive, toolchain: S::TOOLCHAIN })
     }
 
     fn kernel(&self, origin: Origin, schedule: Schedule) -> Result<Box<dyn Kernel>> {
         Ok(Box::new(StreamKernel { ready: self.ready(origin, schedule.shape())?, schedule }))
+    }
+
+    fn sequence(&self, stages: Stages) -> Result<Box<dyn Kernel>> {
+        let shared_bytes = stages.workspace_bytes;
+        Ok(Box::new(Sequence {
+            stages: stages.load(|origin, schedule| self.kernel(origin, schedule))?,
+            shared_bytes,
+        }))
     }
 }
 
@@ -58,20 +63,7 @@ impl<S: Stream> Drop for StreamBackend<S> {
     }
 }
 
-/// Every row of the op table, in the archive's order. It is kept, so that a device for each stream is cheap.
-fn registry(device: DeviceId) -> Arc<Registry> {
-    static ALL: LazyLock<Mutex<HashMap<DeviceId, Arc<Registry>>>> = LazyLock::new(Mutex::default);
-    let fill = || {
-        let mut registry = Registry::default();
-        for variant in variants() {
-            registry.register(variant.sku(device)).expect("the op table has one row for each key");
-        }
-        Arc::new(registry)
-    };
-    ALL.lock().unwrap_or_else(PoisonError::into_inner).entry(device).or_insert_with(fill).clone()
-}
-
-// SAFETY: the loop shapes touch only their nest's elements, and a space is one stream.
+// SAFETY: the loop shapes touch only their space's elements, and a space is one stream.
 unsafe impl<S: Stream> Backend for StreamBackend<S> {
     fn space(&self) -> MemorySpace {
         self.queue.0.space()
@@ -81,37 +73,25 @@ unsafe impl<S: Stream> Backend for StreamBackend<S> {
         self.queue.0.describe()
     }
 
-    fn registry(&self) -> &Registry {
-        &self.registry
+    fn prepare(&self, job: &Job<'_>) -> Result<Box<dyn Kernel>> {
+        let origin = Origin::of(job.sku, job.graph);
+        if let Some((reduction, _)) = job.graph.terms() {
+            return self.sequence(Stages::of_reduction(job, reduction, Reach::NATIVE)?);
+        } else if job.batched {
+            let upload = self.ready(Origin::Region(Arc::default()), LoopShape::Upload)?;
+            let ready = self.ready(Origin::Region(job.graph.clone()), LoopShape::Batch)?;
+            return Ok(Box::new(StreamBatch::new(ready, upload, Schedule::of_member(job))?));
+        } else if let Origin::Region(_) = origin {
+            // So that new extents compile nothing.
+            Schedule::region_shapes(job.space)
+                .iter()
+                .try_for_each(|&shape| self.ready(origin.clone(), shape).map(drop))?;
+        }
+        self.kernel(origin, Schedule::of(job))
     }
 
-    fn prepare(&self, sku: SkuIndex, nest: &LoopNest) -> Result<Box<dyn Kernel>> {
-        self.kernel(Origin::Sku(sku), Schedule::of_sku(&self.registry.skus()[sku], nest))
-    }
-
-    fn prepare_region(&self, graph: &Arc<Graph>, nest: &WideNest) -> Result<Box<dyn Kernel>> {
-        let origin = Origin::Region(graph.clone());
-        Schedule::region_shapes(nest)
-            .iter()
-            .try_for_each(|&shape| self.ready(origin.clone(), shape).map(drop))?;
-        self.kernel(origin, Schedule::of_region(graph, nest))
-    }
-
-    fn prepare_batch(&self, graph: &Arc<Graph>, nest: &WideNest) -> Result<Box<dyn BatchKernel>> {
-        let ready = self.ready(Origin::Region(graph.clone()), Shape::Batch)?;
-        let upload = self.ready(Origin::Region(Arc::default()), Shape::Upload)?;
-        Ok(Box::new(StreamBatch::new(ready, upload, Schedule::of_member(graph, nest))?))
-    }
-
-    fn prepare_gradient(&self, sku: SkuIndex, pass: &GradientPass) -> Result<Box<dyn Kernel>> {
-        let stages = Stages::new(&variants()[sku], pass, usize::MAX)?;
-        Ok(Box::new(Staged::new(stages, |schedule| self.kernel(Origin::Sku(sku), schedule))?))
-    }
-
-    fn prepare_matmul(&self, sku: SkuIndex, nest: &MatmulNest) -> Result<Box<dyn Kernel>> {
-        let stages =
-            Stages::of_matmul(self.registry.skus()[sku].dtype.input, nest, Dialect::Native, usize::MAX)?;
-        Ok(Box::new(Staged::new(stages, |schedule| self.kernel(Origin::Sku(sku), schedule))?))
+    fn prepare_matmul(&self, sku: &'static Sku, space: &MatmulSpace) -> Result<Box<dyn Kernel>> {
+        self.sequence(Stages::of_matmul(sku, space, Dialect::Native, Reach::NATIVE)?)
     }
 
     fn allocate(&self, bytes: usize) -> Result<Box<dyn Buffer>> {

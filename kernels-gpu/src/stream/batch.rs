@@ -6,11 +6,10 @@ use std::{
     sync::{Mutex, PoisonError},
 };
 
-use skudo_ops::gpu::{Dispatch, Schedule, Table};
-use skudo_sku::{
-    Result,
-    backend::{BatchKernel, Buffer, Launch},
-};
+use skudo_graph::backend::{Buffer, Kernel, Launch};
+use skudo_sku::Result;
+
+use crate::schedule::{Dispatch, Schedule, Table};
 
 use super::{
     Stream,
@@ -70,8 +69,21 @@ impl<S: Stream> StreamBatch<S> {
     }
 }
 
-impl<S: Stream> BatchKernel for StreamBatch<S> {
-    unsafe fn launch(&self, members: &[Launch<'_>]) -> Result<()> {
+impl<S: Stream> Kernel for StreamBatch<S> {
+    unsafe fn launch(&self, launch: &Launch<'_>) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.launch_batch(std::slice::from_ref(launch)) }
+    }
+
+    fn loop_shape(&self) -> String {
+        self.ready.loop_shape()
+    }
+
+    fn source(&self) -> String {
+        self.ready.code.source()
+    }
+
+    unsafe fn launch_batch(&self, members: &[Launch<'_>]) -> Result<()> {
         let (tables, queue) =
             (&mut *self.tables.lock().unwrap_or_else(PoisonError::into_inner), &self.ready.tenant.queue);
         tables.next.clear();

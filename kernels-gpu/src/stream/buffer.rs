@@ -1,6 +1,7 @@
 use std::{borrow::Cow, ptr};
 
-use skudo_sku::{DeviceId, Error, Result, backend::Buffer};
+use skudo_graph::backend::Buffer;
+use skudo_sku::{DeviceId, Error, Result};
 
 use super::{Stream, Transfer, queue::Queue};
 

@@ -1,16 +1,14 @@
 use std::sync::{Arc, atomic::Ordering::Relaxed};
 
-use skudo_ops::gpu::{BLOCK_THREADS, Dispatch, Schedule};
-use skudo_sku::{
-    Result,
-    backend::{Address, Kernel, Launch},
-};
+use skudo_graph::backend::{Address, Kernel, Launch};
+use skudo_sku::Result;
 
-use super::{
-    Status, Stream,
-    loaded::{Loaded, Tenant},
+use super::{Function, Status, Stream, loaded::Loaded, tenant::Tenant};
+use crate::{
+    Code,
+    schedule::{Dispatch, Schedule},
+    shapes::BLOCK_THREADS,
 };
-use crate::Code;
 
 pub const LAUNCH: &str = "launch a kernel";
 
@@ -19,12 +17,18 @@ pub struct Ready<S: Stream> {
     // This is dropped first, so that the tenant finds it unused.
     loaded: Arc<Loaded>,
     pub tenant: Arc<Tenant<S>>,
-    code: Code,
+    function: Function,
+    pub code: Code,
 }
 
 impl<S: Stream> Ready<S> {
     pub fn new(tenant: &Arc<Tenant<S>>, code: Code) -> Result<Self> {
-        Ok(Self { loaded: tenant.load(&code)?, tenant: tenant.clone(), code })
+        let (loaded, function) = tenant.load(&code)?;
+        Ok(Self { loaded, tenant: tenant.clone(), function, code })
+    }
+
+    pub fn loop_shape(&self) -> String {
+        format!("{}; blocks of {BLOCK_THREADS} threads", self.code.shape)
     }
 
     /// # Safety
@@ -36,7 +40,7 @@ impl<S: Stream> Ready<S> {
             self.loaded.pinned.store(true, Relaxed);
         }
         // SAFETY: the caller's promise.
-        unsafe { stream.launch(self.loaded.module.function, blocks, argument) }
+        unsafe { stream.launch(self.function, blocks, argument) }
     }
 }
 
@@ -60,7 +64,7 @@ impl<S: Stream> Kernel for StreamKernel<S> {
     }
 
     fn loop_shape(&self) -> String {
-        format!("{}; blocks of {BLOCK_THREADS} threads", self.schedule.shape())
+        self.ready.loop_shape()
     }
 
     fn source(&self) -> String {

@@ -1,11 +1,11 @@
 use std::{ffi::CString, ptr};
 
+use skudo_kernels_gpu::shapes::BLOCK_THREADS;
 use skudo_kernels_gpu::{
     Code, Origin, Toolchain,
     library::Handle,
     stream::{Function, LoadedKernels, Module, Status, Stream, Transfer},
 };
-use skudo_ops::gpu::BLOCK_THREADS;
 use skudo_sku::MemorySpace;
 
 use super::{

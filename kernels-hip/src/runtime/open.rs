@@ -51,7 +51,7 @@ impl Hip {
     /// `stream` is a `hipStream_t` of that GPU, and outlives everything that is made from this.
     pub unsafe fn on(ordinal: u16, stream: *mut c_void) -> Result<Self> {
         let device = DeviceId { kind: DeviceKind::Hip, ordinal };
-        device.check_among(Self::count())?;
+        skudo_sku::check_ordinal(device, Self::count())?;
         let space = skudo_kernels_gpu::stream::space_of(device, stream.expose_provenance(), 0)?;
         let found = Runtime::get().and_then(|api| Ok(Self { api, space, gpu: gpu(api, ordinal)? }));
         found.map_err(|reason| Error::NoDevice { device, reason })

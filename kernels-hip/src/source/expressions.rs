@@ -1,9 +1,7 @@
 //! The primitives, in C++. Integers are added, multiplied and shifted left as unsigned, so nothing is undefined.
 
-use skudo_ops::{
-    gpu::params::address_at,
-    record::{Binary, Comparison, Expr, Program, Type, Unary, Value},
-};
+use skudo_graph::program::{Binary, Comparison, Expr, Program, Type, Unary, ValueId};
+use skudo_kernels_gpu::shapes::params::address_at;
 use skudo_sku::DType;
 
 /// The 16-bit floats and bool are only their bits.
@@ -25,8 +23,8 @@ pub fn operand(expr: Expr, of_type: Type) -> Option<String> {
     })
 }
 
-pub fn expression(expr: Expr, result: Value, program: &Program, names: &[String]) -> String {
-    let (of_type, name) = (program.type_of(result), |value: Value| &names[value.0]);
+pub fn expression(expr: Expr, result: ValueId, program: &Program, names: &[String]) -> String {
+    let (of_type, name) = (program.type_of(result), |value: ValueId| &names[value.0]);
     let (dtype, to) = (of_type.dtype(), type_name(of_type));
     match expr {
         Expr::Input(_) | Expr::Whole(_) | Expr::Constant(_) => {

@@ -4,10 +4,8 @@ mod expressions;
 
 use std::fmt::Write;
 
-use skudo_ops::{
-    gpu::{BLOCK_THREADS, Kernel, params::address_at},
-    record::{Buffer, Location, Program, Statement, Value},
-};
+use skudo_graph::program::{Buffer, Location, Program, Statement, ValueId};
+use skudo_kernels_gpu::shapes::{BLOCK_THREADS, Kernel, params::address_at};
 
 use self::expressions::{expression, operand, type_name};
 
@@ -70,12 +68,12 @@ impl Printer<'_> {
         }
     }
 
-    fn define(&mut self, value: Value, expression: &str) -> String {
+    fn define(&mut self, value: ValueId, expression: &str) -> String {
         self.names[value.0] = value.to_string();
         format!("{} {value}={expression};", self.type_of(value))
     }
 
-    fn load(&mut self, location: Location, values: &[Value]) -> String {
+    fn load(&mut self, location: Location, values: &[ValueId]) -> String {
         let load = format!("LOAD({})", self.access(location, values));
         if let [value] = values {
             return self.define(*value, &load);
@@ -87,7 +85,7 @@ impl Printer<'_> {
     }
 
     /// The type and the address of a load or a store.
-    fn access(&self, Location { buffer, index, size }: Location, values: &[Value]) -> String {
+    fn access(&self, Location { buffer, index, size }: Location, values: &[ValueId]) -> String {
         let lanes = if values.len() == 1 { String::new() } else { format!("x{}", values.len()) };
         let (of_type, index) = (self.type_of(values[0]), &self.names[index.0]);
         match buffer {
@@ -101,7 +99,7 @@ impl Printer<'_> {
         }
     }
 
-    fn type_of(&self, value: Value) -> &'static str {
+    fn type_of(&self, value: ValueId) -> &'static str {
         type_name(self.program.type_of(value))
     }
 }

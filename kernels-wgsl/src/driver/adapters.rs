@@ -47,10 +47,13 @@ impl Gpu {
     pub fn open(ordinal: u16) -> Result<Arc<Self>> {
         static OPENED: Mutex<BTreeMap<u16, Arc<Gpu>>> = Mutex::new(BTreeMap::new());
         let id = DeviceId { kind: DeviceKind::Wgpu, ordinal };
-        id.check_among(match adapter_count() {
-            0 => Err("wgpu found no adapter; install a Vulkan, Metal or DirectX 12 driver".to_owned()),
-            count => Ok(count),
-        })?;
+        skudo_sku::check_ordinal(
+            id,
+            match adapter_count() {
+                0 => Err("wgpu found no adapter; install a Vulkan, Metal or DirectX 12 driver".to_owned()),
+                count => Ok(count),
+            },
+        )?;
         let mut opened = OPENED.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(gpu) = opened.get(&ordinal).filter(|gpu| !gpu.is_lost()) {
             return Ok(gpu.clone());

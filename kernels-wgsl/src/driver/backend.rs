@@ -1,15 +1,16 @@
 use std::sync::Arc;
 
-use skudo_kernels_gpu::{Archive, Code, Origin, Staged};
-use skudo_ops::{
-    gpu::{Dialect, Schedule, Stages},
-    table::variants,
+use skudo_graph::{
+    Sku,
+    backend::{Backend, Buffer, Job, Kernel},
+    sequence::Sequence,
 };
-use skudo_sku::{
-    DType, LoopNest, MatmulNest, MemorySpace, Registry, Result, SkuIndex, WideNest,
-    backend::{Backend, BatchKernel, Buffer, GradientPass, Kernel},
-    graph::Graph,
+use skudo_kernels_gpu::{
+    Archive, Code, Origin,
+    schedule::{Schedule, Stages},
+    shapes::Dialect,
 };
+use skudo_sku::{DType, MatmulSpace, MemorySpace, Result};
 use wgpu::Features;
 
 use super::{Gpu, kernel::WgpuKernel, memory::Owned, product::Product, recording};
@@ -19,9 +20,6 @@ use super::{Gpu, kernel::WgpuKernel, memory::Owned, product::Product, recording}
 pub struct WgpuBackend {
     gpu: Arc<Gpu>,
     archive: &'static Archive,
-    registry: Registry,
-    /// Each registered SKU's place in the op table, and so in the archive.
-    rows: Vec<SkuIndex>,
 }
 
 impl WgpuBackend {
@@ -30,34 +28,25 @@ impl WgpuBackend {
     /// # Safety
     ///
     /// `archive` is what `precompile` wrote for [`TOOLCHAIN`](crate::TOOLCHAIN). Safe code will run its kernels.
-    pub unsafe fn new(gpu: Arc<Gpu>, archive: &'static Archive) -> Result<Self> {
-        let (features, mut registry, mut rows) = (gpu.device.features(), Registry::default(), Vec::new());
-        for (row, variant) in variants().iter().enumerate() {
-            if features.contains(needs(variant.dtype) | needs(variant.output())) {
-                registry.register(variant.sku(gpu.space().device))?;
-                rows.push(row);
-            }
-        }
-        Ok(Self { gpu, archive, registry, rows })
+    pub unsafe fn new(gpu: Arc<Gpu>, archive: &'static Archive) -> Self {
+        Self { gpu, archive }
     }
 
-    fn kernel(&self, origin: Origin, schedule: Schedule) -> Box<WgpuKernel> {
+    fn kernel(&self, origin: Origin, schedule: Schedule) -> WgpuKernel {
         let code =
             Code { origin, shape: schedule.shape(), archive: self.archive, toolchain: crate::TOOLCHAIN };
-        Box::new(WgpuKernel::new(&self.gpu, code, schedule))
+        WgpuKernel::new(&self.gpu, code, schedule)
     }
 }
 
 /// An f64 is held as its bits, so it needs 64-bit integers too.
 fn needs(dtype: DType) -> Features {
-    match dtype {
-        DType::F64 => Features::SHADER_F64 | Features::SHADER_INT64,
-        DType::I64 | DType::U64 => Features::SHADER_INT64,
-        _ => Features::empty(),
-    }
+    let wide =
+        if dtype.is_float() { Features::SHADER_F64 | Features::SHADER_INT64 } else { Features::SHADER_INT64 };
+    if dtype.bits() == 64 { wide } else { Features::empty() }
 }
 
-// SAFETY: the loop shapes touch only their nest's elements, and each `Gpu` has a space of its own.
+// SAFETY: the loop shapes touch only their space's elements, and each `Gpu` has a space of its own.
 unsafe impl Backend for WgpuBackend {
     fn space(&self) -> MemorySpace {
         self.gpu.space()
@@ -70,10 +59,6 @@ unsafe impl Backend for WgpuBackend {
         format!("{name}{software}, through {backend:?} on {driver} {driver_info}").trim_end().to_owned()
     }
 
-    fn registry(&self) -> &Registry {
-        &self.registry
-    }
-
     fn missing_feature(&self, dtype: DType) -> Option<String> {
         let missing = needs(dtype).difference(self.gpu.device.features());
         let names: Vec<_> = missing.iter_names().map(|(name, _)| name).collect();
@@ -84,29 +69,20 @@ unsafe impl Backend for WgpuBackend {
         self.gpu.most_operands()
     }
 
-    fn prepare(&self, sku: SkuIndex, nest: &LoopNest) -> Result<Box<dyn Kernel>> {
-        Ok(self.kernel(Origin::Sku(self.rows[sku]), Schedule::of_sku(&self.registry.skus()[sku], nest)))
-    }
-
-    fn prepare_region(&self, graph: &Arc<Graph>, nest: &WideNest) -> Result<Box<dyn Kernel>> {
-        Ok(self.kernel(Origin::Region(graph.clone()), Schedule::of_region(graph, nest)))
-    }
-
-    fn prepare_batch(&self, graph: &Arc<Graph>, nest: &WideNest) -> Result<Box<dyn BatchKernel>> {
-        Ok(self.kernel(Origin::Region(graph.clone()), Schedule::of_region(graph, nest)))
-    }
-
-    fn prepare_gradient(&self, sku: SkuIndex, pass: &GradientPass) -> Result<Box<dyn Kernel>> {
+    fn prepare(&self, job: &Job<'_>) -> Result<Box<dyn Kernel>> {
+        let Some((reduction, _)) = job.graph.terms() else {
+            return Ok(Box::new(self.kernel(Origin::of(job.sku, job.graph), Schedule::of(job))));
+        };
+        let stages = Stages::of_reduction(job, reduction, self.gpu.limits().reach(job.space.operands))?;
+        let shared_bytes = stages.workspace_bytes;
         let stages =
-            Stages::new(&variants()[self.rows[sku]], pass, self.gpu.limits().reach(pass.nest.operands()))?;
-        Ok(Box::new(Staged::new(stages, |schedule| Ok(self.kernel(Origin::Sku(self.rows[sku]), schedule)))?))
+            stages.load(|origin, schedule| Ok(Box::new(self.kernel(origin, schedule)) as Box<dyn Kernel>))?;
+        Ok(Box::new(Sequence { stages, shared_bytes }))
     }
 
-    fn prepare_matmul(&self, sku: SkuIndex, nest: &MatmulNest) -> Result<Box<dyn Kernel>> {
-        let (dtype, origin) = (self.registry.skus()[sku].dtype.input, Origin::Sku(self.rows[sku]));
-        let stages = Stages::of_matmul(dtype, nest, Dialect::Portable, self.gpu.limits().reach(3))?.launches;
-        let load = |(schedule, routing)| (self.kernel(origin.clone(), schedule), routing);
-        Ok(Box::new(Product(stages.into_iter().map(load).collect())))
+    fn prepare_matmul(&self, sku: &'static Sku, space: &MatmulSpace) -> Result<Box<dyn Kernel>> {
+        let stages = Stages::of_matmul(sku, space, Dialect::Portable, self.gpu.limits().reach(3))?;
+        Ok(Box::new(Product(stages.load(|origin, schedule| Ok(self.kernel(origin, schedule)))?)))
     }
 
     fn allocate(&self, bytes: usize) -> Result<Box<dyn Buffer>> {

@@ -6,7 +6,8 @@ use std::sync::{
 };
 
 use pollster::block_on;
-use skudo_ops::gpu::{BLOCK_THREADS, Limits};
+use skudo_kernels_gpu::schedule::Limits;
+use skudo_kernels_gpu::shapes::BLOCK_THREADS;
 use skudo_sku::{DeviceId, DeviceKind, Error, MemorySpace, Result};
 use wgpu::{CommandEncoder, ErrorFilter};
 

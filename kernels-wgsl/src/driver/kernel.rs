@@ -5,18 +5,21 @@ use std::{
     sync::{Arc, Mutex, PoisonError},
 };
 
+use skudo_graph::backend::{Kernel, Launch, Slot};
 use skudo_kernels_gpu::Code;
-use skudo_ops::gpu::{BLOCK_THREADS, Bindings, BoundDispatch, BoundSchedule, Schedule, Shape};
-use skudo_sku::{
-    Error, Result,
-    backend::{BatchKernel, Kernel, Launch, Slot},
-};
+use skudo_kernels_gpu::schedule::Bindings;
+use skudo_kernels_gpu::schedule::BoundDispatch;
+use skudo_kernels_gpu::schedule::BoundSchedule;
+use skudo_kernels_gpu::schedule::Schedule;
+use skudo_kernels_gpu::shapes::BLOCK_THREADS;
+use skudo_kernels_gpu::shapes::LoopShape;
+use skudo_sku::{Error, Result};
 use wgpu::{BufferUsages, ComputePipeline};
 
 use super::{
     Gpu, Memory, memory,
     pipelines::Bound,
-    recording::{self, Step},
+    recording::{self, Command},
 };
 use crate::wgsl::memory::VECTOR_BYTES;
 
@@ -34,9 +37,9 @@ pub struct WgpuKernel {
     uploaded: Mutex<Option<(Vec<u64>, wgpu::Buffer)>>,
 }
 
-/// A step of a run, before its arguments have a buffer.
-pub enum Draft {
-    Done(Step),
+/// A command of a run, before its arguments have a buffer.
+pub enum Pending {
+    Done(Command),
     Dispatch { pipeline: ComputePipeline, storage: Vec<Bound>, argument: Range<usize>, blocks: u32 },
 }
 
@@ -56,15 +59,15 @@ impl WgpuKernel {
         Ok(pipeline)
     }
 
-    /// Adds one run's steps, and their arguments.
+    /// Adds one run's commands, and their arguments.
     ///
     /// # Safety
     ///
     /// As [`Kernel::launch`].
-    pub unsafe fn draft(
+    pub unsafe fn add_commands(
         &self,
         launch: &Launch<'_>,
-        drafts: &mut Vec<Draft>,
+        pending: &mut Vec<Pending>,
         arguments: &mut Vec<u64>,
     ) -> Result<()> {
         let memory = |slot: &Slot| match slot {
@@ -80,7 +83,7 @@ impl WgpuKernel {
                     if operand >= self.schedule.inputs() {
                         return Err(Error::OverlappingOutputs);
                     }
-                    Some(self.copy(input, self.schedule.reach(launch, operand), drafts)?)
+                    Some(self.copy(input, self.schedule.reach(launch, operand), pending)?)
                 }
                 _ => place.map(|(memory, _)| (memory.buffer.clone(), 0)),
             });
@@ -100,7 +103,7 @@ impl WgpuKernel {
             let start = arguments.len().next_multiple_of(alignment.max(1));
             arguments.resize(start + argument.len().next_multiple_of(VECTOR_BYTES / 8), 0);
             arguments[start..][..argument.len()].copy_from_slice(argument);
-            drafts.push(Draft::Dispatch {
+            pending.push(Pending::Dispatch {
                 pipeline,
                 storage: storage.collect(),
                 argument: start..arguments.len(),
@@ -110,20 +113,20 @@ impl WgpuKernel {
         })
     }
 
-    /// Binds the drafts, and submits them or adds them to a recording.
-    pub fn submit(&self, drafts: Vec<Draft>, arguments: Vec<u64>) -> Result<()> {
+    /// Binds the commands, and submits them or adds them to a recording.
+    pub fn submit(&self, pending: Vec<Pending>, arguments: Vec<u64>) -> Result<()> {
         let buffer = &self.upload(arguments)?;
-        let bind = |draft| match draft {
-            Draft::Done(step) => step,
-            Draft::Dispatch { pipeline, storage, argument, blocks } => {
+        let bind = |command| match command {
+            Pending::Done(command) => command,
+            Pending::Dispatch { pipeline, storage, argument, blocks } => {
                 let (offset, size) =
                     (8 * argument.start as u64, wgpu::BufferSize::new(8 * argument.len() as u64));
                 let bindings = self.gpu.bind(&storage, wgpu::BufferBinding { buffer, offset, size });
-                Step::Dispatch { pipeline, bindings, blocks }
+                Command::Dispatch { pipeline, bindings, blocks }
             }
         };
-        let steps = self.gpu.call(ACTION, || drafts.into_iter().map(bind).collect())?;
-        recording::keep_or_submit(&self.gpu, ACTION, steps)
+        let commands = self.gpu.call(ACTION, || pending.into_iter().map(bind).collect())?;
+        recording::keep_or_submit(&self.gpu, ACTION, commands)
     }
 
     /// Whether the run may write an operand's bytes as another operand. Rust's borrows rule that out, except in a
@@ -140,7 +143,7 @@ impl WgpuKernel {
                 return false;
             };
             let in_place = operand < inputs
-                && self.schedule.shape() != Shape::Matmul
+                && self.schedule.shape() != LoopShape::Matmul
                 && offset == start
                 && self.schedule.move_together(operand, output);
             let [ours, theirs] = [operand, output].map(|operand| self.schedule.reach(launch, operand));
@@ -154,7 +157,7 @@ impl WgpuKernel {
         &self,
         input: &Memory,
         bytes: Range<usize>,
-        drafts: &mut Vec<Draft>,
+        pending: &mut Vec<Pending>,
     ) -> Result<(wgpu::Buffer, usize)> {
         memory::require(
             &self.gpu,
@@ -165,7 +168,7 @@ impl WgpuKernel {
         let range = self.schedule.bindable(bytes);
         let copy = self.gpu.buffer(range.len(), BufferUsages::STORAGE | BufferUsages::COPY_DST)?;
         let (from, to) = (input.buffer.clone(), copy.clone());
-        drafts.push(Draft::Done(Step::Copy { from, range: range.start as u64..range.end as u64, to }));
+        pending.push(Pending::Done(Command::Copy { from, range: range.start as u64..range.end as u64, to }));
         Ok((copy, range.start))
     }
 
@@ -182,19 +185,19 @@ impl WgpuKernel {
     }
 }
 
-impl BatchKernel for WgpuKernel {
-    unsafe fn launch(&self, members: &[Launch<'_>]) -> Result<()> {
-        let (mut drafts, mut arguments) = (Vec::new(), Vec::new());
-        // SAFETY: the caller's promise.
-        members.iter().try_for_each(|member| unsafe { self.draft(member, &mut drafts, &mut arguments) })?;
-        self.submit(drafts, arguments)
-    }
-}
-
 impl Kernel for WgpuKernel {
+    unsafe fn launch_batch(&self, members: &[Launch<'_>]) -> Result<()> {
+        let (mut pending, mut arguments) = (Vec::new(), Vec::new());
+        // SAFETY: the caller's promise.
+        members
+            .iter()
+            .try_for_each(|member| unsafe { self.add_commands(member, &mut pending, &mut arguments) })?;
+        self.submit(pending, arguments)
+    }
+
     unsafe fn launch(&self, launch: &Launch<'_>) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { BatchKernel::launch(self, std::slice::from_ref(launch)) }
+        unsafe { self.launch_batch(std::slice::from_ref(launch)) }
     }
 
     fn loop_shape(&self) -> String {

@@ -6,7 +6,8 @@ use std::{
     sync::{Arc, mpsc},
 };
 
-use skudo_sku::{MemorySpace, Result, backend::Buffer, fallible};
+use skudo_graph::backend::Buffer;
+use skudo_sku::{MemorySpace, Result, fallible};
 use wgpu::BufferUsages;
 
 use super::{Gpu, recording};
@@ -15,7 +16,7 @@ const WORD: usize = wgpu::COPY_BUFFER_ALIGNMENT as usize;
 /// The most that one copy stages, so that a large tensor is not held twice.
 const STAGED_BYTES: usize = 32 << 20;
 
-/// A buffer that kernels can bind. A view's [`base`](skudo_sku::backend::Address::base) points to one.
+/// A buffer that kernels can bind. A view's [`base`](skudo_graph::backend::Address::base) points to one.
 #[derive(Debug)]
 pub struct Memory {
     gpu: Arc<Gpu>,
@@ -61,14 +62,14 @@ impl Memory {
         }
         let mut bytes = fallible::with_capacity(end - start)?;
         let (first, last) = (start / WORD * WORD, end.next_multiple_of(WORD));
-        let step = (last - first).clamp(WORD, STAGED_BYTES);
-        let staging = gpu.buffer(step, BufferUsages::MAP_READ | BufferUsages::COPY_DST)?;
-        for from in (first..last).step_by(step) {
-            let size = step.min(last - from) as u64;
+        let command = (last - first).clamp(WORD, STAGED_BYTES);
+        let staging = gpu.buffer(command, BufferUsages::MAP_READ | BufferUsages::COPY_DST)?;
+        for from in (first..last).step_by(command) {
+            let size = command.min(last - from) as u64;
             gpu.submit(ACTION, |encoder| {
                 encoder.copy_buffer_to_buffer(&self.buffer, from as u64, &staging, 0, size)
             })?;
-            let wanted = start.saturating_sub(from)..step.min(end - from);
+            let wanted = start.saturating_sub(from)..command.min(end - from);
             with_mapped(gpu, ACTION, &staging, |staged| bytes.extend_from_slice(&staged[wanted]))?;
         }
         Ok(bytes)

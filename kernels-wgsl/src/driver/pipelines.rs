@@ -1,14 +1,16 @@
 //! Pipelines, made on first need and kept, and their layouts, which depend only on the count of bindings.
 
 use std::{
-    collections::HashMap,
+    num::NonZeroUsize,
     ops::Range,
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Mutex, PoisonError},
 };
 
+use lru::LruCache;
+use skudo_kernels_gpu::schedule::Bindings;
+use skudo_kernels_gpu::shapes::LoopShape;
 use skudo_kernels_gpu::{Code, KEPT_REGIONS, Origin};
-use skudo_ops::gpu::{Bindings, Shape};
-use skudo_sku::{MAX_TENSORS, Result};
+use skudo_sku::{Result, limits::MAX_OPERANDS};
 use wgpu::{BindingResource, BufferBinding, BufferBindingType, ComputePipeline};
 
 use super::Gpu;
@@ -21,14 +23,8 @@ pub type Bound = (wgpu::Buffer, Range<usize>);
 pub struct Pipelines {
     /// For each count of storage bindings from 1, as far as the device allows.
     layouts: Vec<(wgpu::BindGroupLayout, wgpu::PipelineLayout)>,
-    made: Mutex<Cache>,
-}
-
-#[derive(Debug, Default)]
-struct Cache {
-    /// Each with the time that it was last asked for.
-    entries: HashMap<(Origin, Shape, Bindings), (ComputePipeline, u64)>,
-    clock: u64,
+    /// Those of SKUs, and the latest of regions. A plan keeps its own alive.
+    made: [Mutex<LruCache<(Origin, LoopShape, Bindings), ComputePipeline>>; 2],
 }
 
 impl Pipelines {
@@ -56,23 +52,9 @@ impl Pipelines {
             let pipeline = device.create_pipeline_layout(&descriptor);
             (bindings, pipeline)
         };
-        let most = MAX_TENSORS.min(device.limits().max_storage_buffers_per_shader_stage as usize);
-        Self { layouts: (1..=most).map(layout).collect(), made: Mutex::default() }
-    }
-
-    fn made(&self) -> MutexGuard<'_, Cache> {
-        self.made.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-impl Cache {
-    /// Forgets the region that was asked for longest ago, if there are too many. A plan keeps its own alive.
-    fn make_room(&mut self) {
-        let regions = self.entries.iter().filter(|((origin, ..), _)| matches!(origin, Origin::Region(_)));
-        let oldest = regions.clone().map(|(_, &(_, used))| used).min();
-        if regions.count() >= KEPT_REGIONS {
-            self.entries.retain(|_, &mut (_, used)| Some(used) != oldest);
-        }
+        let most = MAX_OPERANDS.min(device.limits().max_storage_buffers_per_shader_stage as usize);
+        let made = [LruCache::unbounded(), LruCache::new(const { NonZeroUsize::new(KEPT_REGIONS).unwrap() })];
+        Self { layouts: (1..=most).map(layout).collect(), made: made.map(Mutex::new) }
     }
 }
 
@@ -88,20 +70,14 @@ impl Gpu {
 
     pub(super) fn pipeline(&self, code: &Code, bindings: &Bindings) -> Result<ComputePipeline> {
         let key = (code.origin.clone(), code.shape, bindings.clone());
-        let now = {
-            let made = &mut *self.pipelines.made();
-            made.clock += 1;
-            if let Some((pipeline, used)) = made.entries.get_mut(&key) {
-                *used = made.clock;
-                return Ok(pipeline.clone());
-            }
-            made.clock
-        };
+        let made = &self.pipelines.made[usize::from(!matches!(code.origin, Origin::Sku(_)))];
+        let made = || made.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(pipeline) = made().get(&key) {
+            return Ok(pipeline.clone());
+        }
         // Compiling is slow, so it does not hold up other threads' runs.
         let pipeline = self.call("load a kernel", || self.compile(code, bindings))?;
-        let mut made = self.pipelines.made();
-        made.make_room();
-        Ok(made.entries.entry(key).or_insert((pipeline, now)).0.clone())
+        Ok(made().get_or_insert(key, || pipeline).clone())
     }
 
     fn compile(&self, code: &Code, bindings: &Bindings) -> ComputePipeline {

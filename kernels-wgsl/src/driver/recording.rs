@@ -8,7 +8,7 @@ use wgpu::CommandEncoder;
 use super::Gpu;
 
 #[derive(Debug)]
-pub enum Step {
+pub enum Command {
     /// Copies a range to the start of another buffer.
     Copy {
         from: wgpu::Buffer,
@@ -28,7 +28,7 @@ pub enum Step {
 #[derive(Debug)]
 pub struct Recording {
     gpu: Arc<Gpu>,
-    steps: Vec<Step>,
+    commands: Vec<Command>,
 }
 
 thread_local! {
@@ -38,7 +38,7 @@ thread_local! {
 impl Recording {
     /// Adds the runs to an encoder of the same device, in order. This submits nothing.
     pub fn encode(&self, encoder: &mut CommandEncoder) {
-        encode(&self.steps, encoder);
+        encode(&self.commands, encoder);
     }
 
     /// Submits all the runs at once, and does not wait for them.
@@ -63,7 +63,7 @@ impl Gpu {
         if OPEN.with_borrow(Option::is_some) {
             return Err(self.error("start a recording", "this thread is already making one".to_owned()));
         }
-        OPEN.set(Some(Recording { gpu: self.clone(), steps: Vec::new() }));
+        OPEN.set(Some(Recording { gpu: self.clone(), commands: Vec::new() }));
         let _close = Close;
         runs()?;
         Ok(OPEN.take().expect("only `Close` and this line end a recording"))
@@ -71,11 +71,13 @@ impl Gpu {
 }
 
 /// Adds one run to the thread's recording if there is one, and otherwise submits it.
-pub fn keep_or_submit(gpu: &Gpu, action: &'static str, mut steps: Vec<Step>) -> Result<()> {
+pub fn keep_or_submit(gpu: &Gpu, action: &'static str, mut commands: Vec<Command>) -> Result<()> {
     if !is_recording(gpu) {
-        return gpu.submit(action, |encoder| encode(&steps, encoder));
+        return gpu.submit(action, |encoder| encode(&commands, encoder));
     }
-    OPEN.with_borrow_mut(|open| open.iter_mut().for_each(|recording| recording.steps.append(&mut steps)));
+    OPEN.with_borrow_mut(|open| {
+        open.iter_mut().for_each(|recording| recording.commands.append(&mut commands))
+    });
     Ok(())
 }
 
@@ -93,16 +95,16 @@ fn is_recording(gpu: &Gpu) -> bool {
     OPEN.try_with(|open| open.borrow().as_ref().is_some_and(on_this_gpu)).unwrap_or(false)
 }
 
-fn encode(steps: &[Step], encoder: &mut CommandEncoder) {
-    let is_dispatch = |step: &Step| matches!(step, Step::Dispatch { .. });
-    for group in steps.chunk_by(|first, second| is_dispatch(first) && is_dispatch(second)) {
-        if let [Step::Copy { from, range, to }] = group {
+fn encode(commands: &[Command], encoder: &mut CommandEncoder) {
+    let is_dispatch = |command: &Command| matches!(command, Command::Dispatch { .. });
+    for group in commands.chunk_by(|first, second| is_dispatch(first) && is_dispatch(second)) {
+        if let [Command::Copy { from, range, to }] = group {
             encoder.copy_buffer_to_buffer(from, range.start, to, 0, range.end - range.start);
             continue;
         }
         let mut pass = encoder.begin_compute_pass(&Default::default());
-        for step in group {
-            if let Step::Dispatch { pipeline, bindings, blocks } = step {
+        for command in group {
+            if let Command::Dispatch { pipeline, bindings, blocks } = command {
                 pass.set_pipeline(pipeline);
                 pass.set_bind_group(0, bindings, &[]);
                 pass.dispatch_workgroups(*blocks, 1, 1);

@@ -1,6 +1,6 @@
 //! Each primitive, as an expression on bits.
 
-use skudo_ops::record::{Binary, Comparison, Expr, Unary, Value};
+use skudo_graph::program::{Binary, Comparison, Expr, Unary, ValueId};
 use skudo_sku::DType;
 
 use super::{Printer, library::Part, memory};
@@ -8,7 +8,7 @@ use super::{Printer, library::Part, memory};
 impl Printer<'_> {
     /// `dtype` is the result's, or `None` for a truth value.
     pub(super) fn expression(&mut self, expr: Expr, dtype: Option<DType>) -> String {
-        let name = |value: Value| self.values[value.0].clone();
+        let name = |value: ValueId| self.values[value.0].clone();
         match (expr, dtype) {
             (Expr::Thread, _) => "thread.x".to_owned(),
             (Expr::Block, _) => "block.x".to_owned(),

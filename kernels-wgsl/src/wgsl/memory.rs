@@ -1,7 +1,7 @@
 //! Loads and stores on memory that has nothing smaller than a word. An operand's go through the functions that
 //! [`module`](super::module) adds.
 
-use skudo_ops::record::{Buffer, Location, Value};
+use skudo_graph::program::{Buffer, Location, ValueId};
 use skudo_sku::DType;
 
 use super::{Printer, expressions::low_bits};
@@ -15,7 +15,7 @@ pub(super) fn param(offset: usize, dtype: DType) -> String {
 }
 
 impl Printer<'_> {
-    pub(super) fn load(&mut self, location: Location, values: &[Value]) {
+    pub(super) fn load(&mut self, location: Location, values: &[ValueId]) {
         let (dtype, bytes, memory) = (self.number_type(values[0]), self.bytes(values), suffix(location));
         let vector = format!("chunk{}", values[0].0);
         if bytes == VECTOR_BYTES {
@@ -33,7 +33,7 @@ impl Printer<'_> {
         }
     }
 
-    pub(super) fn store(&mut self, location: Location, values: &[Value]) {
+    pub(super) fn store(&mut self, location: Location, values: &[ValueId]) {
         let (dtype, memory) = (self.number_type(values[0]), suffix(location));
         let words: Vec<_> = values.iter().flat_map(|value| to_words(dtype, &self.values[value.0])).collect();
         match self.bytes(values) {
@@ -58,7 +58,7 @@ impl Printer<'_> {
         }
     }
 
-    fn bytes(&self, values: &[Value]) -> usize {
+    fn bytes(&self, values: &[ValueId]) -> usize {
         values.len() * self.number_type(values[0]).size()
     }
 

@@ -19,10 +19,8 @@ mod module;
 
 use std::collections::BTreeSet;
 
-use skudo_ops::{
-    gpu::{BLOCK_THREADS, Kernel},
-    record::{Expr, Program, Statement, Type, Value},
-};
+use skudo_graph::program::{Expr, Program, Statement, Type, ValueId};
+use skudo_kernels_gpu::shapes::{BLOCK_THREADS, Kernel};
 use skudo_sku::DType;
 
 pub use self::module::complete;
@@ -50,7 +48,9 @@ pub fn print(kernel: &Kernel, _name: &str) -> String {
              fn load_word_tile(at: u32) -> u32 {{ return tile[at]; }}\n\
              fn load_vector_tile(at: u32) -> vec4<u32> {{\n\
              return vec4(tile[4u * at], tile[4u * at + 1u], tile[4u * at + 2u], tile[4u * at + 3u]);\n}}\n\
-             fn store_word_tile(at: u32, word: u32) {{ tile[at] = word; }}\n"
+             fn store_word_tile(at: u32, word: u32) {{ tile[at] = word; }}\n\
+             fn store_vector_tile(at: u32, words: vec4<u32>) {{\n\
+             for (var word = 0u; word < 4u; word++) {{ tile[4u * at + word] = words[word]; }}\n}}\n"
         ),
     };
     // Launches are one block high and one deep, which no compiler can know.
@@ -100,7 +100,7 @@ impl Printer<'_> {
                     emit!(self, "}}");
                 }
                 Statement::Loop(cap, body) => {
-                    emit!(self, "for (var turn = 0u; turn < {cap}u; turn++) {{");
+                    emit!(self, "for (var trip = 0u; trip < {cap}u; trip++) {{");
                     self.block(body);
                     emit!(self, "}}");
                 }
@@ -123,14 +123,14 @@ impl Printer<'_> {
     }
 
     /// A value's dtype, or `None` for a truth value.
-    fn dtype(&self, value: Value) -> Option<DType> {
+    fn dtype(&self, value: ValueId) -> Option<DType> {
         match self.program.type_of(value) {
             Type::Mask => None,
             Type::Number(dtype) => Some(dtype),
         }
     }
 
-    fn number_type(&self, value: Value) -> DType {
+    fn number_type(&self, value: ValueId) -> DType {
         self.dtype(value).expect("truth values are only combined and tested")
     }
 }

@@ -5,7 +5,8 @@
 
 use std::fmt::Write;
 
-use skudo_ops::gpu::{Bindings, Item};
+use skudo_kernels_gpu::schedule::Bindings;
+use skudo_kernels_gpu::schedule::Item;
 
 use super::library;
 

@@ -1,4 +1,4 @@
-use crate::primitives::{Float, Int, Lanes, Mask};
+use skudo_graph::primitives::{Float, Int, Lanes, Mask};
 
 #[inline(always)]
 pub fn add<V: Lanes>(a: V, b: V) -> V {
@@ -18,6 +18,11 @@ pub fn mul<V: Lanes>(a: V, b: V) -> V {
 #[inline(always)]
 pub fn div<F: Float>(a: F, b: F) -> F {
     a / b
+}
+
+#[inline(always)]
+pub fn neg<F: Float>(a: F) -> F {
+    -a
 }
 
 #[inline(always)]

@@ -4,7 +4,7 @@ use super::{
     coefficients,
     float_parts::{has_sign, is_nan, polynomial, times_sign},
 };
-use crate::primitives::{Float, Mask};
+use skudo_graph::primitives::{Float, Mask};
 
 /// Measures the angle from the nearest axis, which keeps the slope within [0, 1].
 #[inline(always)]
@@ -14,7 +14,7 @@ pub fn atan2<F: Float>(y: F, x: F) -> F {
     let steep = rise.gt(run);
     let slope = steep.select(run, rise) / steep.select(rise, run);
     // Two zeros lie on the axis, and two infinities on the diagonal.
-    let slope = patch!(slope, is_nan(slope), rise.eq(run).select(run.eq(zero).select(zero, one), slope));
+    let slope = slow_path!(slope, is_nan(slope), rise.eq(run).select(run.eq(zero).select(zero, one), slope));
 
     let quarter_turns = steep.select(one, has_sign(x).select(F::splat(2.0), zero));
     let slope = times_sign(slope, steep.select(-x, x));

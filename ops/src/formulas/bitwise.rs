@@ -1,4 +1,4 @@
-use crate::primitives::{Int, Mask};
+use skudo_graph::primitives::{Int, Mask};
 
 #[inline(always)]
 pub fn and<I: Int>(a: I, b: I) -> I {

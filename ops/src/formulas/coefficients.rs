@@ -1,7 +1,7 @@
 //! Minimax polynomials, lowest power first, as `scripts/fit_polynomials.py` prints them.
 #![expect(clippy::approx_constant, reason = "fitted values, some of which lie near named constants")]
 
-use crate::primitives::Float;
+use skudo_graph::primitives::Float;
 
 /// `log2((1+s) / (1-s)) / s` in `s^2`: the constant term as two floats, the next term, and the rest.
 /// Relative error 2^-36 for f32, and 2^-67 for f64.

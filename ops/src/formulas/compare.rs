@@ -1,4 +1,4 @@
-use crate::primitives::Lanes;
+use skudo_graph::primitives::Lanes;
 
 #[inline(always)]
 pub fn eq<V: Lanes>(a: V, b: V) -> V::Mask {

@@ -1,26 +1,88 @@
-//! Derivatives times `dy`, where the derivative alone may overflow or underflow though the product does not.
+//! Derivatives times `dy`. `docs/numerics.md` says what they give at ties and poles.
+//!
+//! A derivative alone may overflow or underflow though the product does not, so such a one carries its exponent apart.
 
 use std::f64::consts::LN_2;
 
 use super::{
     exponential::scaled_exp,
+    extremes::{fmax, fmin},
+    float_division::floor_divide,
     float_parts::{infinity, is_whole, nan, two_to},
     logarithm::log,
     pow::scaled_pow,
+    representation::copysign,
     scaled::Scaled,
 };
-use crate::primitives::{Float, Mask};
+use skudo_graph::primitives::{Float, Mask};
 
-/// `dy * a / b`.
 #[inline(always)]
-pub fn times_ratio<F: Float>(a: F, b: F, dy: F) -> F {
-    patch!(dy * (a / b), !are_moderate(a, b), (Scaled::of(a) / Scaled::of(b)).rarely_times(dy))
+pub fn modulo_by_divisor<F: Float>(a: F, b: F, dy: F) -> F {
+    -times_whole_quotient(floor_divide(a, b), a, b, dy)
 }
 
-/// `dy * a / b^2`.
 #[inline(always)]
-pub fn times_ratio_to_square<F: Float>(a: F, b: F, dy: F) -> F {
-    patch!(dy * (a / (b * b)), !are_moderate(a, b), {
+pub fn remainder_by_divisor<F: Float>(a: F, b: F, dy: F) -> F {
+    -times_whole_quotient(copysign(floor_divide(a.abs(), b.abs()), a / b), a, b, dy)
+}
+
+/// A quotient that overflows needed no rounding to be whole.
+#[inline(always)]
+fn times_whole_quotient<F: Float>(quotient: F, a: F, b: F, dy: F) -> F {
+    slow_path!(dy * quotient, quotient.abs().eq(infinity()), (Scaled::of(a) / Scaled::of(b)).rarely_times(dy))
+}
+
+#[inline(always)]
+pub fn atan2_by_x<F: Float>(y: F, x: F, dy: F) -> F {
+    times_ratio_to_squares(-y, x, dy)
+}
+
+#[inline(always)]
+pub fn copysign_by_magnitude<F: Float>(a: F, b: F, dy: F) -> F {
+    a.eq(F::splat(0.0)).select(F::splat(0.0), copysign(a, b).eq(a).select(dy, -dy))
+}
+
+#[inline(always)]
+pub fn share_if_least<F: Float>(own: F, other: F, dy: F) -> F {
+    share(other.lt(own), own, other, dy)
+}
+
+#[inline(always)]
+pub fn fmin_by_first<F: Float>(own: F, other: F, dy: F) -> F {
+    share(own.ne(fmin(own, other)), own, other, dy)
+}
+
+#[inline(always)]
+pub fn fmax_by_first<F: Float>(own: F, other: F, dy: F) -> F {
+    share(own.ne(fmax(own, other)), own, other, dy)
+}
+
+/// A tie gives each side half. Otherwise a side gets all of `dy`, unless it has lost.
+#[inline(always)]
+fn share<F: Float>(lost: F::Mask, a: F, b: F, dy: F) -> F {
+    lost.select(F::splat(0.0), a.eq(b).select(dy * F::splat(0.5), dy))
+}
+
+#[inline(always)]
+pub fn lerp_by_start<F: Float>(weight: F, dy: F) -> F {
+    dy * (F::splat(1.0) - weight)
+}
+
+#[inline(always)]
+pub fn abs_derivative<F: Float>(a: F, dy: F) -> F {
+    let zero = F::splat(0.0);
+    a.gt(zero).select(dy, a.lt(zero).select(-dy, zero))
+}
+
+#[inline(always)]
+pub fn sqrt_derivative<F: Float>(a: F, dy: F) -> F {
+    dy / (a.sqrt() * F::splat(2.0))
+}
+
+/// `-dy * a / b^2`.
+#[inline(always)]
+pub fn div_by_divisor<F: Float>(a: F, b: F, dy: F) -> F {
+    -slow_path!(dy * (a / (b * b)), !are_moderate(a, b), {
         let b = Scaled::of(b);
         (Scaled::of(a) / (b * b)).rarely_times(dy)
     })
@@ -29,7 +91,7 @@ pub fn times_ratio_to_square<F: Float>(a: F, b: F, dy: F) -> F {
 /// `dy * a / hypot(a, b)`.
 #[inline(always)]
 pub fn times_cosine<F: Float>(a: F, b: F, dy: F) -> F {
-    let term = patch!(dy * (a / (a * a + b * b).sqrt()), !are_moderate(a, b), {
+    let term = slow_path!(dy * (a / (a * a + b * b).sqrt()), !are_moderate(a, b), {
         let (sum, exponent) = sum_of_squares(a, b);
         (Scaled::of(a) / Scaled { significand: sum.sqrt(), exponent }).rarely_times(dy)
     });
@@ -39,7 +101,7 @@ pub fn times_cosine<F: Float>(a: F, b: F, dy: F) -> F {
 /// `dy * a / (a^2 + b^2)`.
 #[inline(always)]
 pub fn times_ratio_to_squares<F: Float>(a: F, b: F, dy: F) -> F {
-    let term = patch!(dy * (a / (a * a + b * b)), !are_moderate(a, b), {
+    let term = slow_path!(dy * (a / (a * a + b * b)), !are_moderate(a, b), {
         let (significand, exponent) = sum_of_squares(a, b);
         (Scaled::of(a) / Scaled { significand, exponent: exponent + exponent }).rarely_times(dy)
     });
@@ -71,17 +133,17 @@ pub fn ldexp_by_exponent<F: Float>(a: F, b: F, dy: F) -> F {
 }
 
 #[inline(always)]
-pub fn exp_derivative<F: Float>(a: F, _: F, dy: F) -> F {
+pub fn exp_derivative<F: Float>(a: F, dy: F) -> F {
     scaled_exp(a).times(dy)
 }
 
 #[inline(always)]
-pub fn sigmoid_derivative<F: Float>(a: F, _: F, dy: F) -> F {
+pub fn sigmoid_derivative<F: Float>(a: F, dy: F) -> F {
     bell(-a.abs(), 0.0).times(dy)
 }
 
 #[inline(always)]
-pub fn tanh_derivative<F: Float>(a: F, _: F, dy: F) -> F {
+pub fn tanh_derivative<F: Float>(a: F, dy: F) -> F {
     bell(a.abs() * F::splat(-2.0), 2.0).times(dy)
 }
 

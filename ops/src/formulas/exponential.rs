@@ -8,12 +8,12 @@ use super::{
     representation::scale_in_steps,
     scaled::Scaled,
 };
-use crate::primitives::{Float, Mask};
+use skudo_graph::primitives::{Float, Mask};
 
 #[inline(always)]
 pub fn exp<F: Float>(x: F) -> F {
     let (parts, power) = natural(x);
-    patch!(parts.normal_value(), !PowerOfTwo::is_normal(power), parts.any_value(power))
+    slow_path!(parts.normal_value(), !PowerOfTwo::is_normal(power), parts.any_value(power))
 }
 
 /// `e^x`, for as far as some float could bring it back into range. Past that it stops growing or shrinking.

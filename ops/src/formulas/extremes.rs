@@ -1,5 +1,5 @@
 use super::float_parts::is_nan;
-use crate::primitives::{Float, Int, Mask};
+use skudo_graph::primitives::{Float, Int, Mask};
 
 /// The two orders of comparison disagree only on zeros and NaNs, where or-ing gives -0 and a NaN.
 #[inline(always)]

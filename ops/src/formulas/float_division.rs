@@ -3,7 +3,7 @@
 use super::float_parts::{
     fraction_mask, has_sign, infinity, is_nan, nan, normalised_bits, smallest_normal, times_sign, two_to,
 };
-use crate::primitives::{Float, Mask};
+use skudo_graph::primitives::{Float, Mask};
 
 /// C's fmod.
 #[inline(always)]
@@ -26,7 +26,7 @@ pub fn floor_divide<F: Float>(a: F, b: F) -> F {
     let whole = (a / b).floor();
     let rest = (-whole).fma(b, a);
     let floored = times_sign(rest, b).lt(zero).select(whole - one, whole);
-    patch!(floored, is_nan(rest), {
+    slow_path!(floored, is_nan(rest), {
         let by_infinity = times_sign(a, b).lt(zero).select(-one, whole);
         b.eq(zero).select(whole, a.abs().lt(b.abs()).select(by_infinity, nan()))
     })
@@ -36,7 +36,7 @@ pub fn floor_divide<F: Float>(a: F, b: F) -> F {
 fn unsigned_remainder<F: Float>(a: F, b: F) -> F {
     let quotient = a / b;
     let short = quotient.lt(two_to(F::FRACTION_BITS as i32 + 1)) & b.lt(infinity());
-    patch!(subtract_multiple(a, b, quotient), !short, long_remainder(a, b))
+    slow_path!(subtract_multiple(a, b, quotient), !short, long_remainder(a, b))
 }
 
 /// `a` modulo `b`, given a rounded quotient that is small enough to tell whole numbers apart.

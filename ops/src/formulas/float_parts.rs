@@ -1,6 +1,6 @@
 //! Signs, exponents and other small pieces that several float formulas use.
 
-use crate::primitives::{Float, Int, Lanes};
+use skudo_graph::primitives::{Float, Int, Lanes};
 
 /// `2^exponent`, for a normal exponent that is known when compiling.
 #[inline(always)]

@@ -1,5 +1,5 @@
 use super::float_parts::{infinity, two_to};
-use crate::primitives::{Float, Mask};
+use skudo_graph::primitives::{Float, Mask};
 
 /// Sorting the operands makes the result the same either way round.
 #[inline(always)]
@@ -8,7 +8,7 @@ pub fn hypot<F: Float>(a: F, b: F) -> F {
     let (long, short) = (F::greater(a, b), F::lesser(b, a));
     let (safe, scale) = (F::MAX_EXPONENT * 3 / 8, F::MAX_EXPONENT * 3 / 4);
     let (tiny, huge) = (long.lt(two_to(-safe)), long.gt(two_to(safe)));
-    patch!(diagonal(long, short), (tiny & long.ne(F::splat(0.0))) | huge | short.eq(infinity()), {
+    slow_path!(diagonal(long, short), (tiny & long.ne(F::splat(0.0))) | huge | short.eq(infinity()), {
         let (up, down) = (two_to::<F>(scale), two_to::<F>(-scale));
         let (there, back) = (tiny.select(up, down), tiny.select(down, up));
         let length = diagonal(long * there, short * there) * back;

@@ -1,6 +1,6 @@
 //! Integer division works on magnitudes, so nothing traps: `MIN / -1` wraps, and a zero divisor gives 0.
 
-use crate::primitives::{Int, Mask};
+use skudo_graph::primitives::{Int, Mask};
 
 #[inline(always)]
 pub fn int_div<I: Int>(a: I, b: I) -> I {

@@ -1,4 +1,4 @@
-use crate::primitives::{Int, Mask};
+use skudo_graph::primitives::{Int, Mask};
 
 #[inline(always)]
 pub fn int_pow<I: Int>(base: I, exponent: I) -> I {

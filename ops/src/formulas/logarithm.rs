@@ -4,20 +4,20 @@ use super::{
     coefficients,
     float_parts::{fraction_mask, infinity, nan, normalised_bits, polynomial, rounder, smallest_normal},
 };
-use crate::primitives::{Float, Int, Lanes, Mask};
+use skudo_graph::primitives::{Float, Int, Lanes, Mask};
 
 /// With `x` as `2^e * m`, and `s = (m - 1) / (m + 1)`, it is `e * ln 2 + 2s` plus higher odd powers of `s`.
 #[inline(always)]
 pub fn log<F: Float>(x: F) -> F {
     let (zero, one) = (F::splat(0.0), F::splat(1.0));
     let normal = x.ge(smallest_normal()) & x.lt(infinity());
-    let (exponent, m) = split_around_one::<F>(patch!(x.to_bits(), !normal, normalised_bits(x)));
+    let (exponent, m) = split_around_one::<F>(slow_path!(x.to_bits(), !normal, normalised_bits(x)));
     let s = (m - one).div_in_range(m + one);
     let square = s * s;
     let (_, second, rest) = coefficients::log2::<F>();
     let series = square.fma(polynomial(square, rest), F::splat(second));
     let result = (s * square).fma(series, exponent).fma(F::splat(LN_2), s + s);
-    patch!(result, !normal, {
+    slow_path!(result, !normal, {
         let positive = x.lt(infinity()).select(result, x);
         x.gt(zero).select(positive, x.eq(zero).select(-infinity::<F>(), nan()))
     })

@@ -3,7 +3,7 @@
 //! Everything here is `#[inline(always)]`: code that is not inlined into its loop is compiled without
 //! that loop's instruction set, and runs several times slower.
 
-/// [`Lanes::branch`](crate::primitives::Lanes::branch), with its closure inlined.
+/// [`Lanes::branch`](skudo_graph::primitives::Lanes::branch), with its closure inlined.
 macro_rules! branch {
     ($value:expr, $mask:expr, $other:expr) => {
         $value.branch(
@@ -14,10 +14,10 @@ macro_rules! branch {
     };
 }
 
-/// [`Lanes::patch`](crate::primitives::Lanes::patch), with its closure inlined.
-macro_rules! patch {
+/// [`Lanes::slow_path`](skudo_graph::primitives::Lanes::slow_path), with its closure inlined.
+macro_rules! slow_path {
     ($value:expr, $mask:expr, $fix:expr) => {
-        $value.patch(
+        $value.slow_path(
             $mask,
             #[inline(always)]
             || $fix,
@@ -25,10 +25,10 @@ macro_rules! patch {
     };
 }
 
-/// [`Lanes::repeat`](crate::primitives::Lanes::repeat), with its closures inlined.
+/// [`Lanes::repeat`](skudo_graph::primitives::Lanes::repeat), with its closures inlined.
 macro_rules! repeat {
     ([$($state:ident),+], $cap:expr, $unfinished:expr, $step:expr) => {
-        $crate::primitives::Lanes::repeat(
+        skudo_graph::primitives::Lanes::repeat(
             [$($state),+],
             $cap,
             #[allow(unused_variables, reason = "a condition need not read the whole state")]

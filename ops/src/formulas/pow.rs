@@ -12,7 +12,7 @@ use super::{
     logarithm::split_around_one,
     scaled::Scaled,
 };
-use crate::primitives::{Float, Lanes, Mask};
+use skudo_graph::primitives::{Float, Lanes, Mask};
 
 /// Squares and roots are cases of the formula, so a scalar exponent is fast and gives a tensor's bits.
 #[inline(always)]
@@ -31,7 +31,7 @@ pub(super) fn scaled_pow<F: Float>(x: F, y: F) -> Scaled<F> {
     let (parts, power, normal) = power_of_two(x.abs(), y);
     let (size, limit) = (parts.scaled(), F::splat((8 * F::MAX_EXPONENT).into()));
     let (zero, one, reachable) = (F::splat(0.0), F::splat(1.0), power.abs().lt(limit));
-    let significand = patch!(size.significand, !(normal & reachable), {
+    let significand = slow_path!(size.significand, !(normal & reachable), {
         let (power, always_one) = special_cases(x, y, power);
         let is_finite = x.ne(zero) & x.abs().lt(infinity()) & y.abs().lt(infinity());
         let beyond = is_finite.select(one, PowerOfTwo::saturated(power));
@@ -46,7 +46,7 @@ pub(super) fn scaled_pow<F: Float>(x: F, y: F) -> Scaled<F> {
 #[inline(always)]
 fn unsigned_pow<F: Float>(x: F, y: F) -> F {
     let (parts, power, normal) = power_of_two(x.abs(), y);
-    patch!(parts.normal_value(), !(normal & PowerOfTwo::is_normal(power)), {
+    slow_path!(parts.normal_value(), !(normal & PowerOfTwo::is_normal(power)), {
         let (power, always_one) = special_cases(x, y, power);
         always_one.select(F::splat(1.0), parts.any_value(power))
     })
@@ -56,7 +56,7 @@ fn unsigned_pow<F: Float>(x: F, y: F) -> F {
 #[inline(always)]
 fn power_of_two<F: Float>(base: F, y: F) -> (PowerOfTwo<F>, F, F::Mask) {
     let normal = base.ge(smallest_normal()) & base.lt(infinity());
-    let log = log2::<F>(patch!(base.to_bits(), !normal, normalised_bits(base)));
+    let log = log2::<F>(slow_path!(base.to_bits(), !normal, normalised_bits(base)));
     let power = y * log.high;
     let power_error = y.fma(log.low, y.fma(log.high, -power));
     let parts = PowerOfTwo::near(power);

@@ -1,7 +1,7 @@
 //! Ops on a float's sign, exponent and neighbours.
 
 use super::float_parts::{exp2_whole, is_whole, nan, sign_bit, times_sign};
-use crate::primitives::{Float, Int, Lanes, Mask};
+use skudo_graph::primitives::{Float, Int, Mask};
 
 #[inline(always)]
 pub fn copysign<F: Float>(a: F, b: F) -> F {
@@ -18,22 +18,6 @@ pub fn clear_sign<I: Int>(bits: I) -> I {
     bits ^ sign_bit(bits)
 }
 
-/// Clears the low bits, and sets the one above them if any was set. Rounding the result, to at least two bits
-/// fewer, equals rounding the original once.
-#[inline(always)]
-pub fn round_to_odd<I: Int>(value: I, dropped: u32) -> I {
-    let low = I::splat((1 << dropped) - 1);
-    (value | ((value & low) + low)) & !low
-}
-
-/// An integer that a float of its width holds exactly, and that any narrower float rounds as it would the original.
-#[inline(always)]
-pub fn fit_in_float<I: Int>(whole: I) -> I {
-    let spare = if I::BITS == 64 { 11 } else { 8 };
-    let fits = (whole.abs().unsigned() >> (I::BITS - spare)).eq(Int::splat(0));
-    fits.select(whole, round_to_odd(whole, spare))
-}
-
 /// Works on the bits of any float type, given those of its infinity.
 #[inline(always)]
 pub fn nextafter<I: Int>(a: I, b: I, infinity: I) -> I {
@@ -48,7 +32,7 @@ pub fn nextafter<I: Int>(a: I, b: I, infinity: I) -> I {
 
 #[inline(always)]
 pub fn ldexp<F: Float>(a: F, b: F) -> F {
-    let scaled = patch!(a * exp2_whole(b), b.abs().gt(longest_step()), scale_in_steps(a, b));
+    let scaled = slow_path!(a * exp2_whole(b), b.abs().gt(longest_step()), scale_in_steps(a, b));
     is_whole(b).select(scaled, nan())
 }
 

@@ -7,7 +7,7 @@ use super::{
     logarithm::split_around_one,
     representation::scale_in_steps,
 };
-use crate::primitives::{Float, Mask};
+use skudo_graph::primitives::{Float, Mask};
 
 /// `significand * 2^exponent`. The exponent is whole. The significand is within a factor of 256 of 1, unless it is a
 /// zero, an infinity or a NaN.
@@ -35,7 +35,11 @@ impl<F: Float> Scaled<F> {
     #[inline(always)]
     pub fn times(self, factor: F) -> F {
         let is_normal = self.exponent.abs().lt(F::splat((F::MAX_EXPONENT - 10).into()));
-        patch!(factor * (self.significand * exp2_whole(self.exponent)), !is_normal, self.rarely_times(factor))
+        slow_path!(
+            factor * (self.significand * exp2_whole(self.exponent)),
+            !is_normal,
+            self.rarely_times(factor)
+        )
     }
 
     /// As [`times`](Self::times), with no short cut for ordinary exponents.

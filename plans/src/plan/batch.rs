@@ -1,14 +1,12 @@
-use std::fmt;
+use arrayvec::ArrayVec;
+use skudo_graph::backend::{AsBackend, Launch, Slot};
+use skudo_sku::{DefaultFloatMode, DynLayout, Error, Result, expect_count, fallible, limits::MAX_TENSORS};
 
-use skudo_ops::region::{ElementwiseRegion, Parameter};
-use skudo_sku::{
-    DefaultFloatMode, DynLayout, Error, Result,
-    backend::{AsBackend, BatchKernel, Launch, Slot},
-    fallible,
+use super::{Plan, run::Prepared, select::Choice, spec::Role};
+use crate::{
+    operand_lists::{Inputs, Outputs},
+    registry::{ElementwiseRegion, Parameter},
 };
-
-use super::{binding::Binding, port::Role, region::choose};
-use crate::{Inputs, Outputs};
 
 /// A region, ready to run over many tensors of different sizes at once: in one launch, one submit, or one fork
 /// and join. [`ElementwiseRegion::of`] makes a region of a single op.
@@ -26,11 +24,8 @@ use crate::{Inputs, Outputs};
 /// assert_eq!(sums[1].to_vec()?, [22.0, 33.0]);
 /// # Ok::<(), skudo::Error>(())
 /// ```
-pub struct BatchPlan {
-    kernel: Box<dyn BatchKernel>,
-    binding: Binding,
-    serial: bool,
-}
+#[derive(Clone, Debug)]
+pub struct BatchPlan(Plan);
 
 impl BatchPlan {
     /// Plans a region for members of any number and size.
@@ -38,46 +33,49 @@ impl BatchPlan {
         let (backend, flat) = (&**device.backend(), DynLayout::contiguous(&[0])?);
         let inputs = region.inputs().iter().filter(|input| matches!(input, Parameter::Tensor(_)));
         let (inputs, outputs) = (vec![flat; inputs.count()], vec![flat; region.outputs().count()]);
-        let (mut binding, nest) = choose(backend, region, &inputs, &outputs)?;
-        binding
-            .ports
+        let mut choice = Choice::of_lists(backend, region, &inputs, &outputs)?;
+        choice
+            .binding
+            .specs
             .iter_mut()
-            .filter(|port| port.role == Role::Flat)
-            .for_each(|port| port.role = Role::Dense);
-        Ok(Self { kernel: backend.prepare_batch(region.parts().0, &nest)?, binding, serial: false })
+            .filter(|spec| spec.role == Role::Flat)
+            .for_each(|spec| spec.role = Role::Dense);
+        choice.load(true).map(Self)
     }
 
-    /// Runs the region on each member: its inputs and its outputs, as [`RegionPlan::run`](crate::RegionPlan::run)
+    /// Runs the region on each member: its inputs and its outputs, as [`Plan::run`]
     /// takes them. A member's tensors are row-major and of one shape. If any member is refused, none runs.
     pub fn run(&self, members: impl IntoIterator<Item = (impl Inputs, impl Outputs)>) -> Result<()> {
         // A member may own its inputs, so all are kept until the launch.
-        let members = fallible::collect(members)?;
-        let _mode = DefaultFloatMode::enter();
-        let (tensors, numbers) = (self.binding.ports.len(), self.binding.region.parts().1.len().max(1));
+        let mut members = fallible::collect(members)?;
+        let (_mode, Prepared { kernel, binding, .. }) = (DefaultFloatMode::enter(), &*self.0.prepared);
+        let (tensors, numbers) = (binding.specs.len(), binding.region.0.numbers.len().max(1));
         let mut slots = fallible::filled(Slot::UNUSED, members.len().saturating_mul(tensors))?;
         let mut bits = fallible::filled(0, members.len().saturating_mul(numbers))?;
         let mut launches = fallible::with_capacity(members.len())?;
         let rooms = slots.chunks_mut(tensors).zip(bits.chunks_mut(numbers));
-        for (member, ((inputs, outputs), (operands, numbers))) in members.iter().zip(rooms).enumerate() {
-            match self.binding.bind(inputs, outputs, operands, numbers) {
+        for (member, ((inputs, outputs), (operands, numbers))) in members.iter_mut().zip(rooms).enumerate() {
+            let (outputs, mut targets) = (outputs.targets(), ArrayVec::<_, MAX_TENSORS>::new());
+            let bound = expect_count(binding.name, "outputs", tensors - binding.first_output, outputs.len())
+                .and_then(|()| {
+                    targets.extend(outputs);
+                    binding.bind(inputs.sources(), &targets, operands, numbers)
+                });
+            match bound.map(|bound| bound.len) {
                 Ok(0) => {}
-                Ok(len) => launches.push(Launch { operands, numbers, len, serial: self.serial }),
+                Ok(len) => {
+                    launches.push(Launch { operands, numbers, workspace: None, len, serial: self.0.serial })
+                }
                 Err(cause) => return Err(Error::Member { member, cause: Box::new(cause) }),
             }
         }
-        // SAFETY: as in `RegionPlan::run`. All members are borrowed at once, so that holds between them too.
-        if launches.is_empty() { Ok(()) } else { unsafe { self.kernel.launch(&launches) } }
+        // SAFETY: as in `Plan::launch`. All members are borrowed at once, so that holds between them too.
+        if launches.is_empty() { Ok(()) } else { unsafe { kernel.launch_batch(&launches) } }
     }
 
     /// Keeps every run on the calling thread, for hosts that have a pool of their own.
     #[must_use]
     pub fn serial(self) -> Self {
-        Self { serial: true, ..self }
-    }
-}
-
-impl fmt::Debug for BatchPlan {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("BatchPlan").field("region", &self.binding.region).finish_non_exhaustive()
+        Self(self.0.serial())
     }
 }

@@ -1,106 +1,206 @@
-//! Matches a run's lists of operands to a region's inputs, numbers and outputs.
+//! Matches a run's lists of operands to a graph's inputs, numbers and outputs.
 
-use skudo_ops::region::{ElementwiseRegion, Number, Parameter};
+use skudo_graph::backend::Slot;
+use skudo_ops::{BinaryCmpKind, comparison};
 use skudo_sku::{
-    Error, MemorySpace, OperandName, Result,
-    backend::{Backend, Slot},
+    Axes, DType, Error, MemorySpace, OpCategory, OperandName, Result, Scalar, encode, expect_count,
 };
 
-use super::{
-    port::{Port, Role, Run, scalar_bits},
-    select::check_features,
+use super::spec::{OperandSpec, Role, Run};
+use crate::{
+    operand::Source,
+    registry::{ElementwiseRegion, Number, Parameter},
+    tensor::Access,
 };
-use crate::{Inputs, Outputs, operand::Source, tensor::Access};
-
-/// What errors call a region.
-pub const REGION: &str = "the region";
 
 #[derive(Debug)]
 pub struct Binding {
+    /// What errors call the plan.
+    pub name: &'static str,
     pub region: ElementwiseRegion,
     pub space: MemorySpace,
     /// The input tensors, and then the outputs.
-    pub ports: Vec<Port>,
-    /// The planned count of results.
+    pub specs: Vec<OperandSpec>,
+    pub first_output: usize,
+    /// The planned count of points.
     pub len: usize,
+    /// As [`Graph::scalar`](skudo_graph::Graph::scalar).
+    pub scalar: Option<DType>,
+    /// Whether an input may be an output's own elements.
+    pub allows_in_place: bool,
+    /// Whether it is a built-in op with one output.
+    pub has_fast_entry: bool,
+    /// A bit for each output that is added to, and so must be initialised.
+    pub accumulated: u32,
+    /// The op, if it compares integers. It then takes numbers that their dtype cannot hold.
+    pub comparison: Option<BinaryCmpKind>,
+}
+
+/// What a run's operands have settled.
+pub struct Bound {
+    pub len: usize,
+    /// Whether a number leaves a comparison only its [`comparison::fixed_answer`].
+    pub has_fixed_answer: bool,
 }
 
 impl Binding {
-    pub fn check_device(backend: &dyn Backend, region: &ElementwiseRegion) -> Result<()> {
-        let graph = region.parts().0;
-        let (needed, limit) = (graph.tensors().count(), backend.most_tensors());
-        if needed > limit {
-            return Err(Error::TooManyBuffers { device: backend.space().device, needed, limit });
+    /// Checks each layout by itself. The first `inputs` are those of inputs.
+    #[inline]
+    pub fn new(
+        space: MemorySpace,
+        region: &ElementwiseRegion,
+        layouts: &[Axes<'_>],
+        inputs: usize,
+        dtypes: impl Iterator<Item = DType>,
+    ) -> Result<Self> {
+        let has_fast_entry =
+            region.0.sku.is_some_and(|sku| sku.built_in.is_some() && sku.category != OpCategory::Gradient);
+        let mut places = (0..)
+            .zip(region.inputs())
+            .filter(|(_, input)| **input != Parameter::Scalar)
+            .map(|(place, _)| place);
+        let mut specs = Vec::with_capacity(layouts.len());
+        for (operand, (layout, dtype)) in layouts.iter().zip(dtypes).enumerate() {
+            let name = match (has_fast_entry, operand.checked_sub(inputs)) {
+                (true, None) => OperandName::Word(["a", "b"][operand]),
+                (true, Some(_)) => OperandName::Word("the output"),
+                (false, None) => OperandName::Input(places.next().unwrap_or(operand)),
+                (false, Some(output)) => OperandName::Output(output),
+            };
+            let is_single = layout.checked_len(dtype)? == 1 && operand < inputs;
+            if operand >= inputs {
+                layout.check_no_overlap()?;
+            }
+            let role = if is_single { Role::Single } else { Role::Fixed };
+            specs.push(OperandSpec { role, ..OperandSpec::fixed(name, dtype, (*layout).into()) });
         }
-        let steps = graph.steps.iter().map(|step| step.dtype);
-        check_features(backend, graph.inputs.iter().chain(&graph.numbers).copied().chain(steps))
+        Ok(Self {
+            name: region.0.name(),
+            region: region.clone(),
+            space,
+            specs,
+            first_output: inputs,
+            len: 1,
+            scalar: region.0.graph.scalar,
+            allows_in_place: true,
+            has_fast_entry,
+            accumulated: 0,
+            comparison: None,
+        })
     }
 
-    /// Checks the operands, fills in a slot for each port and the bits of each number, and gives the run's length.
-    pub fn bind(
-        &self,
-        inputs: &impl Inputs,
-        outputs: &impl Outputs,
-        slots: &mut [Slot],
-        bits: &mut [u64],
-    ) -> Result<usize> {
-        let ((graph, numbers), parameters) = (self.region.parts(), self.region.inputs());
-        expect_count("inputs", parameters.len(), inputs.sources().len())?;
-        expect_count("outputs", graph.outputs.len(), outputs.targets().len())?;
-        let first_output = graph.inputs.len();
-        let shape = outputs.targets().next().map_or(&[][..], |lead| lead.axes.shape());
-        let len = match self.ports[first_output].role {
-            Role::Flat | Role::Dense => shape.iter().fold(1usize, |len, &extent| len.saturating_mul(extent)),
+    /// What to check against, given the first output and its spec.
+    #[inline(always)]
+    pub fn run(&self, spec: &OperandSpec, lead: &Access<'_>) -> Run {
+        let len = match (spec.role, lead.axes().shape()) {
+            (Role::Flat, &[len]) => len,
+            (Role::Dense, shape) => shape.iter().fold(1usize, |len, &extent| len.saturating_mul(extent)),
             _ => self.len,
         };
-        let run = Run { op: REGION, space: self.space, len };
-        let mut bind = |tensor: usize, operand, view: Access<'_>| {
-            let port = &self.ports[tensor];
-            if port.role == Role::Dense && !view.axes.shape().iter().eq(shape) {
-                let (expected, given) = (shape.to_vec(), view.axes.shape().to_vec());
-                return Err(Error::OperandShape { op: REGION, operand, expected, given });
+        Run { op: self.name, space: self.space, len }
+    }
+
+    /// Checks the operands, and fills in a slot for each spec and the bits of each number.
+    pub fn bind<'a>(
+        &self,
+        inputs: impl ExactSizeIterator<Item = Source<Access<'a>>>,
+        outputs: &[Access<'_>],
+        slots: &mut [Slot],
+        bits: &mut [u64],
+    ) -> Result<Bound> {
+        let (op, definition) = (self.name, &*self.region.0);
+        expect_count(op, "inputs", definition.parameters.len(), inputs.len())?;
+        let Some(lead) = outputs.first() else { return Ok(Bound { len: 0, has_fixed_answer: false }) };
+        let (run, mut has_fixed_answer) = (self.run(&self.specs[self.first_output], lead), false);
+        let slot = |spec: &OperandSpec, view: &Access<'_>| {
+            if spec.role == Role::Dense && !view.axes().shape().iter().eq(lead.axes().shape()) {
+                let (expected, given) = (lead.axes().shape().to_vec(), view.axes().shape().to_vec());
+                return Err(Error::OperandShape { op, operand: spec.name, expected, given });
             }
-            port.view_slot(run, operand, view).map(|slot| slots[tensor] = slot)
+            spec.slot(run, view)
         };
 
-        for (output, view) in outputs.targets().enumerate() {
-            bind(first_output + output, OperandName::Output(output), view)?;
+        for (output, view) in outputs.iter().enumerate() {
+            let spec = &self.specs[self.first_output + output];
+            if self.accumulated >> output & 1 != 0 && !view.is_initialised {
+                return Err(Error::UninitialisedInPlace { op, operand: spec.name });
+            }
+            slots[self.first_output + output] = slot(spec, view)?;
         }
-        for (bits, number) in bits.iter_mut().zip(numbers) {
+        for (bits, number) in bits.iter_mut().zip(&definition.numbers) {
             if let Number::Constant(constant) = *number {
                 *bits = constant;
             }
         }
-        let mut tensors = 0..;
-        for (input, (source, parameter)) in inputs.sources().zip(parameters).enumerate() {
-            let operand = OperandName::Input(input);
-            let wrong = |planned, given| Error::OperandKind { op: REGION, operand, planned, given };
-            let view = match (source, parameter) {
-                (Source::Scalar(scalar), Parameter::Scalar) => {
-                    for ((bits, number), &dtype) in bits.iter_mut().zip(numbers).zip(&graph.numbers) {
-                        match *number {
-                            Number::Parameter(place, usage) if place == input => {
-                                *bits = scalar_bits(usage.number(scalar), dtype)?;
-                            }
-                            _ => {}
-                        }
+        // Only one side of a comparison can be replaced.
+        let (mut tensor, mut comparison) = (0, self.comparison);
+        for (input, (source, parameter)) in inputs.zip(&definition.parameters).enumerate() {
+            if *parameter == Parameter::Scalar {
+                let Source::Scalar(scalar) = source else {
+                    return Err(Error::OperandKind {
+                        op,
+                        operand: OperandName::Input(input),
+                        planned: "a number",
+                        given: "a tensor",
+                    });
+                };
+                for ((bits, number), &dtype) in
+                    bits.iter_mut().zip(&definition.numbers).zip(&definition.graph.numbers)
+                {
+                    if let Number::Parameter(place, usage) = *number
+                        && place == input
+                    {
+                        let scalar = usage.number(scalar);
+                        *bits = encode(scalar, dtype).ok_or(Error::ScalarDoesNotFit { scalar, dtype })?;
                     }
-                    continue;
                 }
-                (_, Parameter::Scalar) => return Err(wrong("a number", "a tensor")),
-                (Source::Scalar(_), _) => return Err(wrong("a tensor", "a number")),
-                (Source::Tensor(view), _) => view,
-                (Source::InPlace(output), _) => outputs
-                    .targets()
-                    .nth(output)
-                    .ok_or_else(|| wrong("a tensor", "an output that it lacks"))?,
+                continue;
+            }
+            let spec = &self.specs[tensor];
+            let wrong = |planned, given| Err(Error::OperandKind { op, operand: spec.name, planned, given });
+            slots[tensor] = match (source, self.scalar) {
+                (Source::Tensor(view), _) => slot(spec, &view)?,
+                (Source::InPlace(_), _) if !self.allows_in_place => {
+                    wrong("a tensor apart from the output", "InPlace")?
+                }
+                (Source::InPlace(output), _) => match outputs.get(output) {
+                    None => wrong("a tensor", "an output that it lacks")?,
+                    Some(view) if view.is_initialised => slot(spec, view)?,
+                    Some(_) => return Err(Error::UninitialisedInPlace { op, operand: spec.name }),
+                },
+                (Source::Scalar(_), None) => wrong("a tensor", "a number")?,
+                (Source::Scalar(_), _) if spec.role != Role::Single => {
+                    return Err(Error::UnplannedScalar {
+                        op,
+                        operand: spec.name,
+                        planned: spec.planned(run.len),
+                    });
+                }
+                (Source::Scalar(scalar), Some(dtype)) => {
+                    let bits = encode(scalar, dtype).or_else(|| {
+                        self.equivalent_bits(comparison.take()?, tensor, scalar, &mut has_fixed_answer)
+                    });
+                    Slot::Scalar(bits.ok_or(Error::ScalarDoesNotFit { scalar, dtype })?)
+                }
             };
-            bind(tensors.next().unwrap_or_default(), operand, view)?;
+            tensor += 1;
         }
-        Ok(len)
+        Ok(Bound { len: run.len, has_fixed_answer })
     }
-}
 
-pub fn expect_count(what: &'static str, expected: usize, given: usize) -> Result<()> {
-    if expected == given { Ok(()) } else { Err(Error::Count { op: REGION, what, expected, given }) }
+    /// The bits that give a comparison's true answers, for a number that its dtype cannot hold.
+    #[cold]
+    fn equivalent_bits(
+        &self,
+        kind: BinaryCmpKind,
+        operand: usize,
+        number: Scalar,
+        has_fixed_answer: &mut bool,
+    ) -> Option<u64> {
+        let dtype = self.scalar?;
+        let tensor_first = if operand == 0 { comparison::mirrored(kind) } else { kind };
+        let equivalent = comparison::equivalent_number(tensor_first, number, dtype);
+        *has_fixed_answer = equivalent.is_none();
+        encode(equivalent.unwrap_or(comparison::fixed_number(kind, operand, dtype)), dtype)
+    }
 }

@@ -1,23 +1,20 @@
-//! `select` does everything that depends only on the op and the layouts. `run` checks and launches.
+//! `select` does everything that depends only on the graph and the layouts, and `run` checks and launches. There is one
+//! [`Plan`]. The others are thin fronts, which give it a fixed count of operands, and types.
 
 mod batch;
 mod binding;
 mod gradient;
-mod launch;
-mod matmul;
-pub(crate) mod port;
-mod region;
-pub(crate) mod select;
+mod run;
+mod select;
+pub mod spec;
+#[macro_use]
+mod front;
 mod typed;
-mod typed_gradient;
-mod unary;
 mod untyped;
 
 pub use batch::BatchPlan;
-pub use gradient::{DynGradientPlan, Gradient};
-pub use matmul::{DynMatmulPlan, MatmulPlan};
-pub use region::RegionPlan;
-pub use typed::{BinaryCmpPlan, BinaryPlan, BinaryPlanOp};
-pub use typed_gradient::GradientPlan;
-pub use unary::{CastPlan, UnaryPlan};
-pub use untyped::DynPlan;
+pub use gradient::Gradient;
+pub use run::{Plan, RegionPlan};
+pub use select::kernel_for;
+pub use typed::{BinaryCmpPlan, BinaryPlan, BinaryPlanOp, CastPlan, GradientPlan, MatmulPlan, UnaryPlan};
+pub use untyped::{DynGradientPlan, DynMatmulPlan, DynPlan};

@@ -1,73 +1,217 @@
-//! From an op and layouts to a SKU and a nest of loops.
+//! From a region and layouts to a kernel: validate, build the iteration space, and find or compile the kernel.
 
-use skudo_ops::OpKind;
+use std::sync::Arc;
+
+use arrayvec::ArrayVec;
+use skudo_graph::backend::{AsBackend, Backend, Job, Kernel};
+use skudo_ops::{BinaryCmpKind, OpKind, comparison};
 use skudo_sku::{
-    Axes, Axis, DType, Error, KernelSku, LoopNest, Result, SkuIndex, backend::Backend, broadcast_shapes,
+    AnyLayout, Axes, DType, DynLayout, Error, IterationSpace, MatmulSpace, OpCategory, Result,
+    broadcast_shapes, expect_count, fallible, limits::MAX_TENSORS,
 };
 
-use super::port::{Port, Role};
+use super::{
+    binding::Binding,
+    run::{Plan, Prepared},
+    spec::{OperandSpec, Role},
+};
+use crate::{
+    operand::Source,
+    operand_lists::{Inputs, Outputs},
+    registry::{ElementwiseRegion, Parameter, check_features, find_on},
+};
 
-/// The loops for some layouts, and what a run may pass for each.
-pub struct Loops<const N: usize> {
-    pub nest: LoopNest<N>,
-    roles: [Role; N],
+impl Plan {
+    /// Plans a region for the layouts of its [`input`](crate::RegionBuilder::input)s and of its outputs. The outputs
+    /// have one shape, and the inputs broadcast to it.
+    pub fn select(
+        device: &impl AsBackend,
+        region: &ElementwiseRegion,
+        inputs: impl IntoIterator<Item: Into<DynLayout>>,
+        outputs: impl IntoIterator<Item: Into<DynLayout>>,
+    ) -> Result<Self> {
+        Choice::of_lists(&**device.backend(), region, &collect(inputs)?, &collect(outputs)?)?.load(false)
+    }
+
+    /// Says whether [`select`](Self::select) would accept these, and if not why, without compiling anything.
+    pub fn can_implement(
+        device: &impl AsBackend,
+        region: &ElementwiseRegion,
+        inputs: impl IntoIterator<Item: Into<DynLayout>>,
+        outputs: impl IntoIterator<Item: Into<DynLayout>>,
+    ) -> Result<()> {
+        Choice::of_lists(&**device.backend(), region, &collect(inputs)?, &collect(outputs)?).map(drop)
+    }
+
+    /// Plans a region for these operands and runs it, for shapes that change at every step.
+    pub fn run_once(
+        device: &impl AsBackend,
+        region: &ElementwiseRegion,
+        inputs: impl Inputs,
+        mut outputs: impl Outputs,
+    ) -> Result<()> {
+        expect_count(region.0.name(), "inputs", region.inputs().len(), inputs.sources().len())?;
+        let targets: Vec<DynLayout> = fallible::collect(outputs.targets().map(|view| view.axes().into()))?;
+        let tensors =
+            inputs.sources().zip(region.inputs()).filter(|(_, input)| matches!(input, Parameter::Tensor(_)));
+        // The run refuses an operand that has no layout.
+        let layouts = tensors.map(|(source, _)| match source {
+            Source::Tensor(view) => view.axes().into(),
+            Source::InPlace(output) => *targets.get(output).unwrap_or(&DynLayout::SCALAR),
+            Source::Scalar(_) => DynLayout::SCALAR,
+        });
+        Self::select(device, region, layouts, targets.iter().copied())?.run(inputs, outputs)
+    }
 }
 
-impl<const N: usize> Loops<N> {
-    /// Inputs come first, and broadcast to the outputs.
-    #[inline(always)]
-    pub fn new(op: &'static str, layouts: &[Axes<'_>], dtypes: &[DType], inputs: usize) -> Result<Self> {
-        let mut roles = [Role::Fixed; N];
-        for (operand, (layout, &dtype)) in layouts.iter().zip(dtypes).enumerate() {
-            let len = layout.checked_len(dtype)?;
-            if operand >= inputs {
-                layout.check_no_overlap()?;
-            } else if len == 1 {
-                roles[operand] = Role::Single;
+pub(super) fn collect(layouts: impl IntoIterator<Item: Into<DynLayout>>) -> Result<Vec<DynLayout>> {
+    fallible::collect(layouts.into_iter().map(Into::into))
+}
+
+/// The kernel for the layouts of a region's tensors, for a caller that checks its own operands.
+pub fn kernel_for(
+    backend: &dyn Backend,
+    region: &ElementwiseRegion,
+    layouts: &[Axes<'_>],
+) -> Result<Box<dyn Kernel>> {
+    Choice::new(backend, region, layouts)?.kernel(false)
+}
+
+/// All that is worked out before a kernel is loaded.
+pub(super) struct Choice<'a> {
+    backend: &'a dyn Backend,
+    pub binding: Binding,
+    loops: Loops,
+}
+
+enum Loops {
+    Graph(IterationSpace),
+    Matmul(Box<MatmulSpace>),
+}
+
+impl<'a> Choice<'a> {
+    pub fn of_lists(
+        backend: &'a dyn Backend,
+        region: &ElementwiseRegion,
+        inputs: &[DynLayout],
+        outputs: &[DynLayout],
+    ) -> Result<Self> {
+        let mut layouts = input_layouts(region, inputs)?;
+        expect_count(region.0.name(), "output layouts", region.outputs().count(), outputs.len())?;
+        layouts.extend(outputs.iter().map(DynLayout::axes));
+        Self::new(backend, region, &layouts)
+    }
+
+    /// There is a layout for each of the graph's inputs and outputs.
+    #[inline]
+    pub fn new(backend: &'a dyn Backend, region: &ElementwiseRegion, layouts: &[Axes<'_>]) -> Result<Self> {
+        let (graph, name, inputs) = (&region.0.graph, region.0.name(), region.0.graph.inputs.len());
+        check_features(backend, graph)?;
+        check_tensors(backend, layouts.len())?;
+        let mut binding = Binding::new(backend.space(), region, layouts, inputs, graph.tensors())?;
+        let shape = layouts[inputs].shape();
+        if let Some(odd) = binding.specs[inputs..].iter().find(|spec| spec.layout.shape() != shape) {
+            let (expected, given) = (shape.to_vec(), odd.layout.shape().to_vec());
+            return Err(Error::OperandShape { op: name, operand: odd.name, expected, given });
+        }
+        if let (Some(OpCategory::Matmul), &[a, b, out]) = (region.0.sku.map(|sku| sku.category), layouts) {
+            let space = MatmulSpace::new([a, b, out])?;
+            binding.specs.iter_mut().for_each(|spec| spec.role = Role::Fixed);
+            (binding.len, binding.allows_in_place) = (space.elements(), false);
+            return Ok(Self { backend, binding, loops: Loops::Matmul(Box::new(space)) });
+        }
+
+        let (mut space, starts) =
+            IterationSpace::new(shape, layouts, inputs, inputs, 0).ok_or_else(|| {
+                match layouts[..inputs]
+                    .iter()
+                    .try_fold(Vec::new(), |shape, input| broadcast_shapes(&shape, input.shape()))
+                {
+                    Ok(result) => Error::OutputShape { op: name, result, output: shape.to_vec() },
+                    Err(error) => error,
+                }
+            })?;
+        let is_flat = |spec: &OperandSpec| matches!((spec.layout.shape(), spec.layout.strides(), shape), ([extent], [1], [len]) if extent == len);
+        let takes_any_length = binding.specs.iter().all(|spec| is_flat(spec) || spec.role == Role::Single);
+        for (operand, spec) in binding.specs.iter_mut().enumerate() {
+            spec.start = starts[operand];
+            if takes_any_length && is_flat(spec) {
+                (spec.role, space.parallel[0].strides[operand]) = (Role::Flat, 1);
             }
         }
-        let out = layouts[inputs];
-        let mut nest =
-            LoopNest::new(layouts, inputs).ok_or_else(|| shape_error(op, &layouts[..inputs], out))?;
+        binding.len = space.elements();
+        Ok(Self { backend, binding, loops: Loops::Graph(space) })
+    }
 
-        let is_flat = |operand: usize| matches!((layouts[operand].shape(), layouts[operand].strides(), out.shape()), ([extent], [1], [len]) if extent == len);
-        if (0..layouts.len()).all(|operand| is_flat(operand) || roles[operand] == Role::Single) {
-            let mut axis = Axis { extent: nest.elements(), ..Axis::UNIT };
-            for operand in (0..layouts.len()).filter(|&operand| is_flat(operand)) {
-                (roles[operand], axis.strides[operand]) = (Role::Flat, 1);
+    fn kernel(&self, batched: bool) -> Result<Box<dyn Kernel>> {
+        self.kernel_of(&self.binding.region, batched)
+    }
+
+    fn kernel_of(&self, region: &ElementwiseRegion, batched: bool) -> Result<Box<dyn Kernel>> {
+        match (&self.loops, region.0.sku) {
+            (Loops::Matmul(space), sku) => {
+                self.backend.prepare_matmul(sku.expect("a product is a SKU"), space)
             }
-            nest = LoopNest::of(&[axis], inputs, layouts.len());
+            (Loops::Graph(space), sku) => {
+                self.backend.prepare(&Job { graph: &region.0.graph, space, sku, batched })
+            }
         }
-        Ok(Self { nest, roles })
     }
 
-    #[inline(always)]
-    pub fn port(&self, operand: usize, dtype: DType, layout: Axes<'_>) -> Port {
-        Port { dtype, role: self.roles[operand], start: self.nest.starts()[operand], layout: layout.into() }
-    }
-}
-
-/// The SKU for an op on a dtype, or an error that lists the dtypes that would do.
-pub fn find_sku(backend: &dyn Backend, op: OpKind, dtype: DType) -> Result<(SkuIndex, &KernelSku)> {
-    let (device, registry) = (backend.space().device, backend.registry());
-    op.find(dtype, |op, dtype| registry.find(op.key(dtype, device)).filter(|(_, sku)| sku.name == op.name()))
-        .or_else(|error| check_features(backend, [dtype, op.output(dtype)]).and(Err(error)))
-}
-
-/// Refuses a dtype that the device lacks a feature for.
-pub fn check_features(backend: &dyn Backend, dtypes: impl IntoIterator<Item = DType>) -> Result<()> {
-    match dtypes.into_iter().find_map(|dtype| Some((dtype, backend.missing_feature(dtype)?))) {
-        Some((dtype, feature)) => {
-            Err(Error::MissingFeature { dtype, device: backend.space().device, feature })
+    #[inline]
+    pub fn load(mut self, batched: bool) -> Result<Plan> {
+        let (kernel, sku) =
+            (self.kernel(batched)?, self.binding.region.0.sku.map(|sku| sku.on(self.binding.space.device)));
+        let mut fixed_answer = None;
+        if let Some(sku) =
+            sku.filter(|sku| sku.category == OpCategory::BinaryElementwise && !sku.dtype.input.is_float())
+            && self.binding.specs.iter().any(|spec| spec.role == Role::Single)
+            && let Some(&kind) =
+                BinaryCmpKind::ALL.get(usize::from(sku.op)).filter(|_| sku.dtype.output == DType::Bool)
+        {
+            let (region, _) =
+                find_on(self.backend, OpKind::Compare(comparison::fixed_kind(kind)), sku.dtype.input)?;
+            (fixed_answer, self.binding.comparison) = (Some(self.kernel_of(region, batched)?), Some(kind));
         }
-        None => Ok(()),
+        let axes = match self.loops {
+            Loops::Graph(space) => Box::new(space) as _,
+            Loops::Matmul(space) => space as _,
+        };
+        Ok(Plan::of(Prepared { kernel, fixed_answer, binding: self.binding, sku, axes }))
     }
 }
 
-#[cold]
-fn shape_error(op: &'static str, inputs: &[Axes<'_>], out: Axes<'_>) -> Error {
-    match inputs.iter().try_fold(Vec::new(), |shape, input| broadcast_shapes(&shape, input.shape())) {
-        Ok(result) => Error::OutputShape { op, result, output: out.shape().to_vec() },
-        Err(error) => error,
+impl Plan {
+    #[inline]
+    pub(super) fn of(prepared: Prepared) -> Self {
+        let Prepared { binding, axes, kernel, .. } = &prepared;
+        tracing::debug!(name = binding.name, %axes, loop_shape = kernel.loop_shape(), "selected a plan");
+        Self { prepared: Arc::new(prepared), serial: false }
+    }
+}
+
+/// A layout for each of a graph's inputs, given those of the region's that need one.
+pub(super) fn input_layouts<'a>(
+    region: &ElementwiseRegion,
+    given: &'a [DynLayout],
+) -> Result<ArrayVec<Axes<'a>, { 2 * MAX_TENSORS }>> {
+    let tensors = region.inputs().iter().filter(|parameter| matches!(parameter, Parameter::Tensor(_)));
+    expect_count(region.0.name(), "input layouts", tensors.count(), given.len())?;
+    let mut given = given.iter().map(DynLayout::axes);
+    let layout = |parameter: &Parameter| match parameter {
+        Parameter::Tensor(_) => given.next(),
+        Parameter::Single(_) => Some(Axes::SCALAR),
+        Parameter::Scalar => None,
+    };
+    Ok(region.inputs().iter().filter_map(layout).collect())
+}
+
+/// Refuses more tensors than the device takes in one launch.
+pub(super) fn check_tensors(backend: &dyn Backend, needed: usize) -> Result<()> {
+    match backend.most_tensors() {
+        limit if needed > limit => {
+            Err(Error::TooManyBuffers { device: backend.space().device, needed, limit })
+        }
+        _ => Ok(()),
     }
 }

@@ -1,43 +1,37 @@
-use std::fmt;
+//! Fronts for one SKU, whose dtype and ranks are values.
 
-use skudo_ops::{OpKind, comparison};
+use std::sync::Arc;
+
+use arrayvec::ArrayVec;
+use skudo_graph::backend::{AsBackend, Backend};
+use skudo_ops::{GradientKind, OpKind, gradient_source};
 use skudo_sku::{
-    Axes, DType, DynLayout, Error, KernelSku, LoopNest, MemorySpace, OUT, Result, Scalar, SkuIndex,
-    backend::{AsBackend, Backend, Kernel},
+    AnyLayout, Axes, DType, DynLayout, Error, OperandName, Result, Scalar, broadcast_shapes, expect_count,
 };
 
-use super::{
-    launch::NO_OPERAND,
-    port::{Port, Role},
-    select::{Loops, find_sku},
+use super::{Gradient, Plan, gradient::Backward, select::Choice};
+use crate::{
+    operand::{DynOperand, DynOutput, Output, Source, Writable},
+    registry::{Definition, find_on},
 };
-use crate::{DynOperand, DynOutput};
 
-/// An elementwise op, ready to run on one dtype and one set of layouts, for code that learns these at run time.
-///
-/// It serves casts and comparisons too, and takes a u8 tensor for a bool one. Operands may differ in rank, as in
-/// NumPy. [`BinaryPlan`](crate::BinaryPlan) says what a run may change.
-///
-/// ```
-/// use skudo::{DType, Device, DynPlan, DynTensor, OpKind};
-///
-/// let (device, op): (_, OpKind) = (Device::cpu(), "bitwise_left_shift".parse()?);
-/// let x = DynTensor::from_bytes(&device, DType::U8, &[3], &[1, 2, 3])?;
-/// let mut y = DynTensor::zeros(&device, DType::U8, &[3])?;
-/// DynPlan::select(&device, op, x.dtype(), [x.layout(); 3])?.run(&x, &x, &mut y)?;
-/// assert_eq!(*y.to_bytes()?, [2, 8, 24]);
-/// # Ok::<(), skudo::Error>(())
-/// ```
-pub struct DynPlan {
-    pub(super) kernel: Box<dyn Kernel>,
-    /// For a comparison of integers that may be given a number, the kernel of its [`comparison::fixed_kind`].
-    pub(super) fixed_answer: Option<Box<dyn Kernel>>,
-    pub(super) sku: KernelSku,
-    pub(super) space: MemorySpace,
-    pub(super) op: OpKind,
-    pub(super) serial: bool,
-    pub(super) len: usize,
-    pub(super) ports: [Port; 3],
+front! {
+    /// An elementwise op, ready to run on one dtype and one set of layouts, for code that learns these at run time.
+    ///
+    /// It serves casts and comparisons too, and takes a u8 tensor for a bool one. Operands may differ in rank, as in
+    /// NumPy. [`BinaryPlan`](crate::BinaryPlan) says what a run may change.
+    ///
+    /// ```
+    /// use skudo::{DType, Device, DynPlan, DynTensor, OpKind};
+    ///
+    /// let (device, op): (_, OpKind) = (Device::cpu(), "bitwise_left_shift".parse()?);
+    /// let x = DynTensor::from_bytes(&device, DType::U8, &[3], &[1, 2, 3])?;
+    /// let mut y = DynTensor::zeros(&device, DType::U8, &[3])?;
+    /// DynPlan::select(&device, op, x.dtype(), [x.layout(); 3])?.run(&x, &x, &mut y)?;
+    /// assert_eq!(*y.to_bytes()?, [2, 8, 24]);
+    /// # Ok::<(), skudo::Error>(())
+    /// ```
+    DynPlan
 }
 
 impl DynPlan {
@@ -48,12 +42,7 @@ impl DynPlan {
         dtype: DType,
         layouts: [DynLayout; 3],
     ) -> Result<Self> {
-        Self::prepare(
-            &**device.backend(),
-            with_operands(op.into(), 2)?,
-            dtype,
-            layouts.each_ref().map(DynLayout::axes),
-        )
+        Self::for_axes(&**device.backend(), op.into(), dtype, &layouts.each_ref().map(DynLayout::axes))
     }
 
     /// Plans a cast or another op on one operand, for the layouts of that operand and the output.
@@ -61,37 +50,9 @@ impl DynPlan {
         device: &impl AsBackend,
         op: impl Into<OpKind>,
         dtype: DType,
-        [a, out]: [DynLayout; 2],
+        layouts: [DynLayout; 2],
     ) -> Result<Self> {
-        let layouts = [a.axes(), DynLayout::SCALAR.axes(), out.axes()];
-        Self::prepare(&**device.backend(), with_operands(op.into(), 1)?, dtype, layouts)
-    }
-
-    pub(super) fn prepare(
-        backend: &dyn Backend,
-        op: OpKind,
-        dtype: DType,
-        layouts: [Axes<'_>; 3],
-    ) -> Result<Self> {
-        let (index, sku, loops) = choose(backend, op, dtype, layouts)?;
-        let kernel = backend.prepare(index, &loops.nest)?;
-        tracing::debug!(%sku, axes = %loops.nest, loop_shape = kernel.loop_shape(), "selected a plan");
-        let ports = [
-            loops.port(0, dtype, layouts[0]),
-            loops.port(1, dtype, layouts[1]),
-            loops.port(OUT, sku.dtype.output, layouts[OUT]),
-        ];
-        let fixed_answer = match op {
-            OpKind::Compare(kind)
-                if !dtype.is_float() && ports.iter().any(|port| port.role == Role::Single) =>
-            {
-                let (index, _) = find_sku(backend, comparison::fixed_kind(kind).into(), dtype)?;
-                Some(backend.prepare(index, &loops.nest)?)
-            }
-            _ => None,
-        };
-        let (space, len) = (backend.space(), loops.nest.elements());
-        Ok(Self { kernel, fixed_answer, sku: *sku, space, op, serial: false, len, ports })
+        Self::for_axes(&**device.backend(), op.into(), dtype, &layouts.each_ref().map(DynLayout::axes))
     }
 
     /// Says whether [`select`](Self::select) would accept these, and if not why, without loading a kernel.
@@ -102,101 +63,189 @@ impl DynPlan {
         dtype: DType,
         layouts: [DynLayout; 3],
     ) -> Result<()> {
-        let op = op.into();
-        let layouts = layouts.each_ref().map(DynLayout::axes);
-        choose(&**device.backend(), with_operands(op, op.operands())?, dtype, layouts).map(drop)
-    }
-
-    /// The SKU that [`select`](Self::select) would use, whatever the layouts.
-    pub fn find_sku(device: &impl AsBackend, op: impl Into<OpKind>, dtype: DType) -> Result<&KernelSku> {
-        find_sku(&**device.backend(), op.into(), dtype).map(|(_, sku)| sku)
+        let (op, [a, b, out]) = (op.into(), layouts.each_ref().map(DynLayout::axes));
+        let (unary, binary) = ([a, out], [a, b, out]);
+        choose(&**device.backend(), op, dtype, if op.operands() == 1 { &unary } else { &binary }).map(drop)
     }
 
     /// Computes `out = a op b`.
-    #[inline]
-    pub fn run(&self, a: impl DynOperand, b: impl DynOperand, out: impl DynOutput) -> Result<()> {
-        if self.op.operands() != 2 {
-            return with_operands(self.op, 2).map(drop);
-        }
-        self.launch(a.source(), b.source(), None, out.target(), true)
+    #[inline(always)]
+    pub fn run(&self, a: impl DynOperand, b: impl DynOperand, mut out: impl DynOutput) -> Result<()> {
+        self.launch_op([a.source(), b.source()], None, out.target())
     }
 
     /// Computes `out = op(a)`.
-    #[inline]
-    pub fn run_unary(&self, a: impl DynOperand, out: impl DynOutput) -> Result<()> {
-        if self.op.operands() != 1 {
-            return with_operands(self.op, 1).map(drop);
-        }
-        self.launch(a.source(), NO_OPERAND, None, out.target(), true)
+    #[inline(always)]
+    pub fn run_unary(&self, a: impl DynOperand, mut out: impl DynOutput) -> Result<()> {
+        self.launch_op([a.source()], None, out.target())
     }
 
-    /// Computes lerp, the one op that takes a weight.
-    #[inline]
+    /// Computes lerp, which takes a weight.
+    #[inline(always)]
     pub fn run_weighted(
         &self,
         a: impl DynOperand,
         b: impl DynOperand,
         weight: impl Into<Scalar>,
-        out: impl DynOutput,
+        mut out: impl DynOutput,
     ) -> Result<()> {
-        self.launch(a.source(), b.source(), Some(weight.into()), out.target(), true)
+        self.launch_op([a.source(), b.source()], Some(weight.into()), out.target())
     }
 
-    /// Keeps every run on the calling thread, for hosts that have a pool of their own.
-    #[must_use]
-    pub fn serial(self) -> Self {
-        Self { serial: true, ..self }
-    }
-
-    /// The kernel that runs.
-    pub fn sku(&self) -> &KernelSku {
-        &self.sku
-    }
-
-    /// The axes that are left after sorting and merging, in words.
-    pub fn merged_axes(&self) -> String {
-        LoopNest::<3>::new(&self.ports.each_ref().map(|port| port.layout.axes()), OUT)
-            .map(|nest| nest.to_string())
-            .unwrap_or_default()
-    }
-
-    /// The loop shape that the device chose, in words.
-    pub fn loop_shape(&self) -> String {
-        self.kernel.loop_shape()
-    }
-
-    /// The kernel's text. For the CPU, which runs machine code, it is the recorded formula.
-    pub fn source(&self) -> String {
-        self.kernel.source()
+    pub(super) fn for_axes(
+        backend: &dyn Backend,
+        op: OpKind,
+        dtype: DType,
+        layouts: &[Axes<'_>],
+    ) -> Result<Self> {
+        choose(backend, op, dtype, layouts)?.load(false).map(Self)
     }
 }
 
-#[inline(always)]
+#[inline]
 fn choose<'a>(
     backend: &'a dyn Backend,
     op: OpKind,
     dtype: DType,
-    layouts: [Axes<'_>; 3],
-) -> Result<(SkuIndex, &'a KernelSku, Loops<3>)> {
-    let (index, sku) = find_sku(backend, op, dtype)?;
-    Ok((index, sku, Loops::new(sku.name, &layouts, &[dtype, dtype, sku.dtype.output], OUT)?))
+    layouts: &[Axes<'_>],
+) -> Result<Choice<'a>> {
+    match op {
+        OpKind::Matmul => return Err(Error::WrongPlan { op: op.name(), instead: "MatmulPlan" }),
+        OpKind::Gradient(_) => return Err(Error::WrongPlan { op: op.name(), instead: "GradientPlan" }),
+        _ => expect_count(op.name(), "operands", op.operands(), layouts.len() - 1)?,
+    }
+    let (region, sku) = find_on(backend, op, dtype)?;
+    expect_count(op.name(), "output layouts", sku.graph.outputs.len(), 1)?;
+    Choice::new(backend, region, layouts)
 }
 
-/// The op, if it is elementwise and takes that many operands.
-fn with_operands(op: OpKind, given: usize) -> Result<OpKind> {
-    match op {
-        OpKind::Matmul => Err(Error::WrongPlan { op: op.name(), instead: "MatmulPlan" }),
-        OpKind::Gradient(_) => Err(Error::WrongPlan { op: op.name(), instead: "GradientPlan" }),
-        _ if op.operands() == given => Ok(op),
-        _ => Err(Error::Count { op: op.name(), what: "operands", expected: op.operands(), given }),
+front! {
+    /// A [`MatmulPlan`](crate::MatmulPlan) for code that learns the dtype and the ranks at run time. The ranks may differ.
+    ///
+    /// ```
+    /// use skudo::{DType, Device, DynMatmulPlan, DynTensor, matmul_shape};
+    ///
+    /// let device = Device::cpu();
+    /// let rows = DynTensor::from_bytes(&device, DType::U8, &[2, 1, 2], &[1, 2, 200, 100])?;
+    /// let ones = DynTensor::from_bytes(&device, DType::U8, &[2, 1], &[1, 1])?;
+    /// let shape = matmul_shape(rows.layout().shape(), ones.layout().shape())?;
+    /// let mut sums = DynTensor::zeros(&device, DType::U8, &shape)?;
+    ///
+    /// let plan = DynMatmulPlan::select(&device, DType::U8, [rows.layout(), ones.layout(), sums.layout()])?;
+    /// plan.run(&rows, &ones, &mut sums)?;
+    /// assert_eq!((shape, &*sums.to_bytes()?), (vec![2, 1, 1], &[3, 44][..]));
+    /// # Ok::<(), skudo::Error>(())
+    /// ```
+    DynMatmulPlan
+}
+
+impl DynMatmulPlan {
+    /// Plans the product for the layouts of `a`, `b` and the output.
+    pub fn select(device: &impl AsBackend, dtype: DType, layouts: [DynLayout; 3]) -> Result<Self> {
+        Self::choose(&**device.backend(), dtype, layouts)?.load(false).map(Self)
+    }
+
+    /// Says whether the device has this product and the layouts fit it, and if not why, without loading a kernel.
+    pub fn can_implement(device: &impl AsBackend, dtype: DType, layouts: [DynLayout; 3]) -> Result<()> {
+        Self::choose(&**device.backend(), dtype, layouts).map(drop)
+    }
+
+    /// Computes `out = a @ b`. Both operands must be tensors.
+    #[inline(always)]
+    pub fn run(&self, a: impl DynOperand, b: impl DynOperand, mut out: impl DynOutput) -> Result<()> {
+        self.launch_op([a.source(), b.source()], None, out.target())
+    }
+
+    fn choose(backend: &dyn Backend, dtype: DType, layouts: [DynLayout; 3]) -> Result<Choice<'_>> {
+        Choice::new(
+            backend,
+            find_on(backend, OpKind::Matmul, dtype)?.0,
+            &layouts.each_ref().map(DynLayout::axes),
+        )
     }
 }
 
-impl fmt::Debug for DynPlan {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("DynPlan")
-            .field("sku", &self.sku)
-            .field("layouts", &self.ports.map(|port| port.layout))
-            .finish_non_exhaustive()
+front! {
+    /// A [`GradientPlan`](crate::GradientPlan) whose dtype and ranks are values. Operands may differ in rank.
+    DynGradientPlan
+}
+
+impl DynGradientPlan {
+    /// Plans the gradient of `op` for the layouts of `a`, `b` and `dy`, and for `da` and `db`.
+    pub fn select(
+        device: &impl AsBackend,
+        op: impl Into<OpKind>,
+        dtype: DType,
+        layouts: [DynLayout; 3],
+        gradients: [Gradient<DynLayout>; 2],
+    ) -> Result<Self> {
+        Self::choose(&**device.backend(), op.into(), dtype, layouts, gradients)?.load().map(Self)
+    }
+
+    /// Says whether [`select`](Self::select) would accept these, and if not why, without loading a kernel.
+    pub fn can_implement(
+        device: &impl AsBackend,
+        op: impl Into<OpKind>,
+        dtype: DType,
+        layouts: [DynLayout; 3],
+        gradients: [Gradient<DynLayout>; 2],
+    ) -> Result<()> {
+        Self::choose(&**device.backend(), op.into(), dtype, layouts, gradients).map(drop)
+    }
+
+    /// Computes `[da, db]`, with `None` for one that is skipped. Only lerp takes a `weight`.
+    pub fn run<'a>(
+        &self,
+        (a, b, dy): (impl DynOperand, impl DynOperand, impl DynOperand),
+        weight: Option<Scalar>,
+        mut gradients: [Option<impl DynOutput>; 2],
+        workspace: impl Into<Output<'a, u8, 1>>,
+    ) -> Result<()> {
+        let (binding, names) = (&self.prepared.binding, ["da", "db"].map(OperandName::Word));
+        for (operand, view) in names.into_iter().zip(&gradients) {
+            let (planned, given) = match (binding.specs.iter().any(|spec| spec.name == operand), view) {
+                (true, None) => ("a tensor", "None"),
+                (false, Some(_)) => ("Skip", "a tensor"),
+                _ => continue,
+            };
+            return Err(Error::OperandKind { op: binding.name, operand, planned, given });
+        }
+        self.check_weight(weight)?;
+        let inputs: ArrayVec<_, 4> = [a.source(), b.source()]
+            .into_iter()
+            .chain(weight.map(Source::Scalar))
+            .chain([dy.source()])
+            .collect();
+        let outputs: ArrayVec<_, 2> = gradients.iter_mut().flatten().map(|view| view.target()).collect();
+        self.launch(inputs.into_iter(), outputs.into_iter(), Some(workspace.into().target()))
+    }
+
+    fn choose(
+        backend: &dyn Backend,
+        op: OpKind,
+        dtype: DType,
+        [a, b, dy]: [DynLayout; 3],
+        gradients: [Gradient<DynLayout>; 2],
+    ) -> Result<Backward<'_>> {
+        let kind = GradientKind::of(op)?;
+        let ((_, sku), expected) =
+            (find_on(backend, kind.into(), dtype)?, broadcast_shapes(a.shape(), b.shape())?);
+        if dy.shape() != expected {
+            return Err(Error::OperandShape {
+                op: kind.name(),
+                operand: OperandName::Word("dy"),
+                expected,
+                given: dy.shape().to_vec(),
+            });
+        }
+        let forward = gradient_source(kind, dtype).expect("every gradient SKU has a source");
+        Backward::new(
+            backend,
+            &Definition::of_sku(None, Arc::new(forward)).into(),
+            Some(sku),
+            &[a, b],
+            &[dy],
+            &gradients,
+        )
     }
 }

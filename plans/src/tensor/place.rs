@@ -1,10 +1,40 @@
-use std::ops::Range;
+use std::fmt::Debug;
 
-use skudo_sku::{Axes, DType, Error, Layout, MemorySpace, Result, backend::Address};
+use skudo_graph::backend::Address;
+use skudo_sku::{Axes, DType, Element, Error, MemorySpace, Result};
+
+/// What a tensor's type says of its elements: an [`Element`], or [`AnyDType`].
+pub trait ElementKind: Copy + Debug + sealed::Sealed {
+    /// What a slice or a pointer has: the element, or bytes.
+    type Unit: Element;
+
+    /// The dtype, if the type settles it.
+    const KNOWN: Option<DType>;
+}
+
+/// Stands for an element type that is known only at run time.
+#[derive(Clone, Copy, Debug)]
+pub struct AnyDType;
+
+mod sealed {
+    pub trait Sealed {}
+}
+
+impl<T: Element> sealed::Sealed for T {}
+impl<T: Element> ElementKind for T {
+    type Unit = T;
+    const KNOWN: Option<DType> = Some(T::DTYPE);
+}
+
+impl sealed::Sealed for AnyDType {}
+impl ElementKind for AnyDType {
+    type Unit = u8;
+    const KNOWN: Option<DType> = None;
+}
 
 /// A whole buffer, before a layout is put on it.
 #[derive(Clone, Copy, Debug)]
-pub struct Memory {
+pub(crate) struct Memory {
     pub space: MemorySpace,
     pub base: *mut u8,
     pub dtype: DType,
@@ -20,13 +50,8 @@ unsafe impl Sync for Memory {}
 
 impl Memory {
     #[inline]
-    pub fn host(base: *const u8, dtype: DType, len: usize) -> Self {
-        Self { space: MemorySpace::HOST, base: base.cast_mut(), dtype, len }
-    }
-
-    /// Host bytes, of which any past the last whole element are ignored.
-    pub fn host_bytes(base: *const u8, dtype: DType, bytes: usize) -> Result<Self> {
-        Self::aligned(MemorySpace::HOST, base, dtype, bytes / dtype.size())
+    pub fn host<T: Element>(data: *const T, len: usize) -> Self {
+        Self { space: MemorySpace::HOST, base: data.cast_mut().cast(), dtype: T::DTYPE, len }
     }
 
     #[inline]
@@ -51,20 +76,13 @@ impl Memory {
 
     /// The element at `offset`, once `axes` are seen to stay inside from there.
     #[inline]
-    pub fn readable(self, axes: Axes<'_>, offset: usize) -> Result<Place> {
+    pub fn at(self, axes: Axes<'_>, offset: usize) -> Result<Place> {
         axes.check_inside(self.dtype, offset, self.len).map(|()| Place { memory: self, offset })
-    }
-
-    /// As [`readable`](Self::readable), and `axes` must not overlap themselves.
-    #[inline]
-    pub fn writable(self, axes: Axes<'_>, offset: usize) -> Result<Place> {
-        let place = self.readable(axes, offset)?;
-        axes.check_no_overlap().map(|()| place)
     }
 }
 
 #[inline]
-pub fn expect_len(axes: Axes<'_>, unit: &'static str, expected: usize, given: usize) -> Result<()> {
+pub(crate) fn expect_len(axes: Axes<'_>, unit: &'static str, expected: usize, given: usize) -> Result<()> {
     if expected == given {
         return Ok(());
     }
@@ -73,52 +91,54 @@ pub fn expect_len(axes: Axes<'_>, unit: &'static str, expected: usize, given: us
 
 /// Where a view's index 0 is.
 #[derive(Clone, Copy, Debug)]
-pub struct Place {
+pub(crate) struct Place {
     pub memory: Memory,
     /// In elements. It means nothing in an empty view.
-    offset: usize,
+    pub offset: usize,
 }
 
 impl Place {
     /// The same place, with its bytes read as another type of the same size.
     #[inline]
     pub fn as_dtype(self, dtype: DType) -> Self {
-        debug_assert_eq!(dtype.size(), self.memory.dtype.size());
         Self { memory: Memory { dtype, ..self.memory }, ..self }
     }
 
-    /// The part of a view that has these indices along one axis.
-    pub fn narrow<const N: usize>(
-        self,
-        layout: Layout<N>,
-        axis: usize,
-        Range { start, end }: Range<usize>,
-    ) -> Result<(Self, Layout<N>)> {
-        let (mut shape, strides) = (layout.shape(), layout.strides());
-        let extent = shape.get_mut(axis).ok_or(Error::NoSuchAxis { axis, rank: N })?;
-        if start > end || end > *extent {
-            return Err(Error::IndexRange { axis, start, end, extent: *extent });
-        }
-        *extent = end - start;
-        let offset = self.offset.wrapping_add_signed(strides[axis].wrapping_mul(start as isize));
-        Ok((Self { offset, ..self }, Layout::new(shape, strides)))
+    /// A typed view gives its dtype as a constant, which saves a run some arithmetic.
+    #[inline(always)]
+    pub fn access<T: ElementKind>(self, axes: Option<Axes<'_>>) -> Access<'_> {
+        Access { place: self.as_dtype(T::KNOWN.unwrap_or(self.memory.dtype)), axes, is_initialised: true }
     }
 }
 
 /// A view of any kind, as a plan checks it.
 #[derive(Clone, Copy)]
 pub struct Access<'a> {
-    pub place: &'a Place,
-    /// That of `place`. A typed view gives it as a constant, which saves a run some arithmetic.
-    pub dtype: DType,
-    pub axes: Axes<'a>,
+    pub(crate) place: Place,
+    /// A slice has none.
+    pub(crate) axes: Option<Axes<'a>>,
+    pub(crate) is_initialised: bool,
 }
 
 impl Access<'_> {
+    /// Its layout.
+    #[inline(always)]
+    pub fn axes(&self) -> Axes<'_> {
+        self.axes.unwrap_or(Axes::flat(&self.place.memory.len))
+    }
+
+    /// Whether it may be read.
+    pub fn is_initialised(&self) -> bool {
+        self.is_initialised
+    }
+
     /// The element that lies `distance` elements from index 0.
-    #[inline]
-    pub fn address(self, distance: isize) -> Address {
-        let offset = self.place.offset.wrapping_add_signed(distance).wrapping_mul(self.dtype.size());
-        Address { base: self.place.memory.base, offset }
+    #[inline(always)]
+    pub(crate) fn address(&self, distance: isize) -> Address {
+        let Place { memory, offset } = self.place;
+        Address {
+            base: memory.base,
+            offset: offset.wrapping_add_signed(distance).wrapping_mul(memory.dtype.size()),
+        }
     }
 }

@@ -1,0 +1,23 @@
+//! What is computed, apart from where. This crate names no op and no device.
+//!
+//! A [`Formula`] is a generic function over the [`primitives`]. The CPU implements those with SIMD, and [`program`]
+//! implements them by writing down each instruction, which gives something that a GPU backend can print. An [`Op`] is a
+//! formula on one dtype, and a [`Graph`] is steps that apply ops or reduce. [`gradient`] and [`passes`] make graphs from
+//! graphs, and a [`backend`] runs one over an iteration space.
+
+pub mod backend;
+mod formula;
+pub mod gradient;
+mod graph;
+mod op;
+pub mod passes;
+pub mod primitives;
+pub mod program;
+pub mod rounding;
+pub mod sequence;
+mod sku;
+
+pub use formula::{Builds, Formula, OpSpec, Target};
+pub use graph::{Action, Graph, Node, Reduction, Step};
+pub use op::{BasicOps, Body, Derivative, Op, Recorder};
+pub use sku::Sku;

@@ -1,0 +1,45 @@
+//! Casts between any two dtypes, from the few conversions that every GPU agrees on.
+
+use skudo_sku::DType;
+
+use super::{
+    Unary, ValueId,
+    lanes::{Recorded, RecordedMask},
+    values::{cast, dtype_of, is_true, saturate},
+};
+use crate::{
+    primitives::{Float, Int},
+    rounding::{BITS_BELOW_HALVES, fit_in_float, round_to_odd},
+};
+
+/// Converts an f32, an f64 or an integer as `docs/numerics.md` says.
+pub fn convert(value: ValueId, to: DType) -> ValueId {
+    use DType::*;
+    let once = |value, to| cast(Unary::Convert, value, to);
+    match (dtype_of(value), to) {
+        (_, Bool) => RecordedMask::new(is_true(value)).to_byte(),
+        (F32 | F64, _) if !to.is_float() => saturate(value, to),
+        (F64, F16 | BF16) => {
+            let odd = round_to_odd(Recorded::<f64>::new(value).to_bits(), BITS_BELOW_HALVES);
+            once(once(Recorded::<f64>::from_bits(odd).0, F32), to)
+        }
+        (I32, BF16) => once(once(fit_in_float(Recorded::<i32>::new(value)).0, F32), to),
+        (U32, BF16) => once(once(fit_in_float(Recorded::<u32>::new(value)).0, F32), to),
+        (I64, BF16) => convert(once(fit_in_float(Recorded::<i64>::new(value)).0, F64), to),
+        (U64, BF16) => convert(once(fit_in_float(Recorded::<u64>::new(value)).0, F64), to),
+        (I8 | I16 | U8 | U16, _) if to.is_float() => convert(once(value, I32), to),
+        // Any integer that f32 would round is already infinite as an f16.
+        _ => once(once(value, to.compute()), to),
+    }
+}
+
+/// From the bits of a stored element to the value that formulas see. A value that is already wider stays.
+pub fn widen(bits: ValueId, stored: DType) -> ValueId {
+    if dtype_of(bits).size() > stored.size() {
+        cast(Unary::Bitcast, bits, stored.compute())
+    } else if stored == DType::Bool {
+        Recorded::<u8>::new(cast(Unary::Bitcast, bits, DType::U8)).min(Int::splat(1)).0
+    } else {
+        cast(Unary::Convert, cast(Unary::Bitcast, bits, stored), stored.compute())
+    }
+}

@@ -1,0 +1,307 @@
+//! A fork and join that costs a fraction of a microsecond.
+//!
+//! Handing a job to rayon takes microseconds and allocates. So a helper is handed over once, and
+//! then lingers, watching a gate for the next job, before it returns to rayon. The caller works too and
+//! takes whatever the helpers have not, so it never waits for one to wake.
+//!
+//! Each thread starts on the same share of every job, which keeps that data in its own core's cache. Every other
+//! job goes through its shares backwards, so that it starts on what the last one left there.
+
+use std::{
+    cell::{Cell, UnsafeCell},
+    hint,
+    ops::Range,
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::{
+        LazyLock,
+        atomic::{
+            AtomicBool, AtomicU64, AtomicUsize,
+            Ordering::{AcqRel, Acquire, Relaxed, Release},
+        },
+    },
+    thread,
+    time::{Duration, Instant},
+};
+
+use crossbeam_utils::CachePadded;
+use rayon_core::{ThreadPool, ThreadPoolBuilder};
+
+use crate::cores;
+
+/// How long a helper watches for the next job.
+const LINGER: Duration = Duration::from_micros(100);
+
+// Cost is counted in bytes that a plain addition would move in the same time.
+/// The least that makes up for one more thread's joining.
+const COST_A_THREAD: usize = 96 << 10;
+/// The least that makes up for claiming a piece.
+pub const COST_A_CLAIM: usize = 128 << 10;
+/// The least that makes up for waking a helper for this job alone.
+const COST_TO_WAKE: usize = 2 << 20;
+
+/// Without this, a helper's stack would follow `RUST_MIN_STACK`, which a host may set too low for the tiles.
+const STACK_BYTES: usize = 2 << 20;
+
+// The gate's state: the job's number, whether helpers may enter, and how many are inside.
+const NEXT_JOB: u64 = 1 << 32;
+const OPEN: u64 = 1 << 31;
+const INSIDE: u64 = OPEN - 1;
+
+type Work<'a> = &'a (dyn Fn(Range<usize>) + Sync);
+
+/// How many threads, up to `allowed`, a job of this cost deserves.
+#[inline]
+pub fn threads_for(cost: usize, allowed: usize) -> usize {
+    (cost / COST_A_THREAD).min(allowed).max(1)
+}
+
+/// Calls `work` on ranges that together cover `0..pieces` once, and returns when all are done.
+pub fn share(pieces: usize, cost: usize, threads: usize, work: Work<'_>) {
+    thread_local! {
+        static WENT_BACKWARDS: Cell<bool> = const { Cell::new(true) };
+    }
+    if cost < COST_A_CLAIM || pieces < 2 {
+        return work(0..pieces);
+    }
+    let backwards = !WENT_BACKWARDS.get();
+    WENT_BACKWARDS.set(backwards);
+    share_one_way(pieces, cost, threads, backwards, work);
+}
+
+/// As [`share`], for work that gains more from long ranges than from a warm cache.
+pub fn share_forwards(pieces: usize, cost: usize, threads: usize, work: Work<'_>) {
+    if threads.min(pieces) < 2 { work(0..pieces) } else { share_one_way(pieces, cost, threads, false, work) }
+}
+
+fn share_one_way(pieces: usize, cost: usize, threads: usize, backwards: bool, work: Work<'_>) {
+    static POOL: LazyLock<Option<Pool>> = LazyLock::new(|| Pool::start(cores::count()));
+    let threads = threads.min(pieces);
+    let grain = (COST_A_CLAIM / (cost / pieces).max(1)).max(pieces / threads / 64).max(1);
+    if threads > 1
+        && let Some(pool) = &*POOL
+        && !pool.taken.swap(true, Acquire)
+    {
+        pool.run(pieces, cost, Job { work, threads, grain, backwards });
+    } else if backwards {
+        in_reverse(0..pieces, grain, work);
+    } else {
+        work(0..pieces);
+    }
+}
+
+struct Pool {
+    helpers: ThreadPool,
+    /// Set while a caller runs a job. Any other caller works alone.
+    taken: CachePadded<AtomicBool>,
+    gate: CachePadded<Gate>,
+    /// One for each thread. The caller has the first.
+    shares: Box<[CachePadded<Share>]>,
+    awake: Box<[AtomicBool]>,
+    started: Instant,
+    /// When a job last found a helper asleep, in nanoseconds since `started`.
+    last_missed: AtomicU64,
+    panicked: AtomicBool,
+}
+
+struct Gate {
+    state: AtomicU64,
+    job: UnsafeCell<Job<'static>>,
+}
+
+// SAFETY: only the caller writes `job`, while the gate is shut and empty. Helpers read it only from inside.
+unsafe impl Sync for Gate {}
+
+#[derive(Clone, Copy)]
+struct Job<'a> {
+    work: Work<'a>,
+    threads: usize,
+    /// The fewest pieces to claim at once.
+    grain: usize,
+    backwards: bool,
+}
+
+/// The pieces that one thread starts on.
+#[derive(Default)]
+struct Share {
+    start: AtomicUsize,
+    next: AtomicUsize,
+    end: AtomicUsize,
+}
+
+impl Share {
+    /// Takes a third of what is left, so that claims are few and threads still finish together.
+    fn claim(&self, grain: usize) -> Option<Range<usize>> {
+        let end = self.end.load(Relaxed);
+        let stop =
+            |next: usize| if end - next < 2 * grain { end } else { next + ((end - next) / 3).max(grain) };
+        let start = self.next.fetch_update(Relaxed, Relaxed, |next| (next < end).then(|| stop(next))).ok()?;
+        Some(start..stop(start))
+    }
+}
+
+impl Pool {
+    /// A helper starts in the default float mode, or inherits it from the run that calls this.
+    fn start(size: usize) -> Option<Self> {
+        let helpers = ThreadPoolBuilder::new()
+            .num_threads(size - 1)
+            .thread_name(|n| format!("skudo-{n}"))
+            .stack_size(STACK_BYTES)
+            .start_handler(|_| cores::unpin())
+            .build();
+        let idle = Job { work: &|_| {}, threads: 0, grain: 1, backwards: false };
+        Some(Self {
+            helpers: helpers
+                .inspect_err(|error| tracing::warn!(%error, "no threads, so every run is serial"))
+                .ok()?,
+            taken: CachePadded::default(),
+            gate: CachePadded::new(Gate { state: AtomicU64::new(0), job: UnsafeCell::new(idle) }),
+            shares: (0..size).map(|_| CachePadded::default()).collect(),
+            awake: (0..size).map(|_| AtomicBool::new(false)).collect(),
+            started: Instant::now(),
+            last_missed: AtomicU64::new(0),
+            panicked: AtomicBool::new(false),
+        })
+    }
+
+    /// The caller has set `taken`, and this clears it.
+    fn run(&'static self, pieces: usize, cost: usize, job: Job<'_>) {
+        let boundary = |worker: usize| worker * (pieces / job.threads) + worker.min(pieces % job.threads);
+        for (worker, share) in self.shares[..job.threads].iter().enumerate() {
+            share.start.store(boundary(worker), Relaxed);
+            share.next.store(boundary(worker), Relaxed);
+            share.end.store(boundary(worker + 1), Relaxed);
+        }
+        let gate = &*self.gate;
+        // SAFETY: the gate is shut and empty, and is so again before this returns, so no helper sees
+        // `job` after its borrows end. A panic in the work is held back until then.
+        unsafe { gate.job.get().cast::<Job<'_>>().write(job) };
+        gate.state.fetch_add(NEXT_JOB | OPEN, Release);
+
+        let short_handed = self.awake[1..job.threads].iter().any(|awake| !awake.load(Relaxed));
+        if short_handed && (cost >= COST_TO_WAKE || self.missed_recently()) {
+            self.wake(job.threads);
+        }
+        self.work_from(0, job);
+
+        let mut state = gate.state.fetch_and(!OPEN, AcqRel);
+        let mut spins = 0u32;
+        while state & INSIDE != 0 {
+            // After a while, the helper is probably waiting for this very core.
+            if spins < 2000 {
+                hint::spin_loop()
+            } else {
+                thread::yield_now()
+            }
+            spins = spins.saturating_add(1);
+            state = gate.state.load(Acquire);
+        }
+        if short_handed {
+            self.last_missed.store(self.now(), Relaxed);
+        }
+        let panicked = self.panicked.load(Relaxed) && self.panicked.swap(false, Relaxed);
+        self.taken.store(false, Release);
+        assert!(!panicked, "a thread panicked in its share of a run");
+    }
+
+    /// Small jobs that come close together are worth a helper, though one alone is not.
+    fn missed_recently(&self) -> bool {
+        u128::from(self.now().saturating_sub(self.last_missed.load(Relaxed))) < LINGER.as_nanos()
+    }
+
+    fn now(&self) -> u64 {
+        self.started.elapsed().as_nanos() as u64
+    }
+
+    fn wake(&'static self, threads: usize) {
+        for worker in 1..threads {
+            if !self.awake[worker].swap(true, Relaxed) {
+                self.helpers.spawn(move || self.help(worker));
+            }
+        }
+    }
+
+    fn help(&self, worker: usize) {
+        let gate = &*self.gate;
+        let (mut last_job, mut last_worked) = (u64::MAX, Instant::now());
+        while last_worked.elapsed() < LINGER {
+            for _ in 0..64 {
+                let state = gate.state.load(Relaxed);
+                if state & OPEN == 0 || state / NEXT_JOB == last_job {
+                    hint::spin_loop();
+                } else if gate.state.compare_exchange_weak(state, state + 1, Acquire, Relaxed).is_ok() {
+                    // SAFETY: this helper is inside the gate, so the caller keeps the job alive and unchanged.
+                    let job = unsafe { *gate.job.get() };
+                    let needed = worker < job.threads;
+                    if needed {
+                        self.work_from(worker, job);
+                    }
+                    gate.state.fetch_sub(1, Release);
+                    last_job = state / NEXT_JOB;
+                    if needed {
+                        last_worked = Instant::now();
+                    }
+                }
+            }
+        }
+        self.awake[worker].store(false, Relaxed);
+    }
+
+    /// Does this thread's share, and then what is left of the others'.
+    fn work_from(&self, worker: usize, job: Job<'_>) {
+        let work = || {
+            for owner in (worker..job.threads).chain(0..worker) {
+                let share = &*self.shares[owner];
+                while let Some(pieces) = share.claim(job.grain) {
+                    if job.backwards {
+                        let mirror = share.start.load(Relaxed) + share.end.load(Relaxed);
+                        in_reverse(mirror - pieces.end..mirror - pieces.start, job.grain, job.work);
+                    } else {
+                        (job.work)(pieces);
+                    }
+                }
+            }
+        };
+        if catch_unwind(AssertUnwindSafe(work)).is_err() {
+            self.panicked.store(true, Relaxed);
+        }
+    }
+}
+
+/// Works from the end to the start, in stretches of about `grain` that each run forwards.
+fn in_reverse(Range { start, mut end }: Range<usize>, grain: usize, work: Work<'_>) {
+    while end > start {
+        let from = if end - start < 2 * grain { start } else { end - grain };
+        work(from..end);
+        end = from;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Barrier;
+
+    use super::*;
+
+    #[test]
+    fn a_panic_on_any_thread_reaches_the_caller_once_the_others_are_done() {
+        const THREADS: usize = 5;
+        let pool = &*Box::leak(Box::new(Pool::start(THREADS).unwrap()));
+        for failing in 0..THREADS {
+            let (all_inside, finished) = (Barrier::new(THREADS), AtomicUsize::new(0));
+            let work = |pieces: Range<usize>| {
+                all_inside.wait();
+                assert_ne!(pieces.start, failing);
+                thread::sleep(Duration::from_millis(20));
+                finished.fetch_add(1, Relaxed);
+            };
+            // A helper that is about to leave is not woken, and the barrier needs every one.
+            while pool.awake.iter().any(|awake| awake.load(Relaxed)) {
+                thread::yield_now();
+            }
+            let job = Job { work: &work, threads: THREADS, grain: 1, backwards: false };
+            assert!(!pool.taken.swap(true, Acquire));
+            assert!(catch_unwind(AssertUnwindSafe(|| pool.run(THREADS, COST_TO_WAKE, job))).is_err());
+            assert_eq!(finished.into_inner(), THREADS - 1);
+        }
+    }
+}

@@ -1,0 +1,67 @@
+use skudo_graph::{
+    Graph,
+    program::{Expr, Program, builder},
+};
+
+use super::{
+    Dialect, LoopShape, batch,
+    chunk::Chunks,
+    linear, matmul,
+    params::{self, Index},
+    rows, sums, tiles,
+    words::Words,
+};
+
+/// One graph inside one loop shape.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct Kernel {
+    /// What each thread does.
+    pub program: Program,
+    /// The size of [`Buffer::Shared`](skudo_graph::program::Buffer::Shared).
+    pub shared_bytes: usize,
+    /// How many buffers it has.
+    pub operands: usize,
+    /// The size of its argument, in 8-byte words.
+    pub argument_words: usize,
+}
+
+impl Kernel {
+    /// Records it.
+    pub fn new(graph: &Graph, shape: LoopShape, dialect: Dialect) -> Self {
+        let (reduction, terms) = graph.terms().unzip();
+        let size = shape.widest(&graph.tensors().map(|dtype| dtype.size()).collect::<Vec<_>>());
+        let widest = Words { size, lanes: shape.lanes(size) };
+        let chunks = &Chunks { graph: terms.as_ref().unwrap_or(graph), dialect, widest };
+        let (mut operands, mut numbers, mut shared_bytes) = (chunks.operands(), graph.numbers.len(), 0);
+        let program = builder::capture(|| {
+            match (shape, reduction) {
+                (LoopShape::Sums, Some(reduction)) => {
+                    shared_bytes = sums::shared_bytes(widest.lanes, reduction);
+                    sums::record(chunks, reduction);
+                }
+                (LoopShape::Flat | LoopShape::ShortRows, _) => {
+                    linear::record(chunks, shape, Index::define(Expr::Block))
+                }
+                (LoopShape::Rows | LoopShape::Strided | LoopShape::Sums, _) => rows::record(chunks),
+                (LoopShape::Tiles, _) => {
+                    shared_bytes = tiles::shared_bytes(size, dialect);
+                    tiles::record(chunks);
+                }
+                (LoopShape::Batch, _) => {
+                    numbers = 0;
+                    batch::record(chunks);
+                }
+                (LoopShape::Upload, _) => {
+                    (operands, numbers) = (1, batch::UPLOAD_WORDS);
+                    batch::record_upload();
+                }
+                (LoopShape::Matmul, _) => {
+                    shared_bytes = matmul::SHARED_BYTES;
+                    matmul::record(graph.inputs[0], dialect);
+                }
+            }
+            Vec::new()
+        });
+        Self { program, shared_bytes, operands, argument_words: params::words(operands, numbers) }
+    }
+}

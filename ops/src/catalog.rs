@@ -1,0 +1,152 @@
+//! The table's rows as ops and as SKUs.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, LazyLock},
+};
+
+use skudo_graph::{
+    BasicOps, Derivative, Graph, Node, Op, OpSpec, Recorder, Sku, Target,
+    gradient::{Wanted, gradient},
+};
+use skudo_sku::DType;
+
+use crate::{
+    BinaryOp, FloatBitKind, GradientKind, OpKind, key_of, pairs,
+    table::{self, GRADIENTS, GradientRow, Term},
+};
+
+/// The bound on an f32 or f64 gradient in WGSL's own arithmetic.
+const RELAXED_GRADIENT_ULP: u8 = 64;
+
+/// The ops that a transform of a graph may add.
+pub const BASIC_OPS: BasicOps = BasicOps {
+    cast: |from, to| find("cast", from, to).expect("every dtype casts to every other"),
+    select: |dtype| find("where", dtype, dtype).expect("every dtype can be chosen"),
+    add: |dtype| find("add", dtype, dtype).expect("floats add"),
+};
+
+/// Hands `target` every built-in op, in the order of their ids.
+pub fn build_all(target: &mut impl Target) {
+    pairs::build(target);
+    table::build(target);
+    for from in DType::ALL {
+        target.select(OpSpec::new("where", 3).on(from, from));
+        for output in DType::ALL {
+            target.cast(OpSpec { output, ..OpSpec::new("cast", 1).on(from, from) });
+        }
+    }
+}
+
+/// Every built-in op, by id.
+pub fn ops() -> &'static [Op] {
+    CATALOG.ops
+}
+
+/// The op that applies `first` to its first two operands, and then `second` to that result and its third operand.
+/// `side` says which of `second`'s operands the result is.
+pub fn fused_pair(first: &Op, second: &Op, side: usize) -> Option<&'static Op> {
+    let is_built_in = |op: &Op| op.dtype == DType::F32 && op.id < ops().len();
+    ops().get(
+        pairs::place(first.name, second.name, side).filter(|_| is_built_in(first) && is_built_in(second))?,
+    )
+}
+
+/// Every built-in SKU with its op, in the order in which GPU backends keep their kernels.
+pub fn skus() -> &'static [(OpKind, Sku)] {
+    static SKUS: LazyLock<Vec<(OpKind, Sku)>> = LazyLock::new(|| {
+        let all = OpKind::all().flat_map(|kind| DType::ALL.map(|dtype| (kind, dtype)));
+        let defined = all.filter_map(|(kind, dtype)| Some((kind, definition(kind, dtype)?)));
+        let sku = |(index, (kind, (spec, graph)))| {
+            let (category, number) = key_of(kind);
+            (kind, Sku { category, number, spec, graph: Arc::new(graph), built_in: Some(index) })
+        };
+        defined.enumerate().map(sku).collect()
+    });
+    &SKUS
+}
+
+/// The graph that a gradient SKU is the gradient of. Its inputs are `a` and `b`, even if the op has no `b`.
+pub fn gradient_source(kind: GradientKind, dtype: DType) -> Option<Graph> {
+    let mut forward = Graph::of(find(kind.op().on(dtype).name(), dtype, dtype).filter(|_| dtype.is_float())?);
+    forward.inputs.resize(2, dtype);
+    forward.steps[0].frozen = (kind.op() == OpKind::Lowered(BinaryOp::Mod)).then_some(1);
+    Some(forward)
+}
+
+fn definition(kind: OpKind, dtype: DType) -> Option<(OpSpec, Graph)> {
+    match kind {
+        OpKind::Matmul => dtype.is_int().then(|| {
+            let graph = Graph { inputs: vec![dtype; 2], outputs: vec![Node::Input(0)], ..Graph::default() };
+            (OpSpec::new(kind.name(), 2).on(dtype, dtype), graph)
+        }),
+        OpKind::Gradient(of) => {
+            let forward = gradient_source(of, dtype)?;
+            let wanted =
+                (0..kind.operands()).map(|input| Wanted { input, accumulates: false, summed_axes: 0 });
+            let graph = gradient(&forward, &wanted.collect::<Vec<_>>(), BASIC_OPS).ok()?;
+            let row = GRADIENTS.iter().find(|row| kind.name().strip_suffix("_grad") == Some(row.op));
+            // The errors of f32 can only tip a narrower float's rounding.
+            let bound = |ulp: u8| if dtype.is_narrow_float() { ulp.min(1) } else { ulp };
+            let (max_ulp, relaxed_ulp) =
+                (bound(row.map_or(0, |row| row.max_ulp)), Some(bound(RELAXED_GRADIENT_ULP)));
+            Some((
+                OpSpec { max_ulp, relaxed_ulp, ..OpSpec::new(kind.name(), 3).on(dtype, dtype.compute()) },
+                graph,
+            ))
+        }
+        _ => find(kind.name(), dtype, kind.output(dtype)).map(|op| (op.spec, Graph::of(op))),
+    }
+}
+
+struct Catalog {
+    ops: &'static [Op],
+    /// By name, and the dtypes of operands and results.
+    ids: HashMap<(&'static str, DType, DType), usize>,
+}
+
+static CATALOG: LazyLock<Catalog> = LazyLock::new(|| {
+    let mut recorder = Recorder { first_id: 0, ops: Vec::new() };
+    build_all(&mut recorder);
+    let mut ops = recorder.ops;
+    let ids: HashMap<_, _> = ops.iter().map(|op| ((op.name, op.dtype, op.output), op.id)).collect();
+    let id = |name, dtype| ids.get(&(name, dtype, dtype)).copied();
+    let floats = || DType::ALL.into_iter().filter(|dtype| dtype.is_float());
+    let rows = || {
+        floats()
+            .flat_map(|dtype| GRADIENTS.iter().filter_map(move |row| Some((row, id(row.op, dtype)?, dtype))))
+    };
+
+    // A term costs about what its op does, and is as exact on wgpu.
+    for (GradientRow { terms, .. }, forward, dtype) in rows() {
+        let OpSpec { cost, relaxed_ulp, .. } = ops[forward].spec;
+        for term in terms.iter().filter_map(|term| id(term.name, dtype)) {
+            (ops[term].spec.cost, ops[term].spec.relaxed_ulp) =
+                (cost, relaxed_ulp.and(Some(RELAXED_GRADIENT_ULP)));
+        }
+    }
+    let ops: &'static [Op] = ops.leak();
+    for (GradientRow { terms, .. }, forward, dtype) in rows() {
+        let place = |name: &&str| {
+            ["a", "b", "weight"].iter().position(|known| known == name).unwrap_or(ops[forward].operands)
+        };
+        let derivative = |operand| match terms.iter().find(|term| place(&term.operand) == operand) {
+            None => Derivative::Zero,
+            Some(Term { name, reads, .. }) => id(name, dtype.compute()).map_or(Derivative::Dy, |term| {
+                Derivative::Result { op: &ops[term], operands: reads.iter().map(place).collect(), result: 0 }
+            }),
+        };
+        ops[forward].derivatives.get_or_init(|| (0..ops[forward].operands).map(derivative).collect());
+    }
+    // Bit ops are flat between their jumps.
+    for bit_op in
+        floats().flat_map(|dtype| FloatBitKind::ALL.iter().filter_map(move |kind| id(kind.name(), dtype)))
+    {
+        ops[bit_op].derivatives.get_or_init(Vec::new);
+    }
+    Catalog { ops, ids }
+});
+
+fn find(name: &'static str, dtype: DType, output: DType) -> Option<&'static Op> {
+    CATALOG.ids.get(&(name, dtype, output)).map(|&id| &CATALOG.ops[id])
+}

@@ -1,0 +1,217 @@
+use std::{fmt, str::FromStr};
+
+use skudo_sku::{DType, Error, KernelSku, OpCategory, Result, unknown_name};
+
+use crate::{BinaryCmpKind, BinaryKind, BinaryOp, FloatBitKind, GradientKind, UnaryKind};
+
+/// An op of any enum, for code that learns which at run time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum OpKind {
+    /// An op on two operands, whose result has their dtype.
+    Binary(BinaryKind),
+    /// A comparison.
+    Compare(BinaryCmpKind),
+    /// An op on one operand.
+    Unary(UnaryKind),
+    /// A bit op on floats.
+    FloatBit(FloatBitKind),
+    /// A cast to this dtype.
+    Cast(DType),
+    /// An integer matrix product.
+    Matmul,
+    /// The gradient of another op.
+    Gradient(GradientKind),
+    /// Whichever of the above a [`BinaryOp`] lowers to. No SKU has this as its op.
+    Lowered(BinaryOp),
+}
+
+impl OpKind {
+    /// Every op that has SKUs. The reserved variants of [`BinaryKind`] are left out.
+    pub fn all() -> impl Iterator<Item = Self> {
+        fn each<Kind: Copy + Into<OpKind>>(kinds: &'static [Kind]) -> impl Iterator<Item = OpKind> {
+            kinds.iter().map(|&kind| kind.into())
+        }
+        (each(BinaryKind::ALL).filter(|op| !op.is_reserved()))
+            .chain(each(BinaryCmpKind::ALL))
+            .chain(each(UnaryKind::ALL))
+            .chain(each(FloatBitKind::ALL))
+            .chain(DType::ALL.map(Self::Cast))
+            .chain([Self::Matmul])
+            .chain(each(GradientKind::ALL))
+    }
+
+    /// The op that a SKU computes.
+    pub fn of(sku: &KernelSku) -> Option<Self> {
+        // Add and eq on bool would have the same key, but only eq exists.
+        let is_it = |op: &Self| {
+            key_of(*op) == (sku.category, sku.op) && op.output(sku.dtype.input) == sku.dtype.output
+        };
+        Self::all().filter(is_it).last()
+    }
+
+    /// The op whose SKU computes this one on a dtype.
+    #[inline]
+    pub const fn on(self, dtype: DType) -> Self {
+        match self {
+            Self::Lowered(op) => op.lower(dtype),
+            _ => self,
+        }
+    }
+
+    /// The name in snake case. Every cast is called `cast`.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Binary(kind) => kind.name(),
+            Self::Compare(kind) => kind.name(),
+            Self::Unary(kind) => kind.name(),
+            Self::FloatBit(kind) => kind.name(),
+            Self::Cast(_) => "cast",
+            Self::Matmul => "matmul",
+            Self::Gradient(kind) => kind.name(),
+            Self::Lowered(op) => op.lower(DType::I32).name(),
+        }
+    }
+
+    /// Whether this is one of the variants that [`BinaryKind`] only keeps a number for.
+    pub const fn is_reserved(self) -> bool {
+        use BinaryKind::{Eq, Ge, Gt, Le, Lt, Ne};
+        matches!(self, Self::Binary(Eq | Ne | Gt | Ge | Lt | Le))
+    }
+
+    /// Whether each result depends on one element of each operand. A region can carry any such op.
+    pub const fn is_elementwise(self) -> bool {
+        !matches!(self, Self::Matmul | Self::Gradient(_))
+    }
+
+    /// How many operands it has, not counting a weight or a `dy`.
+    #[inline]
+    pub const fn operands(self) -> usize {
+        match self {
+            Self::Unary(_) | Self::Cast(_) => 1,
+            Self::Gradient(kind) => kind.op().operands(),
+            _ => 2,
+        }
+    }
+
+    /// Whether a run needs a weight.
+    #[inline]
+    pub const fn takes_weight(self) -> bool {
+        matches!(self, Self::Binary(BinaryKind::Lerp) | Self::Gradient(GradientKind::Lerp))
+    }
+
+    /// The result's dtype, given the operands'.
+    pub const fn output(self, dtype: DType) -> DType {
+        match self {
+            Self::Compare(_) => DType::Bool,
+            Self::Cast(to) => to,
+            _ => dtype,
+        }
+    }
+
+    /// The family that its SKUs are listed under.
+    pub fn category(self) -> OpCategory {
+        key_of(self).0
+    }
+}
+
+/// An op's family, and its number there.
+pub fn key_of(op: OpKind) -> (OpCategory, u16) {
+    match op {
+        OpKind::Binary(kind) => (OpCategory::BinaryElementwise, kind as u16),
+        OpKind::Compare(kind) => (OpCategory::BinaryElementwise, kind as u16),
+        OpKind::Unary(kind) => (OpCategory::UnaryElementwise, kind as u16),
+        OpKind::FloatBit(kind) => (OpCategory::FloatBitwise, kind as u16),
+        OpKind::Cast(_) => (OpCategory::Cast, 0),
+        OpKind::Matmul => (OpCategory::Matmul, 0),
+        OpKind::Gradient(kind) => (OpCategory::Gradient, kind as u16),
+        OpKind::Lowered(op) => key_of(op.lower(DType::I32)),
+    }
+}
+
+impl GradientKind {
+    /// The op whose gradient this is.
+    pub const fn op(self) -> OpKind {
+        match self as usize {
+            number @ ..64 => OpKind::Binary(BinaryKind::ALL[number]),
+            number @ 64..128 => OpKind::Unary(UnaryKind::ALL[number - 64]),
+            128.. => OpKind::Lowered(BinaryOp::Mod),
+        }
+    }
+
+    /// The gradient of an op. A gradient stands for itself.
+    pub fn of(op: impl Into<OpKind>) -> Result<Self> {
+        let op = op.into();
+        let own = |op: OpKind| Self::ALL.iter().copied().find(|kind| kind.op() == op);
+        match op.on(DType::F32) {
+            OpKind::Gradient(kind) => Ok(kind),
+            // Both are flat between their jumps.
+            OpKind::FloatBit(_) => Ok(Self::FloorDivide),
+            lowered => own(op).or_else(|| own(lowered)).ok_or(Error::NoGradient { op: op.name() }),
+        }
+    }
+}
+
+impl BinaryOp {
+    /// Whether a fused region can carry the op. Regions carry every elementwise SKU, and each of these is one.
+    pub const fn region_fusable(self) -> bool {
+        self.lower(DType::F32).is_elementwise() && self.lower(DType::I32).is_elementwise()
+    }
+
+    /// The op that computes this on a dtype.
+    pub const fn lower(self, dtype: DType) -> OpKind {
+        use BinaryKind as Kind;
+        use OpKind::{Binary, FloatBit};
+        let (on_floats, on_others) = match self {
+            Self::Add => return Binary(Kind::Add),
+            Self::Sub => return Binary(Kind::Sub),
+            Self::Mul => return Binary(Kind::Mul),
+            Self::Div => return Binary(Kind::Div),
+            Self::Pow => return Binary(Kind::Pow),
+            Self::Mod => return Binary(Kind::Remainder),
+            Self::Atan2 => return Binary(Kind::Atan2),
+            Self::Max => (Binary(Kind::Fmax), Kind::Maximum),
+            Self::Min => (Binary(Kind::Fmin), Kind::Minimum),
+            Self::BitAnd => (FloatBit(FloatBitKind::And), Kind::BitwiseAnd),
+            Self::BitOr => (FloatBit(FloatBitKind::Or), Kind::BitwiseOr),
+            Self::BitXor => (FloatBit(FloatBitKind::Xor), Kind::BitwiseXor),
+            Self::Shl => (FloatBit(FloatBitKind::LeftShift), Kind::BitwiseLeftShift),
+            Self::Shr => (FloatBit(FloatBitKind::RightShift), Kind::BitwiseRightShift),
+        };
+        if dtype.is_float() { on_floats } else { Binary(on_others) }
+    }
+}
+
+macro_rules! conversions {
+    ($($kind:ty => $variant:ident),*) => {$(
+        impl From<$kind> for OpKind {
+            #[inline]
+            fn from(kind: $kind) -> Self {
+                Self::$variant(kind)
+            }
+        }
+    )*};
+}
+
+conversions! {
+    BinaryKind => Binary, BinaryCmpKind => Compare, UnaryKind => Unary, FloatBitKind => FloatBit,
+    GradientKind => Gradient, BinaryOp => Lowered
+}
+
+/// The name, or for a cast its dtype's, as an expression would call it.
+impl fmt::Display for OpKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(if let Self::Cast(to) = self { to.name() } else { self.name() })
+    }
+}
+
+/// Reads what [`Display`](fmt::Display) writes.
+impl FromStr for OpKind {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        Self::all().find(|op| op.to_string() == name).ok_or_else(|| {
+            unknown_name("op", name, Self::all().filter(|op| !matches!(op, Self::Gradient(_))))
+        })
+    }
+}

@@ -1,0 +1,119 @@
+use std::{
+    cell::{Cell, OnceCell, RefCell},
+    ptr,
+};
+
+use skudo_ops::OpKind;
+use skudo_sku::{DType, Error, Result, Scalar, limits::MAX_STEPS};
+
+use super::typing::{GraphBuilder, Item, Loose};
+use crate::registry::{ElementwiseRegion, Parameter};
+
+/// An input of a region, or the result of a step. Operators and methods add steps, and take numbers too.
+#[derive(Clone, Copy)]
+pub struct Value<'a> {
+    pub(super) builder: &'a RegionBuilder,
+    pub(super) item: usize,
+}
+
+/// Builds an [`ElementwiseRegion`] from inputs and from arithmetic on their [`Value`]s.
+///
+/// The first step that is wrong is remembered, and [`finish`](Self::finish) reports it. A region has at most 256
+/// steps, 256 numbers, and 16 input and output tensors.
+#[derive(Debug, Default)]
+pub struct RegionBuilder {
+    graph: RefCell<GraphBuilder>,
+    steps: Cell<usize>,
+    error: OnceCell<Error>,
+}
+
+impl RegionBuilder {
+    /// A region with no inputs yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The next input: a tensor, which broadcasts to the outputs.
+    pub fn input(&self, dtype: DType) -> Value<'_> {
+        self.parameter(Parameter::Tensor(dtype))
+    }
+
+    /// Several [`input`](Self::input)s of one dtype.
+    pub fn inputs<const N: usize>(&self, dtype: DType) -> [Value<'_>; N] {
+        [(); N].map(|()| self.input(dtype))
+    }
+
+    /// The next input: a tensor of one element. Unlike a scalar, it can change between replays of a GPU graph.
+    pub fn single(&self, dtype: DType) -> Value<'_> {
+        self.parameter(Parameter::Single(dtype))
+    }
+
+    /// The next input: a number that each run gives. It takes the dtype of whatever it is combined with.
+    pub fn scalar(&self) -> Value<'_> {
+        self.parameter(Parameter::Scalar)
+    }
+
+    /// A number that never changes. Like a scalar's, its value is no part of the kernel.
+    pub fn constant(&self, number: impl Into<Scalar>) -> Value<'_> {
+        self.value(Item::Loose(Loose::Constant(number.into())))
+    }
+
+    /// Any elementwise op. Lerp's weight is its third operand.
+    pub fn apply(&self, op: impl Into<OpKind>, operands: &[Value<'_>]) -> Value<'_> {
+        let op = op.into();
+        self.step(op.name(), operands, |graph, items| graph.apply(op, items))
+    }
+
+    /// `yes` where `mask`, a bool or a u8, is not zero, and `no` elsewhere.
+    pub fn select(&self, mask: Value<'_>, yes: Value<'_>, no: Value<'_>) -> Value<'_> {
+        self.step("where", &[mask, yes, no], |graph, items| graph.select(items[0], items[1], items[2]))
+    }
+
+    /// The first error so far.
+    pub fn check(&self) -> Result<()> {
+        self.error.get().map_or(Ok(()), |error| Err(error.clone()))
+    }
+
+    /// The region that stores these values, or the first error.
+    pub fn finish(&self, outputs: &[Value<'_>]) -> Result<ElementwiseRegion> {
+        self.check()?;
+        self.graph.borrow().clone().finish(&self.items(outputs)?)
+    }
+
+    pub(super) fn dtype(&self, item: usize) -> Option<DType> {
+        self.graph.borrow().dtype(item)
+    }
+
+    fn parameter(&self, parameter: Parameter) -> Value<'_> {
+        let item = self.graph.borrow_mut().parameter(parameter);
+        self.value(item)
+    }
+
+    fn value(&self, item: Item) -> Value<'_> {
+        Value { builder: self, item: self.graph.borrow_mut().add(item) }
+    }
+
+    fn step(
+        &self,
+        op: &'static str,
+        operands: &[Value<'_>],
+        add: impl FnOnce(&mut GraphBuilder, Vec<usize>) -> Result<Item>,
+    ) -> Value<'_> {
+        let step = self.steps.replace(self.steps.get() + 1);
+        let added = self.check().and_then(|()| match step {
+            MAX_STEPS.. => Err(Error::RegionLimit { what: "steps", limit: MAX_STEPS }),
+            _ => add(&mut self.graph.borrow_mut(), self.items(operands)?),
+        });
+        added.map(|item| self.value(item)).unwrap_or_else(|cause| {
+            self.error.get_or_init(|| Error::Step { step, op, cause: Box::new(cause) });
+            Value { builder: self, item: usize::MAX }
+        })
+    }
+
+    fn items(&self, values: &[Value<'_>]) -> Result<Vec<usize>> {
+        if !values.iter().all(|value| ptr::eq(value.builder, self)) {
+            return Err(Error::Region { reason: "a value belongs to another region" });
+        }
+        Ok(values.iter().map(|value| value.item).collect())
+    }
+}

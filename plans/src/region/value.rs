@@ -1,0 +1,146 @@
+use std::{fmt, ops};
+
+use skudo_ops::{
+    BinaryCmpKind,
+    BinaryKind::{self, *},
+    OpKind, UnaryKind,
+};
+use skudo_sku::{DType, Scalar};
+
+use super::{RegionBuilder, Value};
+
+/// A [`Value`], or a number to make a constant of.
+pub trait IntoValue<'a> {
+    /// The value.
+    fn into_value(self, region: &'a RegionBuilder) -> Value<'a>;
+}
+
+impl<'a> IntoValue<'a> for Value<'a> {
+    fn into_value(self, _: &'a RegionBuilder) -> Self {
+        self
+    }
+}
+
+impl<'a, T: Into<Scalar>> IntoValue<'a> for T {
+    fn into_value(self, region: &'a RegionBuilder) -> Value<'a> {
+        region.constant(self)
+    }
+}
+
+macro_rules! methods {
+    (unary: $($unary:ident $unary_op:ident),*; binary: $($binary:ident $kind:ident::$binary_op:ident),*) => {
+        $(
+            #[doc = concat!("[`UnaryKind::", stringify!($unary_op), "`].")]
+            pub fn $unary(self) -> Self {
+                self.unary(UnaryKind::$unary_op)
+            }
+        )*
+        $(
+            #[doc = concat!("[`", stringify!($kind), "::", stringify!($binary_op), "`].")]
+            pub fn $binary(self, other: impl IntoValue<'a>) -> Self {
+                self.binary($kind::$binary_op, other)
+            }
+        )*
+    };
+}
+
+impl<'a> Value<'a> {
+    /// The dtype. Numbers have none until they meet a tensor or a cast, and nor has a step that failed.
+    pub fn dtype(self) -> Option<DType> {
+        self.builder.dtype(self.item)
+    }
+
+    /// Any op on one operand.
+    pub fn unary(self, op: impl Into<OpKind>) -> Self {
+        self.builder.apply(op, &[self])
+    }
+
+    /// Any op on two operands: a [`BinaryKind`], a [`BinaryCmpKind`] or a [`BinaryOp`](skudo_ops::BinaryOp).
+    pub fn binary(self, op: impl Into<OpKind>, other: impl IntoValue<'a>) -> Self {
+        self.builder.apply(op, &[self, other.into_value(self.builder)])
+    }
+
+    /// Converts to a dtype, rounding once.
+    pub fn cast(self, to: DType) -> Self {
+        self.unary(OpKind::Cast(to))
+    }
+
+    /// `where`: `yes` where this mask is not zero, and `no` elsewhere.
+    pub fn select(self, yes: impl IntoValue<'a>, no: impl IntoValue<'a>) -> Self {
+        self.builder.select(self, yes.into_value(self.builder), no.into_value(self.builder))
+    }
+
+    /// [`BinaryKind::Lerp`]. The weight is a number or a scalar.
+    pub fn lerp(self, other: impl IntoValue<'a>, weight: impl IntoValue<'a>) -> Self {
+        self.builder.apply(Lerp, &[self, other.into_value(self.builder), weight.into_value(self.builder)])
+    }
+
+    methods! {
+        unary: abs Abs, sqrt Sqrt, exp Exp, log Log, tanh Tanh, sigmoid Sigmoid;
+        binary: pow BinaryKind::Pow, minimum BinaryKind::Minimum, maximum BinaryKind::Maximum,
+            eq BinaryCmpKind::Eq, ne BinaryCmpKind::Ne, gt BinaryCmpKind::Gt, ge BinaryCmpKind::Ge,
+            lt BinaryCmpKind::Lt, le BinaryCmpKind::Le
+    }
+}
+
+macro_rules! operators {
+    ($($trait:ident $method:ident: $op:ident $(, on bool $on_bool:ident)?;)*) => {$(
+        impl<'a, Other: IntoValue<'a>> ops::$trait<Other> for Value<'a> {
+            type Output = Self;
+
+            fn $method(self, other: Other) -> Self {
+                $(if self.dtype() == Some(DType::Bool) {
+                    return self.binary($on_bool, other);
+                })?
+                self.binary($op, other)
+            }
+        }
+
+        operators!(@number f64, $trait $method);
+        operators!(@number i64, $trait $method);
+    )*};
+    (@number $number:ty, $trait:ident $method:ident) => {
+        impl<'a> ops::$trait<Value<'a>> for $number {
+            type Output = Value<'a>;
+
+            fn $method(self, other: Value<'a>) -> Value<'a> {
+                ops::$trait::$method(other.builder.constant(self), other)
+            }
+        }
+    };
+}
+
+operators! {
+    Add add: Add;
+    Sub sub: Sub;
+    Mul mul: Mul;
+    Div div: Div;
+    Rem rem: Remainder;
+    Shl shl: BitwiseLeftShift;
+    Shr shr: BitwiseRightShift;
+    BitAnd bitand: BitwiseAnd, on bool LogicalAnd;
+    BitOr bitor: BitwiseOr, on bool LogicalOr;
+    BitXor bitxor: BitwiseXor, on bool LogicalXor;
+}
+
+impl ops::Neg for Value<'_> {
+    type Output = Self;
+
+    fn neg(self) -> Self {
+        self.unary(UnaryKind::Neg)
+    }
+}
+
+impl ops::Not for Value<'_> {
+    type Output = Self;
+
+    fn not(self) -> Self {
+        if self.dtype() == Some(DType::Bool) { self.eq(false) } else { self.unary(UnaryKind::BitwiseNot) }
+    }
+}
+
+impl fmt::Debug for Value<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Value").field(&self.dtype()).finish()
+    }
+}
