@@ -6,7 +6,7 @@ use std::{
 use skudo_graph::backend::{AsBackend, Backend};
 use skudo_ops::OpKind;
 use skudo_plans::registry;
-use skudo_sku::{DType, DeviceId, KernelSku, MemorySpace, Result};
+use skudo_sku::{DType, DeviceId, Error, KernelSku, MemorySpace, Result, SkuKey};
 
 /// Somewhere to keep tensors and run plans. Clones are cheap, and share the device.
 ///
@@ -31,7 +31,8 @@ struct Listing {
 }
 
 impl Device {
-    pub(crate) fn new(backend: impl Backend + 'static) -> Self {
+    /// A device on a host's own backend.
+    pub fn from_backend(backend: impl Backend + 'static) -> Self {
         Self(Arc::new(backend), Arc::default())
     }
 
@@ -74,8 +75,12 @@ impl Device {
 
     /// The kernel for an op on a dtype, or an error that lists the dtypes that the op takes here.
     pub fn sku(&self, op: impl Into<OpKind>, dtype: DType) -> Result<&KernelSku> {
-        let key = registry::find_on(&*self.0, op.into(), dtype)?.1.on(self.id()).key();
-        Ok(self.skus().iter().find(|sku| sku.key() == key).expect("a device lists what it has"))
+        self.find(registry::find_on(&*self.0, op.into(), dtype)?.1.on(self.id()).key())
+    }
+
+    /// The kernel with this key.
+    pub fn find(&self, key: SkuKey) -> Result<&KernelSku> {
+        self.skus().iter().find(|sku| sku.key() == key).ok_or(Error::UnknownSku { key, device: self.id() })
     }
 }
 

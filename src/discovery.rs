@@ -41,7 +41,7 @@ impl Device {
 
     /// The CPU, under these limits. `threads: 1` makes a serial device.
     pub fn cpu_with(options: CpuOptions) -> Self {
-        Self::new(CpuBackend::new(options))
+        Self::from_backend(CpuBackend::new(options))
     }
 
     /// The device with this id, or why it cannot be used. No other is ever opened in its place.

@@ -33,5 +33,5 @@ pub(crate) fn count() -> u16 {
 fn with_kernels(stream: Hip) -> Device {
     static KERNELS: Archive = Archive::new(include_bytes!(concat!(env!("OUT_DIR"), "/hip-kernels")));
     // SAFETY: the build script wrote the archive with HIP's toolchain.
-    Device::new(unsafe { StreamBackend::new(stream, &KERNELS) })
+    Device::from_backend(unsafe { StreamBackend::new(stream, &KERNELS) })
 }

@@ -23,7 +23,9 @@
 //! | Cast, or run an op on one operand | [`CastPlan`], [`UnaryPlan`] |
 //! | Fuse many ops into one pass | [`RegionBuilder`], [`RegionPlan`] |
 //! | Run over many small tensors at once | [`BatchPlan`] |
-//! | Get an op's gradients | [`GradientPlan`] |
+//! | Get an op's or a region's gradients | [`GradientPlan`], [`Plan::gradient`] |
+//! | Add an op of your own | the [`formula`] module, [`register_region`] |
+//! | Add a kernel or a backend of your own | the [`backend`] module |
 //! | Run one whose dtype and rank are known only at run time | [`DynPlan`] |
 //! | Run a recorded list of integer operations | the [`ir`] module |
 //! | Work on your own slices, in any layout | [`TensorRef`], [`TensorMut`], [`Layout`] |
@@ -32,10 +34,12 @@
 //! | Work on a host's GPU stream | the `cuda` and `hip` modules |
 //! | Limit threads or the instruction set | [`CpuOptions`], [`BinaryPlan::serial`] |
 
+pub mod backend;
 #[cfg(feature = "cuda")]
 pub mod cuda;
 mod device;
 mod discovery;
+pub mod formula;
 #[cfg(feature = "hip")]
 pub mod hip;
 #[cfg(doctest)]
@@ -50,7 +54,9 @@ pub use half::{bf16, f16};
 #[doc(inline)]
 pub use skudo_ir as ir;
 pub use skudo_kernels_cpu::{CpuOptions, Isa};
-pub use skudo_ops::{BinaryCmpKind, BinaryKind, BinaryOp, FloatBitKind, GradientKind, OpKind, UnaryKind};
+pub use skudo_ops::{
+    BinaryCmpKind, BinaryKind, BinaryOp, CustomOp, FloatBitKind, GradientKind, OpKind, UnaryKind,
+};
 pub use skudo_plans::api::*;
 pub use skudo_sku::{
     AnyLayout, Axes, Bool, DType, DeviceId, DeviceKind, DynLayout, Element, Error, KernelSku, Layout,

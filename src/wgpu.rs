@@ -37,7 +37,7 @@ impl Context {
 
     fn on(gpu: Arc<Gpu>) -> Self {
         // SAFETY: the build script wrote the archive with WGSL's toolchain.
-        Self { device: Device::new(unsafe { WgpuBackend::new(gpu.clone(), &KERNELS) }), gpu }
+        Self { device: Device::from_backend(unsafe { WgpuBackend::new(gpu.clone(), &KERNELS) }), gpu }
     }
 
     /// The device to select plans on.

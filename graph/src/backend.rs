@@ -46,6 +46,12 @@ pub unsafe trait Backend: Debug + Send + Sync {
         Err(Error::Driver { device: self.space().device, action: "load a kernel", reason })
     }
 
+    /// Loads a host's module, for a space that it takes.
+    fn load_module(&self, _module: &'static Module, _space: &IterationSpace) -> Result<Box<dyn Kernel>> {
+        let reason = "only CUDA and HIP load modules; register a function".to_owned();
+        Err(Error::Driver { device: self.space().device, action: "load a kernel", reason })
+    }
+
     /// Memory filled with zeros, aligned for any dtype.
     fn allocate(&self, bytes: usize) -> Result<Box<dyn Buffer>>;
 
@@ -64,6 +70,23 @@ pub struct Job<'a> {
     pub sku: Option<&'static Sku>,
     /// Whether it will be launched only through [`Kernel::launch_batch`]. The space is then flat.
     pub batched: bool,
+}
+
+/// A host's kernel for a CUDA or HIP device.
+#[derive(Debug)]
+pub struct Module {
+    /// PTX text, a cubin, or an AMD code object.
+    pub image: Vec<u8>,
+    /// The kernel's name there.
+    pub entry: String,
+    /// Passes each of the kernel's parameters to its last argument, and gives the counts of blocks and of threads in a
+    /// block. There are at most [`MOST_PARAMETERS`](Self::MOST_PARAMETERS), of 8 bytes each.
+    pub configure: fn(&IterationSpace, &Launch<'_>, &mut dyn FnMut(u64)) -> [u32; 2],
+}
+
+impl Module {
+    /// The most parameters that its kernel may have.
+    pub const MOST_PARAMETERS: usize = 64;
 }
 
 /// Anything that leads to a backend. It lets plans take `skudo::Device` without naming a backend.
@@ -101,10 +124,14 @@ pub trait Kernel: Send + Sync {
     }
 
     /// The loop shape that was chosen, in words.
-    fn loop_shape(&self) -> String;
+    fn loop_shape(&self) -> String {
+        "the host's own".to_owned()
+    }
 
     /// The kernel's text.
-    fn source(&self) -> String;
+    fn source(&self) -> String {
+        String::new()
+    }
 }
 
 /// The arguments of one run.
@@ -134,6 +161,13 @@ pub enum Slot {
 impl Slot {
     /// Stands for an operand that is not touched.
     pub const UNUSED: Self = Self::Scalar(0);
+
+    /// A tensor's first element, on a device that has pointers.
+    #[inline]
+    pub fn pointer<T>(self) -> Option<*mut T> {
+        let Self::Memory(Address { base, offset }) = self else { return None };
+        Some(base.wrapping_add(offset).cast())
+    }
 
     /// The place this many bytes further on. A scalar stays as it is.
     #[inline]

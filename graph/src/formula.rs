@@ -6,12 +6,32 @@ use skudo_sku::{Bool, DType, Element};
 use crate::primitives::{Float, Int, Lanes};
 
 /// A formula as a type, so that a backend can compile a loop around it.
-pub trait Formula<V, Output = V, const I: usize = 3, const O: usize = 1> {
+pub trait Formula<V, Output = V> {
     /// How many of its operands it reads, from the first.
-    const OPERANDS: usize = I;
+    const OPERANDS: usize = 3;
 
-    /// Computes the results in each lane.
-    fn apply(operands: [V; I]) -> [Output; O];
+    /// Computes one result in each lane.
+    fn apply(operands: [V; 3]) -> Output;
+}
+
+/// A [`Formula`] with any number of operands and results.
+pub trait GeneralFormula<V> {
+    /// How many operands it has.
+    const OPERANDS: usize;
+    /// How many results it gives.
+    const RESULTS: usize;
+
+    /// Whether an operand is always a number.
+    fn is_scalar(operand: usize) -> bool;
+
+    /// Reads every operand, and then gives every result.
+    fn apply(operand: impl Fn(usize) -> V, result: impl FnMut(usize, V));
+}
+
+/// Some general formulas, which every [`Target`] gets in the same order.
+pub trait Definitions {
+    /// Hands them over.
+    fn build(target: &mut impl Target);
 }
 
 /// Compiles formulas over elements stored as `E`.
@@ -28,6 +48,9 @@ pub trait Builds<E: Element> {
     fn ternary<F: Formula<Self::Lanes>>(&mut self, spec: OpSpec) {
         self.values::<F>(spec);
     }
+
+    /// Takes a formula whose operands and results are all `E`s.
+    fn general<F: GeneralFormula<Self::Lanes>>(&mut self, spec: OpSpec);
 
     /// Takes a formula whose result is stored as a byte, 0 or 1.
     fn truths<F: Formula<Self::Lanes, <Self::Lanes as Lanes>::Mask>>(&mut self, spec: OpSpec);

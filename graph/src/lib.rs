@@ -17,7 +17,7 @@ pub mod rounding;
 pub mod sequence;
 mod sku;
 
-pub use formula::{Builds, Formula, OpSpec, Target};
+pub use formula::{Builds, Definitions, Formula, GeneralFormula, OpSpec, Target};
 pub use graph::{Action, Graph, Node, Reduction, Step};
 pub use op::{BasicOps, Body, Derivative, Op, Recorder};
 pub use sku::Sku;

@@ -1,4 +1,5 @@
 use std::{
+    any::Any,
     fmt,
     hash::{Hash, Hasher},
     ops::Deref,
@@ -8,7 +9,7 @@ use std::{
 use skudo_sku::DType;
 
 use crate::{
-    Builds, Formula, OpSpec, Target,
+    Builds, Formula, GeneralFormula, OpSpec, Target,
     program::{
         Binary, Expr, Program, Unary, ValueId, builder,
         convert::{convert, widen},
@@ -28,6 +29,8 @@ pub struct Op {
     pub body: Body,
     /// One for each operand, if it has a gradient.
     pub derivatives: OnceLock<Vec<Derivative>>,
+    /// A host's op keeps its CPU loops here, since its own crate compiles them.
+    pub compiled: OnceLock<Box<dyn Any + Send + Sync>>,
 }
 
 /// What an [`Op`] computes.
@@ -138,7 +141,13 @@ pub struct Recorder {
 impl Recorder {
     #[inline(never)]
     fn add(&mut self, spec: OpSpec, body: Body) {
-        self.ops.push(Op { id: self.first_id + self.ops.len(), spec, body, derivatives: OnceLock::new() });
+        self.ops.push(Op {
+            id: self.first_id + self.ops.len(),
+            spec,
+            body,
+            derivatives: OnceLock::new(),
+            compiled: OnceLock::new(),
+        });
     }
 }
 
@@ -156,26 +165,35 @@ impl<E: Recordable> Builds<E> for Recorder {
     type Lanes = Recorded<E::Computed>;
 
     fn values<F: Formula<Self::Lanes>>(&mut self, spec: OpSpec) {
-        self.add(spec, Body::Formula(E::DTYPE, LazyLock::new(record_values::<E, F, 3, 1>)));
+        let record = || builder::capture(|| vec![stored::<E>(F::apply(inputs(F::OPERANDS)))]);
+        self.add(spec, Body::Formula(E::DTYPE, LazyLock::new(record)));
+    }
+
+    fn general<F: GeneralFormula<Self::Lanes>>(&mut self, spec: OpSpec) {
+        let record = || {
+            builder::capture(|| {
+                let mut results = Vec::new();
+                F::apply(
+                    |index| Recorded::define(Expr::Input(index)),
+                    |_, result| results.push(stored::<E>(result)),
+                );
+                results
+            })
+        };
+        self.add(spec, Body::Formula(E::DTYPE, LazyLock::new(record)));
     }
 
     fn truths<F: Formula<Self::Lanes, RecordedMask>>(&mut self, spec: OpSpec) {
-        let record = || builder::capture(|| F::apply(inputs(F::OPERANDS)).map(RecordedMask::to_byte).into());
+        let record = || builder::capture(|| vec![F::apply(inputs(F::OPERANDS)).to_byte()]);
         self.add(spec, Body::Formula(E::DTYPE, LazyLock::new(record)));
     }
 }
 
-fn record_values<E, F, const I: usize, const O: usize>() -> Program
-where
-    E: Recordable,
-    F: Formula<Recorded<E::Computed>, Recorded<E::Computed>, I, O>,
-{
-    let round =
-        |result| if E::DTYPE.is_narrow_float() { cast(Unary::Convert, result, E::DTYPE) } else { result };
-    builder::capture(|| F::apply(inputs(F::OPERANDS)).map(|result| round(result.0)).into())
+fn stored<E: Recordable>(result: Recorded<E::Computed>) -> ValueId {
+    if E::DTYPE.is_narrow_float() { cast(Unary::Convert, result.0, E::DTYPE) } else { result.0 }
 }
 
 /// The first input stands in for those that a formula does not read.
-fn inputs<T: Typed, const I: usize>(read: usize) -> [Recorded<T>; I] {
+fn inputs<T: Typed>(read: usize) -> [Recorded<T>; 3] {
     std::array::from_fn(|index| Recorded::define(Expr::Input(if index < read { index } else { 0 })))
 }

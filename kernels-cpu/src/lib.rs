@@ -19,4 +19,5 @@ mod pool;
 mod simd;
 
 pub use backend::CpuBackend;
+pub use catalog::compile;
 pub use options::{CpuOptions, Isa};

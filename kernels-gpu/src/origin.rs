@@ -12,6 +12,8 @@ pub enum Origin {
     Sku(usize),
     /// Any other graph. It is printed when it is first needed.
     Region(Arc<Graph>),
+    /// A host's module, by its address.
+    Module(usize),
 }
 
 impl Origin {
@@ -24,7 +26,7 @@ impl Origin {
     pub fn name(&self, shape: LoopShape) -> String {
         let what = match *self {
             Self::Sku(index) => format!("{}_{}", skus()[index].0, skus()[index].1.spec.dtype),
-            Self::Region(_) => "region".to_owned(),
+            Self::Region(_) | Self::Module(_) => "region".to_owned(),
         };
         format!("skudo_{what}_{shape}").replace(' ', "_")
     }
@@ -34,6 +36,7 @@ impl Origin {
         match self {
             Self::Sku(index) => Kernel::new(&skus()[*index].1.graph, shape, dialect),
             Self::Region(graph) => Kernel::new(graph, shape, dialect),
+            Self::Module(_) => unreachable!("a host's module comes compiled"),
         }
     }
 }

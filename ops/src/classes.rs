@@ -31,8 +31,8 @@ pub mod floats {
         const OPERANDS: usize = R::OPERANDS;
 
         #[inline(always)]
-        fn apply(operands: [V; 3]) -> [V; 1] {
-            [R::apply(operands)]
+        fn apply(operands: [V; 3]) -> V {
+            R::apply(operands)
         }
     }
 
@@ -75,8 +75,8 @@ pub mod integers {
         const OPERANDS: usize = if R::OPERANDS == 1 { 1 } else { 2 };
 
         #[inline(always)]
-        fn apply([a, b, _]: [V; 3]) -> [V; 1] {
-            [R::apply([a, b, V::splat(THIRD)])]
+        fn apply([a, b, _]: [V; 3]) -> V {
+            R::apply([a, b, V::splat(THIRD)])
         }
     }
 
@@ -142,9 +142,9 @@ pub mod whole_floats {
         const OPERANDS: usize = R::OPERANDS;
 
         #[inline(always)]
-        fn apply([a, b, _]: [V; 3]) -> [V; 1] {
+        fn apply([a, b, _]: [V; 3]) -> V {
             let whole = R::apply([a.to_int(), b.to_int(), Int::splat(0)]);
-            [V::from_int(if ROUNDED_AGAIN { fit_in_float(whole) } else { whole })]
+            V::from_int(if ROUNDED_AGAIN { fit_in_float(whole) } else { whole })
         }
     }
 
@@ -187,8 +187,8 @@ pub mod comparable {
         const OPERANDS: usize = R::OPERANDS;
 
         #[inline(always)]
-        fn apply(operands: [V; 3]) -> [V::Mask; 1] {
-            [R::apply(operands)]
+        fn apply(operands: [V; 3]) -> V::Mask {
+            R::apply(operands)
         }
     }
 

@@ -1,4 +1,8 @@
-use std::{fmt, str::FromStr};
+use std::{
+    fmt,
+    str::FromStr,
+    sync::{PoisonError, RwLock},
+};
 
 use skudo_sku::{DType, Error, KernelSku, OpCategory, Result, unknown_name};
 
@@ -24,6 +28,44 @@ pub enum OpKind {
     Gradient(GradientKind),
     /// Whichever of the above a [`BinaryOp`] lowers to. No SKU has this as its op.
     Lowered(BinaryOp),
+    /// An op or a region that the host has registered.
+    Custom(&'static CustomOp),
+}
+
+/// What is known of an [`OpKind::Custom`].
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct CustomOp {
+    number: u16,
+    name: &'static str,
+    tensors: usize,
+    /// The dtype of its first result, unless that is its operands'.
+    output: Option<DType>,
+}
+
+static CUSTOM: RwLock<Vec<OpKind>> = RwLock::new(Vec::new());
+
+/// Gives a host's op its number, or says why it cannot have this name.
+pub fn claim_name(name: &str) -> Result<(&'static str, u16), &'static str> {
+    let number = CUSTOM
+        .read()
+        .unwrap_or_else(PoisonError::into_inner)
+        .len()
+        .try_into()
+        .or(Err("there are 65,536 already"))?;
+    if name.is_empty()
+        || name == "where"
+        || OpKind::all().any(|op| op.name() == name || op.to_string() == name)
+    {
+        return Err("its name is empty, or another op's");
+    }
+    Ok((String::leak(name.to_owned()), number))
+}
+
+/// Makes a host's op known. No other may be added between [`claim_name`] and this.
+pub fn add_custom((name, number): (&'static str, u16), tensors: usize, output: Option<DType>) -> OpKind {
+    let op = OpKind::Custom(Box::leak(Box::new(CustomOp { number, name, tensors, output })));
+    CUSTOM.write().unwrap_or_else(PoisonError::into_inner).push(op);
+    op
 }
 
 impl OpKind {
@@ -39,6 +81,7 @@ impl OpKind {
             .chain(DType::ALL.map(Self::Cast))
             .chain([Self::Matmul])
             .chain(each(GradientKind::ALL))
+            .chain(CUSTOM.read().unwrap_or_else(PoisonError::into_inner).clone())
     }
 
     /// The op that a SKU computes.
@@ -70,6 +113,7 @@ impl OpKind {
             Self::Matmul => "matmul",
             Self::Gradient(kind) => kind.name(),
             Self::Lowered(op) => op.lower(DType::I32).name(),
+            Self::Custom(op) => op.name,
         }
     }
 
@@ -84,12 +128,13 @@ impl OpKind {
         !matches!(self, Self::Matmul | Self::Gradient(_))
     }
 
-    /// How many operands it has, not counting a weight or a `dy`.
+    /// How many operands it has, not counting a weight, scalars or a `dy`.
     #[inline]
     pub const fn operands(self) -> usize {
         match self {
             Self::Unary(_) | Self::Cast(_) => 1,
             Self::Gradient(kind) => kind.op().operands(),
+            Self::Custom(op) => op.tensors,
             _ => 2,
         }
     }
@@ -104,7 +149,7 @@ impl OpKind {
     pub const fn output(self, dtype: DType) -> DType {
         match self {
             Self::Compare(_) => DType::Bool,
-            Self::Cast(to) => to,
+            Self::Cast(to) | Self::Custom(&CustomOp { output: Some(to), .. }) => to,
             _ => dtype,
         }
     }
@@ -126,6 +171,7 @@ pub fn key_of(op: OpKind) -> (OpCategory, u16) {
         OpKind::Matmul => (OpCategory::Matmul, 0),
         OpKind::Gradient(kind) => (OpCategory::Gradient, kind as u16),
         OpKind::Lowered(op) => key_of(op.lower(DType::I32)),
+        OpKind::Custom(op) => (OpCategory::Custom, op.number),
     }
 }
 
@@ -145,6 +191,9 @@ impl GradientKind {
         let own = |op: OpKind| Self::ALL.iter().copied().find(|kind| kind.op() == op);
         match op.on(DType::F32) {
             OpKind::Gradient(kind) => Ok(kind),
+            OpKind::Custom(_) => {
+                Err(Error::Region { reason: "a host's own op gets its gradient from Plan::gradient" })
+            }
             // Both are flat between their jumps.
             OpKind::FloatBit(_) => Ok(Self::FloorDivide),
             lowered => own(op).or_else(|| own(lowered)).ok_or(Error::NoGradient { op: op.name() }),

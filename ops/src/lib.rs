@@ -14,5 +14,10 @@ mod table;
 
 pub use binary_op::BinaryOp;
 pub use catalog::{BASIC_OPS, build_all, fused_pair, gradient_source, ops, skus};
-pub use kind::{OpKind, key_of};
+pub use kind::{CustomOp, OpKind, add_custom, claim_name, key_of};
 pub use table::{BinaryCmpKind, BinaryKind, FloatBitKind, GradientKind, UnaryKind};
+
+/// The formulas that a host's own may call. Each gives the bits of the op of its name.
+pub mod functions {
+    pub use crate::formulas::{atan2, copysign, exp, hypot, lerp, log, maximum, minimum, pow, sigmoid, tanh};
+}

@@ -15,9 +15,9 @@ struct Pair<First, Second, const SIDE: usize>(PhantomData<(First, Second)>);
 
 impl<First: Cheap, Second: Cheap, const SIDE: usize, V: Float> Formula<V> for Pair<First, Second, SIDE> {
     #[inline(always)]
-    fn apply([a, b, c]: [V; 3]) -> [V; 1] {
+    fn apply([a, b, c]: [V; 3]) -> V {
         let first = First::apply(a, b);
-        [if SIDE == 0 { Second::apply(first, c) } else { Second::apply(c, first) }]
+        if SIDE == 0 { Second::apply(first, c) } else { Second::apply(c, first) }
     }
 }
 

@@ -4,6 +4,7 @@
 //! A view is checked against its memory when it is made, and a plan's layouts against each other when it is
 //! selected. So a run only has to see that its views have the planned layouts.
 
+mod layout_lists;
 mod operand;
 mod operand_lists;
 pub mod plan;
@@ -17,17 +18,18 @@ pub use operand::Source;
 /// What programs use. The rest serves skudo's other crates.
 pub mod api {
     pub use crate::{
+        layout_lists::{Layouts, TypedLayouts},
         operand::{AnyOperand, DynOperand, DynOutput, InPlace, InPlaceOf, Operand, Output},
         operand_lists::{Inputs, Outputs},
         plan::{
             BatchPlan, BinaryCmpPlan, BinaryPlan, BinaryPlanOp, CastPlan, DynGradientPlan, DynMatmulPlan,
-            DynPlan, Gradient, GradientPlan, MatmulPlan, Plan, RegionPlan, UnaryPlan,
+            DynPlan, Gradient, GradientPlan, MatmulPlan, Plan, Plannable, RegionPlan, UnaryPlan,
         },
         region::{IntoValue, RegionBuilder, Value},
-        registry::{ElementwiseRegion, Parameter},
+        registry::{ElementwiseRegion, Parameter, register_region},
         tensor::{
-            AnyDType, DynTensor, DynTensorMut, DynTensorRef, ElementKind, Owned, Tensor, TensorMut,
-            TensorRef, View, ViewMut,
+            AnyDType, DynTensor, DynTensorMut, DynTensorRef, ElementKind, IntoShape, Owned, Tensor,
+            TensorMut, TensorRef, View, ViewMut,
         },
     };
 }

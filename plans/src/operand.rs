@@ -51,7 +51,8 @@ impl<View> Source<View> {
     }
 }
 
-/// An input of a typed plan: a [`TensorRef`], a `&`[`Tensor`], a slice, a number or [`InPlace`].
+/// An input of a typed plan: a [`TensorRef`], a `&`[`Tensor`], a slice, a number or [`InPlace`]. It may have
+/// fewer axes than the plan.
 #[derive(Clone, Copy, Debug)]
 pub struct Operand<'a, T, const N: usize>(Source<TensorRef<'a, T, N>>);
 
@@ -160,12 +161,13 @@ macro_rules! conversions {
 }
 
 conversions! {
-    [const N: usize] view: TensorRef<'a, T, N> => Operand<'a, T, N> = Self(Source::Tensor(view));
-    [const N: usize] tensor: &'a Tensor<T, N> => Operand<'a, T, N> = tensor.view().into();
+    [const M: usize, const N: usize] view: TensorRef<'a, T, M> => Operand<'a, T, N> =
+        Self(Source::Tensor(View::at(view.place, view.layout().expand())));
+    [const M: usize, const N: usize] tensor: &'a Tensor<T, M> => Operand<'a, T, N> = tensor.view().into();
     [const N: usize] _marker: InPlace => Operand<'a, T, N> = Self(Source::InPlace(0));
-    [] data: &'a [T] => Operand<'a, T, 1> = TensorRef::from(data).into();
-    [] data: &'a Vec<T> => Operand<'a, T, 1> = data.as_slice().into();
-    [const LEN: usize] data: &'a [T; LEN] => Operand<'a, T, 1> = data.as_slice().into();
+    [const N: usize] data: &'a [T] => Operand<'a, T, N> = TensorRef::from(data).into();
+    [const N: usize] data: &'a Vec<T> => Operand<'a, T, N> = data.as_slice().into();
+    [const LEN: usize, const N: usize] data: &'a [T; LEN] => Operand<'a, T, N> = data.as_slice().into();
 
     [const N: usize] view: TensorMut<'a, T, N> => Output<'a, T, N> = Self { view, is_initialised: true };
     [const N: usize] tensor: &'a mut Tensor<T, N> => Output<'a, T, N> = tensor.view_mut().into();

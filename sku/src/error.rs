@@ -1,6 +1,6 @@
 use std::fmt::{self, Display};
 
-use crate::{DType, DeviceId, Scalar, limits::MAX_RANK};
+use crate::{DType, DeviceId, Scalar, SkuKey, limits::MAX_RANK};
 
 /// The result of any skudo call that can be refused.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -38,8 +38,8 @@ pub enum Error {
     #[error("cannot register {name}: {reason}")]
     Register { name: String, reason: &'static str },
 
-    #[error("{device} has no SKU with the key {key}; take keys from its list of SKUs")]
-    UnknownSku { key: String, device: DeviceId },
+    #[error("{device} has no SKU with {key:?}; take keys from its list of SKUs")]
+    UnknownSku { key: SkuKey, device: DeviceId },
 
     #[error("{op} panicked: {message}")]
     Panicked { op: &'static str, message: String },
@@ -129,6 +129,12 @@ pub enum Error {
 
     #[error("indices {start}..{end} do not lie within axis {axis}, whose indices are 0..{extent}")]
     IndexRange { axis: usize, start: usize, end: usize, extent: usize },
+
+    #[error("a view of {layout} cannot become shape {shape:?}; it must be row-major, with as many elements")]
+    Reshape { layout: String, shape: Vec<usize> },
+
+    #[error("{tensor} is not a tensor of {wanted}")]
+    TensorType { tensor: String, wanted: String },
 
     #[error("{op} is not elementwise; use {instead}")]
     WrongPlan { op: &'static str, instead: &'static str },

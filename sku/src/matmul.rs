@@ -172,7 +172,7 @@ pub fn matmul_shape(a: &[usize], b: &[usize]) -> Result<Vec<usize>> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{AnyLayout, DynLayout};
+    use crate::DynLayout;
 
     fn space(shapes: [&[usize]; 3]) -> String {
         let layouts = shapes.map(|shape| DynLayout::contiguous(shape).unwrap());

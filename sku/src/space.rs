@@ -184,7 +184,7 @@ pub fn broadcast_shapes(a: &[usize], b: &[usize]) -> Result<Vec<usize>> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{AnyLayout, Layout};
+    use crate::Layout;
 
     fn space<const N: usize>(layouts: [Layout<N>; 3], reduced: u8) -> (String, isize) {
         let axes = layouts.each_ref().map(Layout::axes);

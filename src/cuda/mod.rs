@@ -42,5 +42,5 @@ pub(crate) fn count() -> u16 {
 fn with_kernels(stream: Cuda) -> Device {
     static KERNELS: Archive = Archive::new(include_bytes!(concat!(env!("OUT_DIR"), "/cuda-kernels")));
     // SAFETY: the build script wrote the archive with CUDA's toolchain.
-    Device::new(unsafe { StreamBackend::new(stream, &KERNELS) })
+    Device::from_backend(unsafe { StreamBackend::new(stream, &KERNELS) })
 }

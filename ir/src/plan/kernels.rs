@@ -11,7 +11,7 @@ use skudo_plans::{
     plan::kernel_for,
     registry::{Number, definition, find_on},
 };
-use skudo_sku::{AnyLayout, Axes, Result};
+use skudo_sku::{Axes, Result};
 
 use super::{
     flow::{Flow, Node, ValueIndex},

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use skudo_graph::backend::Backend;
 use skudo_ops::OpKind;
-use skudo_sku::{AnyLayout, DType, DynLayout, Result};
+use skudo_sku::{DType, DynLayout, Result};
 
 use super::{
     call::{Call, expect_dtype, expect_shape},

@@ -8,8 +8,8 @@ use skudo_sku::{Error, Result, limits::MAX_OPERANDS};
 use super::pairs::fuse_pairs;
 use crate::{
     cache::CACHE_LINE,
-    catalog::Catalog,
-    loops::{Form, InnerLoop, Source},
+    catalog::{Catalog, Compiled},
+    loops::{Form, Source},
 };
 
 /// The most results that are kept at once. Each then has one cache line of the stack.
@@ -44,7 +44,7 @@ pub struct Calls {
 
 #[derive(Debug)]
 pub(super) struct Call {
-    pub inner: &'static InnerLoop,
+    pub compiled: Compiled,
     /// Each operand, and whether it is an f32 beside narrow floats.
     pub operands: Vec<(Place, bool)>,
     pub results: Vec<Target>,
@@ -128,7 +128,7 @@ impl Calls {
             };
             let operands = step.operands.iter().map(operand).collect();
             let still_needed = set((0..inputs).filter(|&input| input_ends[input] > index));
-            calls.push(Call { inner: catalog.inner_loop(op), operands, results, still_needed });
+            calls.push(Call { compiled: catalog.compiled(op), operands, results, still_needed });
             arithmetic += cost_of(op);
         }
         if temporaries > MOST_TEMPORARIES {
@@ -146,7 +146,13 @@ impl Calls {
                 .inputs
                 .iter()
                 .any(|input| input.is_narrow_float() && graph.scalar == Some(input.compute())),
-            block: calls.iter().map(|call| call.inner.block).fold(1, usize::max),
+            block: calls
+                .iter()
+                .map(|call| match call.compiled {
+                    Compiled::Inner(inner) => inner.block,
+                    Compiled::General(general) => general.block,
+                })
+                .fold(1, usize::max),
             cost: sizes.iter().sum::<usize>().max(arithmetic),
             strip: room / widest,
             sizes,
@@ -185,7 +191,7 @@ impl Calls {
 fn cost_of(op: &Op) -> usize {
     match (op.operands, op.cost) {
         (1, 1) => op.dtype.size() + op.output.size(),
-        (_, cost) => 3 * op.dtype.compute().size() * usize::from(cost),
+        (_, cost) => 3 * op.dtype.compute().size() * usize::from(cost.max(1)),
     }
 }
 

@@ -5,6 +5,7 @@ use skudo_sku::Result;
 
 use super::Elementwise;
 use crate::{
+    catalog::Compiled,
     loops::{Form, InnerLoop, Rows, Source},
     pool,
 };
@@ -28,7 +29,10 @@ impl Flat {
     pub fn new(general: Elementwise<3>) -> Self {
         let calls = &*general.calls;
         let longest = pool::COST_A_CLAIM / calls.cost;
-        Self { inner: calls.calls[0].inner, widens_scalars: calls.widens_scalars, longest, general }
+        let Compiled::Inner(inner) = calls.calls[0].compiled else {
+            unreachable!("a built-in op has an inner loop")
+        };
+        Self { inner, widens_scalars: calls.widens_scalars, longest, general }
     }
 }
 

@@ -2,12 +2,14 @@
 
 use std::{mem::MaybeUninit, ptr};
 
+use arrayvec::ArrayVec;
 use skudo_sku::limits::MAX_OPERANDS;
 
-use super::calls::{Call, Calls, Context, MOST_TEMPORARIES, Place, has};
+use super::calls::{Call, Calls, Context, MOST_TEMPORARIES, Place, Target, has};
 use crate::{
     cache::{CACHE_LINE, prefetch},
-    loops::{Form, Rows, Source},
+    catalog::Compiled,
+    loops::{Form, GeneralLoop, MOST_SOURCES, Rows, Source},
 };
 
 /// A longer strip would prefetch more lines at once than the CPU can wait for.
@@ -25,14 +27,25 @@ impl Calls {
     /// if any output is streamed.
     #[inline(always)]
     pub unsafe fn run(&self, extents: [usize; 2], operands: &[Source], context: &Context<'_>) {
-        // SAFETY: the caller's promise. A lone call's only result is the output, so it reads no temporary.
+        // SAFETY: the caller's promise. A lone call reads no temporary.
         unsafe {
             match &self.calls[..] {
                 [] => {}
-                [only] if only.results.len() == 1 => {
+                [only @ Call { compiled: Compiled::General(general), results, .. }]
+                    if results.iter().all(|target| target.output.is_some()) =>
+                {
+                    let result = |target: &Target| operands[target.output.unwrap_or_default()];
+                    only.run_general(
+                        general,
+                        extents,
+                        (operands, context.numbers, &[]),
+                        results.iter().map(result),
+                    );
+                }
+                [only @ Call { compiled: Compiled::Inner(inner), .. }] => {
                     let inputs = only.inputs(operands, context.numbers, &[]);
                     let stream = has(context.streamed, self.inputs);
-                    only.inner.run_or_stream(&mut Rows::new(extents, inputs, operands[self.inputs], stream));
+                    inner.run_or_stream(&mut Rows::new(extents, inputs, operands[self.inputs], stream));
                 }
                 _ => self.run_in_strips(extents, operands, context),
             }
@@ -66,28 +79,44 @@ impl Calls {
                     let size = self.sizes[input];
                     fetch(operands[input].row(row).column(column, size), extents[0], extents[1] * size);
                 }
+                let mut home = |target: &Target, size: usize| match target.output {
+                    Some(output) if !has(context.deferred, output) => tensors[output],
+                    _ => {
+                        let start =
+                            memory.as_mut_ptr().cast::<u8>().wrapping_add(target.temporary * self.room);
+                        Source { start, step: (pitch * size) as isize, form: Form::Dense }
+                    }
+                };
+                let inner = match call.compiled {
+                    Compiled::Inner(inner) => inner,
+                    Compiled::General(general) => {
+                        call.results.iter().for_each(|target| {
+                            _ = results[target.temporary].write(home(target, general.size))
+                        });
+                        // SAFETY: as below, and the call's own results have just been given their homes.
+                        unsafe {
+                            let homes =
+                                call.results.iter().map(|target| results[target.temporary].assume_init());
+                            call.run_general(general, extents, (&tensors, context.numbers, &results), homes);
+                        }
+                        continue;
+                    }
+                };
                 // SAFETY: earlier calls have given the results that this one reads.
                 let inputs = unsafe { call.inputs(&tensors, context.numbers, &results) };
-                let (target, mut extents, mut stream) = (call.results[0], extents, false);
-                let start = memory.as_mut_ptr().cast::<u8>().wrapping_add(target.temporary * self.room);
-                let mut result =
-                    Source { start, step: (pitch * call.inner.result_size()) as isize, form: Form::Dense };
-                match target.output {
-                    Some(output) if has(context.deferred, output) => {}
-                    Some(output) => (result, stream) = (tensors[output], has(context.streamed, output)),
-                    // What is the same down the rows, or along them, is worked out once.
-                    None => {
-                        if inputs.iter().all(|input| input.step == 0) {
-                            (extents[0], result.step) = (1, 0);
-                        }
-                        if inputs.iter().all(|input| input.form != Form::Dense) {
-                            (extents[1], result.form) = (extents[1].min(call.inner.block), Form::Repeated);
-                        }
-                    }
+                let (target, mut extents) = (&call.results[0], extents);
+                let mut result = home(target, inner.result_size());
+                // What is the same down the rows, or along them, is worked out once.
+                if target.output.is_none() && inputs.iter().all(|input| input.step == 0) {
+                    (extents[0], result.step) = (1, 0);
                 }
+                if target.output.is_none() && inputs.iter().all(|input| input.form != Form::Dense) {
+                    (extents[1], result.form) = (extents[1].min(inner.block), Form::Repeated);
+                }
+                let stream = target.output.is_some_and(|output| has(context.streamed, output));
                 results[target.temporary].write(result);
                 // SAFETY: this is a part of the tile, and a temporary holds its rows at that pitch.
-                unsafe { call.inner.run_or_stream(&mut Rows::new(extents, inputs, result, stream)) };
+                unsafe { inner.run_or_stream(&mut Rows::new(extents, inputs, result, stream)) };
             }
             if context.deferred != 0 {
                 // SAFETY: every call has just run on this strip.
@@ -120,6 +149,27 @@ impl Calls {
 }
 
 impl Call {
+    /// # Safety
+    ///
+    /// As [`GeneralLoop::run`], and as for [`inputs`](Self::inputs).
+    #[inline(never)]
+    unsafe fn run_general(
+        &self,
+        general: &GeneralLoop,
+        extents: [usize; 2],
+        (tensors, numbers, results): (&[Source], &[u64], &[MaybeUninit<Source>]),
+        homes: impl Iterator<Item = Source>,
+    ) {
+        let mut sources = ArrayVec::<_, MOST_SOURCES>::new();
+        // SAFETY: the caller's promise.
+        unsafe {
+            sources
+                .extend((0..self.operands.len()).map(|place| self.input(place, tensors, numbers, results)));
+            sources.extend(homes);
+            general.run(extents, &sources);
+        }
+    }
+
     /// # Safety
     ///
     /// Each result that the call reads has been written.

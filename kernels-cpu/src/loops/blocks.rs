@@ -60,7 +60,7 @@ impl<S: Level, E: Stored> Results<S, E> for Truths {
 }
 
 #[inline(always)]
-const fn lanes<S: Level, E: Stored>() -> usize {
+pub const fn lanes<S: Level, E: Stored>() -> usize {
     2 * S::u8s::LEN / size_of::<E::Lane>()
 }
 
@@ -85,11 +85,8 @@ impl<S: Level, E: Stored, R: Results<S, E>, F: Formula<Wide<S, E::Lane>, R::Lane
     unsafe fn compute((a, b, weight): &Self::Row, at: usize) -> [S::u8s; 2] {
         R::block(
             #[inline(always)]
-            |index| {
-                // SAFETY: the caller keeps the block within the row.
-                let [result] = unsafe { F::apply([a.load(at + index), b.load(at + index), *weight]) };
-                result
-            },
+            // SAFETY: the caller keeps the block within the row.
+            |index| unsafe { F::apply([a.load(at + index), b.load(at + index), *weight]) },
         )
     }
 }
@@ -112,7 +109,7 @@ impl<S: Level, E: Stored, F: Formula<Wide<S, E::Lane>>> Blocks<S> for OnThree<E,
     #[inline(always)]
     unsafe fn compute([a, b, c]: &Self::Row, at: usize) -> [S::u8s; 2] {
         // SAFETY: the caller keeps the block within the row.
-        E::encode(unsafe { F::apply([a.load(at), b.load(at), c.load(at)])[0] })
+        E::encode(unsafe { F::apply([a.load(at), b.load(at), c.load(at)]) })
     }
 }
 

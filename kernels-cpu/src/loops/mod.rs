@@ -7,6 +7,7 @@
 mod blocks;
 mod casts;
 mod compiled;
+mod general;
 mod inner;
 mod rows;
 mod streamed;
@@ -14,6 +15,7 @@ mod tiles;
 mod tiling;
 
 pub use blocks::{Truths, Values};
+pub use general::{GeneralLoop, MOST_SOURCES};
 pub use inner::InnerLoop;
 pub use rows::{Form, Rows, Source};
 pub use tiles::{Copies, Tile};

@@ -62,7 +62,12 @@ unsafe fn run_streamed(inner: &InnerLoop, rows: &Rows) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Isa, catalog::Catalog, loops::rows::Source, simd::finish_streaming};
+    use crate::{
+        Isa,
+        catalog::{Catalog, Compiled},
+        loops::rows::Source,
+        simd::finish_streaming,
+    };
 
     /// Which runs are streamed depends on the machine's cache, so this streams small ones directly.
     #[test]
@@ -72,7 +77,9 @@ mod tests {
         let ops =
             skudo_ops::ops().iter().filter(|op| ["bitwise_xor", "lt", "cast", "add"].contains(&op.name));
         for (op, isa) in ops.flat_map(|op| Isa::ALL.map(|isa| (op, isa))) {
-            let inner = Catalog::within(isa).1.inner_loop(op);
+            let Compiled::Inner(inner) = Catalog::within(isa).1.compiled(op) else {
+                panic!("{op:?} is built in")
+            };
             for (len, offset) in [(5, 0), (300, 1), (777, 3), (1024, 0), (1100, 17), (1100, 63)] {
                 let source = |start: usize| Source {
                     start: operands[start..].as_ptr().cast(),

@@ -19,9 +19,7 @@ mod tiles;
 #[cfg(target_arch = "x86_64")]
 mod vnni;
 
-use std::ptr;
-
-use skudo_graph::backend::{Kernel, Launch, Slot};
+use skudo_graph::backend::{Kernel, Launch};
 use skudo_sku::{DType, MatmulSpace, OUT, Result};
 
 use self::{product::Product, routines::Routines};
@@ -40,10 +38,7 @@ pub fn choose(
 
 impl Kernel for Product {
     unsafe fn launch(&self, launch: &Launch<'_>) -> Result<()> {
-        let starts = [0, 1, OUT].map(|operand| match launch.operands[operand] {
-            Slot::Memory(address) => address.base.wrapping_add(address.offset),
-            Slot::Scalar(_) => ptr::null_mut(),
-        });
+        let starts = [0, 1, OUT].map(|operand| launch.operands[operand].pointer().unwrap_or_default());
         // SAFETY: the caller's promise, and that of `Backend::prepare_matmul`.
         unsafe { self.run(starts, launch.serial) };
         Ok(())

@@ -1,6 +1,6 @@
-use std::ptr;
+use std::{mem::MaybeUninit, ptr};
 
-use skudo_kernels_gpu::shapes::BLOCK_THREADS;
+use skudo_graph::backend;
 use skudo_kernels_gpu::{
     Code, Toolchain,
     stream::{Function, LoadedKernels, Module, Status, Stream, Transfer},
@@ -117,30 +117,30 @@ unsafe impl Stream for Cuda {
         from_cubin.map_or_else(|| load(for_gpu(code.source(), sm).as_bytes()), Ok)
     }
 
+    fn load_image(&self, image: Vec<u8>, entry: &str) -> Status<Module> {
+        modules::load(self.api, &image, entry)
+    }
+
     unsafe fn unload(&self, module: &Module) -> Status {
         // SAFETY: the caller's promise.
         self.api.check(unsafe { (self.api.cuModuleUnload)(ptr::with_exposed_provenance_mut(module.handle)) })
     }
 
     #[inline]
-    unsafe fn launch(&self, function: Function, blocks: u32, argument: &mut [u64]) -> Status {
-        let (mut arguments, threads) = ([argument.as_mut_ptr().cast()], BLOCK_THREADS as u32);
-        let (stream, arguments) = (self.stream(), arguments.as_mut_ptr());
-        // SAFETY: the caller's promise.
-        self.api.check(unsafe {
-            (self.api.cuLaunchKernel)(
-                function.0,
-                blocks,
-                1,
-                1,
-                threads,
-                1,
-                1,
-                0,
-                stream,
-                arguments,
-                ptr::null_mut(),
-            )
-        })
+    unsafe fn launch(
+        &self,
+        function: Function,
+        [blocks, threads]: [u32; 2],
+        argument: &mut [u64],
+        is_split: bool,
+    ) -> Status {
+        let mut starts = [MaybeUninit::uninit(); backend::Module::MOST_PARAMETERS];
+        for (word, start) in starts.iter_mut().enumerate().take(if is_split { argument.len() } else { 1 }) {
+            start.write(argument.as_mut_ptr().wrapping_add(word));
+        }
+        let (launch, starts, none) = (self.api.cuLaunchKernel, starts.as_mut_ptr().cast(), ptr::null_mut());
+        // SAFETY: the caller's promise, and each parameter has its start.
+        self.api
+            .check(unsafe { launch(function.0, blocks, 1, 1, threads, 1, 1, 0, self.stream(), starts, none) })
     }
 }

@@ -257,7 +257,7 @@ fn join(mut ranges: Vec<(usize, Range<usize>)>) -> Vec<(usize, Range<usize>)> {
 #[cfg(test)]
 mod tests {
     use skudo_graph::{Graph, backend::Address};
-    use skudo_sku::{AnyLayout, DType, IterationSpace, Layout};
+    use skudo_sku::{DType, IterationSpace, Layout};
 
     use super::*;
 

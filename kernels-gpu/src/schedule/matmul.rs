@@ -59,7 +59,7 @@ fn widen(axis: &MatmulAxis) -> Axis {
 #[cfg(test)]
 mod tests {
     use skudo_graph::backend::{Address, Launch, Slot};
-    use skudo_sku::{AnyLayout, Layout};
+    use skudo_sku::Layout;
 
     use super::*;
     use crate::{

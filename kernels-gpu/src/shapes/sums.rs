@@ -157,11 +157,17 @@ impl Totals {
             Location { buffer: Buffer::Shared, index: first.0, size: dtype.size() }
         };
         for (part, totals) in self.read().chunks(at_once).enumerate() {
-            builder::push(Statement::Store(place(thread, part), totals.to_vec()));
+            let bits = totals.iter().map(|&total| cast(Unary::Bitcast, total, dtype.bits_type()));
+            builder::push(Statement::Store(place(thread, part), bits.collect()));
         }
         builder::push(Statement::Barrier);
-        let load = |part| builder::load(Type::Number(dtype), place(thread ^ bit, part), at_once);
-        self.add((0..self.held.len() / at_once).flat_map(load).collect());
+        let load = |part| builder::load(Type::Number(dtype.bits_type()), place(thread ^ bit, part), at_once);
+        self.add(
+            (0..self.held.len() / at_once)
+                .flat_map(load)
+                .map(|bits| cast(Unary::Bitcast, bits, dtype))
+                .collect(),
+        );
         builder::push(Statement::Barrier);
     }
 }

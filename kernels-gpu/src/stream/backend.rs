@@ -2,16 +2,17 @@ use std::sync::Arc;
 
 use skudo_graph::{
     Sku,
-    backend::{Backend, Buffer, Job, Kernel},
+    backend::{Backend, Buffer, Job, Kernel, Module},
     sequence::Sequence,
 };
-use skudo_sku::{MatmulSpace, MemorySpace, Result};
+use skudo_sku::{IterationSpace, MatmulSpace, MemorySpace, Result};
 
 use super::{
     Stream,
     batch::StreamBatch,
     buffer::DeviceBuffer,
     kernel::{Ready, StreamKernel},
+    module::ModuleKernel,
     queue::Queue,
     tenant::Tenant,
 };
@@ -92,6 +93,10 @@ unsafe impl<S: Stream> Backend for StreamBackend<S> {
 
     fn prepare_matmul(&self, sku: &'static Sku, space: &MatmulSpace) -> Result<Box<dyn Kernel>> {
         self.sequence(Stages::of_matmul(sku, space, Dialect::Native, Reach::NATIVE)?)
+    }
+
+    fn load_module(&self, module: &'static Module, space: &IterationSpace) -> Result<Box<dyn Kernel>> {
+        Ok(Box::new(ModuleKernel::new(&self.tenant, module, space)?))
     }
 
     fn allocate(&self, bytes: usize) -> Result<Box<dyn Buffer>> {

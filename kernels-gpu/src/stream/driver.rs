@@ -76,6 +76,9 @@ pub unsafe trait Stream: Debug + Send + Sync + 'static {
     /// Loads a kernel, from the most finished form that suits this GPU.
     fn load(&self, code: &Code) -> Status<Module>;
 
+    /// Loads a kernel from a host's image.
+    fn load_image(&self, image: Vec<u8>, entry: &str) -> Status<Module>;
+
     /// Unloads a kernel.
     ///
     /// # Safety
@@ -83,12 +86,18 @@ pub unsafe trait Stream: Debug + Send + Sync + 'static {
     /// It is from [`load`](Self::load) in this context, no launch of it is pending, and none will follow.
     unsafe fn unload(&self, module: &Module) -> Status;
 
-    /// Queues a kernel. The argument is copied.
+    /// Queues so many blocks of so many threads. The argument is copied. It is one parameter, unless each word is one.
     ///
     /// # Safety
     ///
     /// The function is from [`load`](Self::load), and all that it will touch is live until it has run.
-    unsafe fn launch(&self, function: Function, blocks: u32, argument: &mut [u64]) -> Status;
+    unsafe fn launch(
+        &self,
+        function: Function,
+        grid: [u32; 2],
+        argument: &mut [u64],
+        is_split: bool,
+    ) -> Status;
 }
 
 /// What to do with a range of device memory.

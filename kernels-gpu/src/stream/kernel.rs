@@ -23,7 +23,8 @@ pub struct Ready<S: Stream> {
 
 impl<S: Stream> Ready<S> {
     pub fn new(tenant: &Arc<Tenant<S>>, code: Code) -> Result<Self> {
-        let (loaded, function) = tenant.load(&code)?;
+        let (loaded, function) =
+            tenant.load((code.origin.clone(), code.shape), |stream| stream.load(&code))?;
         Ok(Self { loaded, tenant: tenant.clone(), function, code })
     }
 
@@ -40,7 +41,7 @@ impl<S: Stream> Ready<S> {
             self.loaded.pinned.store(true, Relaxed);
         }
         // SAFETY: the caller's promise.
-        unsafe { stream.launch(self.function, blocks, argument) }
+        unsafe { stream.launch(self.function, [blocks, BLOCK_THREADS as u32], argument, false) }
     }
 }
 

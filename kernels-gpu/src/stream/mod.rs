@@ -6,6 +6,7 @@ mod buffer;
 mod driver;
 mod kernel;
 mod loaded;
+mod module;
 mod queue;
 mod tenant;
 

@@ -11,11 +11,11 @@ use std::sync::{
 use skudo_sku::Result;
 
 use super::{
-    Function, Status, Stream,
+    Function, Module, Status, Stream,
     loaded::{Cache, Loaded},
     queue::Queue,
 };
-use crate::{Code, KEPT_REGIONS, Origin};
+use crate::{KEPT_REGIONS, Origin, shapes::LoopShape};
 
 /// A device's or a plan's hold on its stream's regions. The last one to go releases them.
 #[derive(Debug)]
@@ -29,14 +29,18 @@ impl<S: Stream> Tenant<S> {
         Self { queue, has_regions: AtomicBool::new(false) }
     }
 
-    /// The kernel, which is loaded now if it is not yet.
-    pub fn load(&self, code: &Code) -> Result<(Arc<Loaded>, Function)> {
+    /// The kernel, which `load` makes if it is not loaded yet.
+    pub fn load(
+        &self,
+        key: (Origin, LoopShape),
+        load: impl Fn(&S) -> Status<Module>,
+    ) -> Result<(Arc<Loaded>, Function)> {
         let (kernels, space) = (self.queue.0.loaded(), self.queue.0.space());
-        let is_region = !matches!(code.origin, Origin::Sku(_));
+        let is_region = matches!(key.0, Origin::Region(_));
         self.has_regions.fetch_or(is_region, Relaxed);
         let loaded = {
             let Cache { entries, clock } = &mut *kernels.lock();
-            let entry = entries.entry((code.origin.clone(), code.shape)).or_default();
+            let entry = entries.entry(key).or_default();
             *clock += 1;
             entry.last_planned = *clock;
             entry.loaded.pinned.fetch_or(!is_region, Relaxed);
@@ -47,7 +51,7 @@ impl<S: Stream> Tenant<S> {
         let load = || {
             self.queue.call_outside_capture("load a kernel", |stream| {
                 kernels.lock().make_room(stream)?;
-                stream.load(code)
+                load(stream)
             })
         };
         let function = loaded.module.get_or_try_init(load)?.function;

@@ -1,6 +1,5 @@
 use std::{ffi::CString, ptr};
 
-use skudo_kernels_gpu::shapes::BLOCK_THREADS;
 use skudo_kernels_gpu::{
     Code, Origin, Toolchain,
     library::Handle,
@@ -115,12 +114,16 @@ unsafe impl Stream for Hip {
                     Origin::Sku(_) => {
                         format!("SKUDO_HIP_ARCHS did not list {arch} when this was built, and {error}")
                     }
-                    Origin::Region(_) => format!("a region is compiled when it is planned, and {error}"),
+                    _ => format!("a region is compiled when it is planned, and {error}"),
                 })
             },
             Ok,
         )?;
-        let (api, name) = (self.api, CString::new(name).unwrap_or_default());
+        self.load_image(image, &name)
+    }
+
+    fn load_image(&self, image: Vec<u8>, entry: &str) -> Status<Module> {
+        let (api, name) = (self.api, CString::new(entry).unwrap_or_default());
         let (mut module, mut function) = (ptr::null_mut(), ptr::null_mut());
         // SAFETY: the code object is whole, and a module that yields no function has no user.
         unsafe {
@@ -140,25 +143,21 @@ unsafe impl Stream for Hip {
     }
 
     #[inline]
-    unsafe fn launch(&self, function: Function, blocks: u32, argument: &mut [u64]) -> Status {
-        let (mut size, threads) = (size_of_val(argument), BLOCK_THREADS as u32);
-        let mut extra =
-            [BUFFER_POINTER, argument.as_mut_ptr().cast(), BUFFER_SIZE, (&raw mut size).cast(), END];
+    unsafe fn launch(
+        &self,
+        function: Function,
+        [blocks, threads]: [u32; 2],
+        argument: &mut [u64],
+        _: bool,
+    ) -> Status {
+        // Parameters of 8 bytes each lie in the buffer just as one that holds them all does.
+        let (mut size, launch, none) =
+            (size_of_val(argument), self.api.hipModuleLaunchKernel, ptr::null_mut());
+        let extra =
+            &mut [BUFFER_POINTER, argument.as_mut_ptr().cast(), BUFFER_SIZE, (&raw mut size).cast(), END];
         // SAFETY: the caller's promise.
         self.api.check(unsafe {
-            (self.api.hipModuleLaunchKernel)(
-                function.0,
-                blocks,
-                1,
-                1,
-                threads,
-                1,
-                1,
-                0,
-                self.stream(),
-                ptr::null_mut(),
-                extra.as_mut_ptr(),
-            )
+            launch(function.0, blocks, 1, 1, threads, 1, 1, 0, self.stream(), none, extra.as_mut_ptr())
         })
     }
 }

@@ -63,10 +63,7 @@ impl Printer<'_> {
             }
             Unary::Abs | Unary::Bitcast => x.to_owned(),
             Unary::Not => low_bits(&format!("~{x}"), to),
-            Unary::Sqrt if self.relaxed => self.arithmetic(to, "sqrt", &[x]),
-            Unary::Sqrt => {
-                panic!("WGSL has no exact square root, so this formula's row needs a `relaxed_ulp`")
-            }
+            Unary::Sqrt => self.arithmetic(to, "sqrt", &[x]),
             Unary::Floor => self.on_bits(Part::Floats, to, "float_floor", &[x]),
             Unary::Convert if from.is_float() || to.is_float() => self.convert_float(from, to, x),
             Unary::Convert if !from.is_signed_int() && from.size() <= to.size() && to.size() < 8 => {

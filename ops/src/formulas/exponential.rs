@@ -10,6 +10,7 @@ use super::{
 };
 use skudo_graph::primitives::{Float, Mask};
 
+/// `e^x`.
 #[inline(always)]
 pub fn exp<F: Float>(x: F) -> F {
     let (parts, power) = natural(x);

@@ -7,6 +7,7 @@ pub fn minimum<F: Float>(a: F, b: F) -> F {
     F::from_bits(F::lesser(a, b).to_bits() | F::lesser(b, a).to_bits())
 }
 
+/// The greater. A NaN wins.
 #[inline(always)]
 pub fn maximum<F: Float>(a: F, b: F) -> F {
     -minimum(-a, -b)

@@ -58,7 +58,7 @@ mod pow;
 mod representation;
 mod scaled;
 
-pub(crate) use self::{
+pub use self::{
     arithmetic::*, atan2::*, bitwise::*, compare::*, derivatives::*, exponential::*, extremes::*,
     float_division::*, hypot::*, int_division::*, int_pow::*, logarithm::*, pow::*, representation::*,
 };

@@ -3,6 +3,7 @@
 use super::float_parts::{exp2_whole, is_whole, nan, sign_bit, times_sign};
 use skudo_graph::primitives::{Float, Int, Mask};
 
+/// The magnitude of `a` with the sign of `b`.
 #[inline(always)]
 pub fn copysign<F: Float>(a: F, b: F) -> F {
     times_sign(a.abs(), b)

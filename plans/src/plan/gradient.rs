@@ -11,16 +11,16 @@ use skudo_graph::{
 };
 use skudo_ops::BASIC_OPS;
 use skudo_sku::{
-    AnyLayout, Axes, DynLayout, Error, IterationSpace, OperandName, Result, expect_count,
-    limits::MAX_OPERANDS,
+    Axes, DynLayout, Error, IterationSpace, OperandName, Result, expect_count, limits::MAX_OPERANDS,
 };
 
 use super::{
     binding::Binding,
     run::{Plan, Prepared},
-    select::{check_tensors, collect, input_layouts},
+    select::{check_tensors, input_layouts},
 };
-use crate::registry::{Definition, ElementwiseRegion, Parameter, check_features};
+use crate::layout_lists::Layouts;
+use crate::registry::{Definition, ElementwiseRegion, Parameter, check_features, prepare};
 
 /// What a gradient plan does with an input's gradient, and the layout of the tensor that receives it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,15 +65,15 @@ impl Plan {
     /// assert_eq!((dx, dscale), ([10.0, 0.0, 10.0], [4.0]));
     /// # Ok::<(), skudo::Error>(())
     /// ```
-    pub fn gradient(
+    pub fn gradient<A, B>(
         device: &impl AsBackend,
         region: &ElementwiseRegion,
-        inputs: impl IntoIterator<Item: Into<DynLayout>>,
-        dys: impl IntoIterator<Item: Into<DynLayout>>,
+        inputs: impl Layouts<A>,
+        dys: impl Layouts<B>,
         gradients: impl IntoIterator<Item = Gradient<impl Into<DynLayout>>>,
     ) -> Result<Self> {
         let gradients = skudo_sku::fallible::collect(gradients.into_iter().map(Gradient::untyped))?;
-        Backward::new(&**device.backend(), region, None, &collect(inputs)?, &collect(dys)?, &gradients)?
+        Backward::new(&**device.backend(), region, None, &inputs.into_list()?, &dys.into_list()?, &gradients)?
             .load()
     }
 }
@@ -176,9 +176,7 @@ impl<'a> Backward<'a> {
             .map(|&operand| (Route::Operand(operand, 0), binding.specs[operand].layout))
             .collect();
         for (dtype, shape) in temporaries {
-            // A later pass may have fewer axes.
-            let layout =
-                DynLayout::contiguous(&shape[shape.iter().take_while(|&&extent| extent == 1).count()..])?;
+            let layout = DynLayout::contiguous(&shape)?;
             homes.push((
                 Route::reserve(&mut sequence.shared_bytes, layout.axes().checked_len(dtype)? * dtype.size()),
                 layout,
@@ -198,6 +196,8 @@ impl<'a> Backward<'a> {
                 layouts[operand].iter().filter(|&(extent, stride)| extent > 1 && stride != 0).count()
             };
             let lead = if reduced == 0 { inputs } else { (0..layouts.len()).max_by_key(moving).unwrap_or(0) };
+            let rank = layouts.iter().map(|layout| layout.shape().len()).fold(shape.len(), usize::max);
+            let shape = [vec![1; rank - shape.len()], shape].concat();
             let (space, starts) = IterationSpace::new(&shape, &layouts, inputs, lead, reduced)
                 .expect("every tensor of a pass broadcasts to it");
             let routes = routes
@@ -212,7 +212,7 @@ impl<'a> Backward<'a> {
                 sku: sku.filter(|sku| sku.graph == graph),
                 batched: false,
             };
-            sequence.stages.push(Stage { kernel: backend.prepare(&job)?, routes, len: space.elements() });
+            sequence.stages.push(Stage { kernel: prepare(backend, &job)?, routes, len: space.elements() });
             axes.push(space.to_string());
         }
         let (sku, axes) = (sku.map(|sku| sku.on(binding.space.device)), Box::new(axes.join("; then ")));

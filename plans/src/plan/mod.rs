@@ -15,6 +15,6 @@ mod untyped;
 pub use batch::BatchPlan;
 pub use gradient::Gradient;
 pub use run::{Plan, RegionPlan};
-pub use select::kernel_for;
+pub use select::{Plannable, kernel_for};
 pub use typed::{BinaryCmpPlan, BinaryPlan, BinaryPlanOp, CastPlan, GradientPlan, MatmulPlan, UnaryPlan};
 pub use untyped::{DynGradientPlan, DynMatmulPlan, DynPlan};

@@ -6,8 +6,7 @@ use skudo_graph::{
     sequence::WORKSPACE_ALIGNMENT,
 };
 use skudo_sku::{
-    AnyLayout, DType, DefaultFloatMode, DynLayout, Error, KernelSku, OperandName, Result, Scalar, encode,
-    expect_count,
+    DType, DefaultFloatMode, DynLayout, Error, KernelSku, OperandName, Result, Scalar, encode, expect_count,
     limits::{MAX_NUMBERS, MAX_TENSORS},
 };
 

@@ -6,8 +6,8 @@ use arrayvec::ArrayVec;
 use skudo_graph::backend::{AsBackend, Backend, Job, Kernel};
 use skudo_ops::{BinaryCmpKind, OpKind, comparison};
 use skudo_sku::{
-    AnyLayout, Axes, DType, DynLayout, Error, IterationSpace, MatmulSpace, OpCategory, Result,
-    broadcast_shapes, expect_count, fallible, limits::MAX_TENSORS,
+    Axes, DType, DeviceId, DynLayout, Error, IterationSpace, KernelSku, MatmulSpace, OpCategory, Result,
+    SkuKey, broadcast_shapes, expect_count, fallible, limits::MAX_TENSORS,
 };
 
 use super::{
@@ -16,31 +16,34 @@ use super::{
     spec::{OperandSpec, Role},
 };
 use crate::{
+    layout_lists::Layouts,
     operand::Source,
     operand_lists::{Inputs, Outputs},
-    registry::{ElementwiseRegion, Parameter, check_features, find_on},
+    registry::{ElementwiseRegion, Parameter, by_key, check_features, find_on, is_listed, prepare},
 };
 
 impl Plan {
-    /// Plans a region for the layouts of its [`input`](crate::RegionBuilder::input)s and of its outputs. The outputs
+    /// Plans a region or a SKU for the layouts of its [`input`](crate::RegionBuilder::input)s and of its outputs. The outputs
     /// have one shape, and the inputs broadcast to it.
-    pub fn select(
+    pub fn select<A, B>(
         device: &impl AsBackend,
-        region: &ElementwiseRegion,
-        inputs: impl IntoIterator<Item: Into<DynLayout>>,
-        outputs: impl IntoIterator<Item: Into<DynLayout>>,
+        what: impl Plannable,
+        inputs: impl Layouts<A>,
+        outputs: impl Layouts<B>,
     ) -> Result<Self> {
-        Choice::of_lists(&**device.backend(), region, &collect(inputs)?, &collect(outputs)?)?.load(false)
+        let (backend, inputs, outputs) = (&**device.backend(), inputs.into_list()?, outputs.into_list()?);
+        Choice::of_lists(backend, what.region(backend.space().device)?, &inputs, &outputs)?.load(false)
     }
 
     /// Says whether [`select`](Self::select) would accept these, and if not why, without compiling anything.
-    pub fn can_implement(
+    pub fn can_implement<A, B>(
         device: &impl AsBackend,
-        region: &ElementwiseRegion,
-        inputs: impl IntoIterator<Item: Into<DynLayout>>,
-        outputs: impl IntoIterator<Item: Into<DynLayout>>,
+        what: impl Plannable,
+        inputs: impl Layouts<A>,
+        outputs: impl Layouts<B>,
     ) -> Result<()> {
-        Choice::of_lists(&**device.backend(), region, &collect(inputs)?, &collect(outputs)?).map(drop)
+        let (backend, inputs, outputs) = (&**device.backend(), inputs.into_list()?, outputs.into_list()?);
+        Choice::of_lists(backend, what.region(backend.space().device)?, &inputs, &outputs).map(drop)
     }
 
     /// Plans a region for these operands and runs it, for shapes that change at every step.
@@ -64,8 +67,34 @@ impl Plan {
     }
 }
 
-pub(super) fn collect(layouts: impl IntoIterator<Item: Into<DynLayout>>) -> Result<Vec<DynLayout>> {
-    fallible::collect(layouts.into_iter().map(Into::into))
+/// What a [`Plan`] can be made of: a region, or a SKU or its key.
+pub trait Plannable {
+    /// Its region, on this device.
+    fn region(&self, device: DeviceId) -> Result<&ElementwiseRegion>;
+}
+
+impl Plannable for ElementwiseRegion {
+    fn region(&self, _: DeviceId) -> Result<&ElementwiseRegion> {
+        Ok(self)
+    }
+}
+
+impl Plannable for SkuKey {
+    fn region(&self, device: DeviceId) -> Result<&ElementwiseRegion> {
+        if self.device == device { by_key(*self) } else { Err(Error::UnknownSku { key: *self, device }) }
+    }
+}
+
+impl Plannable for KernelSku {
+    fn region(&self, device: DeviceId) -> Result<&ElementwiseRegion> {
+        self.key().region(device).and_then(|_| by_key(self.key()))
+    }
+}
+
+impl<T: Plannable> Plannable for &T {
+    fn region(&self, device: DeviceId) -> Result<&ElementwiseRegion> {
+        T::region(self, device)
+    }
 }
 
 /// The kernel for the layouts of a region's tensors, for a caller that checks its own operands.
@@ -96,6 +125,12 @@ impl<'a> Choice<'a> {
         inputs: &[DynLayout],
         outputs: &[DynLayout],
     ) -> Result<Self> {
+        check_features(backend, &region.0.graph)?;
+        if let Some(sku) =
+            region.0.sku.filter(|sku| !is_listed(backend, sku)).map(|sku| sku.on(backend.space().device))
+        {
+            return Err(Error::UnknownSku { key: sku.key(), device: sku.device });
+        }
         let mut layouts = input_layouts(region, inputs)?;
         expect_count(region.0.name(), "output layouts", region.outputs().count(), outputs.len())?;
         layouts.extend(outputs.iter().map(DynLayout::axes));
@@ -106,7 +141,6 @@ impl<'a> Choice<'a> {
     #[inline]
     pub fn new(backend: &'a dyn Backend, region: &ElementwiseRegion, layouts: &[Axes<'_>]) -> Result<Self> {
         let (graph, name, inputs) = (&region.0.graph, region.0.name(), region.0.graph.inputs.len());
-        check_features(backend, graph)?;
         check_tensors(backend, layouts.len())?;
         let mut binding = Binding::new(backend.space(), region, layouts, inputs, graph.tensors())?;
         let shape = layouts[inputs].shape();
@@ -153,7 +187,7 @@ impl<'a> Choice<'a> {
                 self.backend.prepare_matmul(sku.expect("a product is a SKU"), space)
             }
             (Loops::Graph(space), sku) => {
-                self.backend.prepare(&Job { graph: &region.0.graph, space, sku, batched })
+                prepare(self.backend, &Job { graph: &region.0.graph, space, sku, batched })
             }
         }
     }

@@ -2,7 +2,7 @@
 //! comparisons that its types do not already settle.
 
 use skudo_graph::backend::Slot;
-use skudo_sku::{AnyLayout, DType, DynLayout, Error, MemorySpace, OperandName, Result};
+use skudo_sku::{DType, DynLayout, Error, MemorySpace, OperandName, Result};
 
 use crate::tensor::Access;
 

@@ -2,9 +2,10 @@
 
 use skudo_graph::backend::AsBackend;
 use skudo_ops::{BinaryCmpKind, BinaryKind, BinaryOp, FloatBitKind, OpKind, UnaryKind};
-use skudo_sku::{AnyLayout, DynLayout, Element, Layout, Result, Scalar};
+use skudo_sku::{DynLayout, Element, Layout, Result, Scalar};
 
 use super::{DynGradientPlan, DynMatmulPlan, DynPlan, Gradient};
+use crate::layout_lists::TypedLayouts;
 use crate::operand::{Operand, Output};
 
 front! {
@@ -142,12 +143,16 @@ macro_rules! binary_plan {
     ($plan:ident, $kind:ty, $result:ty) => {
         impl<T: Element, const N: usize> $plan<T, N> {
             /// Plans `kind` for the layouts of `a`, `b` and the output. Operands broadcast to the output.
-            pub fn select(device: &impl AsBackend, kind: $kind, layouts: [Layout<N>; 3]) -> Result<Self> {
+            pub fn select(
+                device: &impl AsBackend,
+                kind: $kind,
+                layouts: impl TypedLayouts<N, 3>,
+            ) -> Result<Self> {
                 DynPlan::for_axes(
                     &**device.backend(),
                     kind.into(),
                     T::DTYPE,
-                    &layouts.each_ref().map(Layout::axes),
+                    &layouts.into_array().each_ref().map(Layout::axes),
                 )
                 .map(Self::of)
             }
@@ -156,9 +161,9 @@ macro_rules! binary_plan {
             pub fn can_implement(
                 device: &impl AsBackend,
                 kind: $kind,
-                layouts: [Layout<N>; 3],
+                layouts: impl TypedLayouts<N, 3>,
             ) -> Result<()> {
-                DynPlan::can_implement(device, kind, T::DTYPE, layouts.map(Into::into))
+                DynPlan::can_implement(device, kind, T::DTYPE, layouts.into_array().map(Into::into))
             }
 
             /// Computes `out = a op b`. It allocates nothing, and writes nothing if it returns a refusal.
@@ -194,12 +199,21 @@ impl<T: Element, const N: usize> BinaryPlan<T, N> {
 
 impl<T: Element, const N: usize> UnaryPlan<T, N> {
     /// Plans `kind` for the layouts of the operand and the output. The operand broadcasts to the output.
-    pub fn select(device: &impl AsBackend, kind: UnaryKind, layouts: [Layout<N>; 2]) -> Result<Self> {
-        DynPlan::select_unary(device, kind, T::DTYPE, layouts.map(Into::into)).map(Self::of)
+    pub fn select(
+        device: &impl AsBackend,
+        kind: UnaryKind,
+        layouts: impl TypedLayouts<N, 2>,
+    ) -> Result<Self> {
+        DynPlan::select_unary(device, kind, T::DTYPE, layouts.into_array().map(Into::into)).map(Self::of)
     }
 
     /// Says whether [`select`](Self::select) would accept these, and if not why, without loading a kernel.
-    pub fn can_implement(device: &impl AsBackend, kind: UnaryKind, [a, out]: [Layout<N>; 2]) -> Result<()> {
+    pub fn can_implement(
+        device: &impl AsBackend,
+        kind: UnaryKind,
+        layouts: impl TypedLayouts<N, 2>,
+    ) -> Result<()> {
+        let [a, out] = layouts.into_array();
         DynPlan::can_implement(device, kind, T::DTYPE, [a.into(), DynLayout::SCALAR, out.into()])
     }
 
@@ -212,12 +226,14 @@ impl<T: Element, const N: usize> UnaryPlan<T, N> {
 
 impl<A: Element, B: Element, const N: usize> CastPlan<A, B, N> {
     /// Plans the cast for the layouts of the operand and the output. The operand broadcasts to the output.
-    pub fn select(device: &impl AsBackend, layouts: [Layout<N>; 2]) -> Result<Self> {
-        DynPlan::select_unary(device, OpKind::Cast(B::DTYPE), A::DTYPE, layouts.map(Into::into)).map(Self::of)
+    pub fn select(device: &impl AsBackend, layouts: impl TypedLayouts<N, 2>) -> Result<Self> {
+        DynPlan::select_unary(device, OpKind::Cast(B::DTYPE), A::DTYPE, layouts.into_array().map(Into::into))
+            .map(Self::of)
     }
 
     /// Says whether [`select`](Self::select) would accept these, and if not why, without loading a kernel.
-    pub fn can_implement(device: &impl AsBackend, [a, out]: [Layout<N>; 2]) -> Result<()> {
+    pub fn can_implement(device: &impl AsBackend, layouts: impl TypedLayouts<N, 2>) -> Result<()> {
+        let [a, out] = layouts.into_array();
         DynPlan::can_implement(
             device,
             OpKind::Cast(B::DTYPE),
@@ -235,13 +251,13 @@ impl<A: Element, B: Element, const N: usize> CastPlan<A, B, N> {
 
 impl<T: Element, const N: usize> MatmulPlan<T, N> {
     /// Plans the product for the layouts of `a`, `b` and the output.
-    pub fn select(device: &impl AsBackend, layouts: [Layout<N>; 3]) -> Result<Self> {
-        DynMatmulPlan::select(device, T::DTYPE, layouts.map(Into::into)).map(Self::of)
+    pub fn select(device: &impl AsBackend, layouts: impl TypedLayouts<N, 3>) -> Result<Self> {
+        DynMatmulPlan::select(device, T::DTYPE, layouts.into_array().map(Into::into)).map(Self::of)
     }
 
     /// Says whether the device has this product and the layouts fit it, and if not why, without loading a kernel.
-    pub fn can_implement(device: &impl AsBackend, layouts: [Layout<N>; 3]) -> Result<()> {
-        DynMatmulPlan::can_implement(device, T::DTYPE, layouts.map(Into::into))
+    pub fn can_implement(device: &impl AsBackend, layouts: impl TypedLayouts<N, 3>) -> Result<()> {
+        DynMatmulPlan::can_implement(device, T::DTYPE, layouts.into_array().map(Into::into))
     }
 
     /// Computes `out = a @ b`. It allocates nothing, and writes nothing if it returns a refusal.
@@ -262,14 +278,14 @@ impl<T: Element, const N: usize> GradientPlan<T, N> {
     pub fn select(
         device: &impl AsBackend,
         op: impl Into<OpKind>,
-        layouts: [Layout<N>; 3],
+        layouts: impl TypedLayouts<N, 3>,
         gradients: [Gradient<Layout<N>>; 2],
     ) -> Result<Self> {
         DynGradientPlan::select(
             device,
             op,
             T::DTYPE,
-            layouts.map(Into::into),
+            layouts.into_array().map(Into::into),
             gradients.map(Gradient::untyped),
         )
         .map(Self::of)
@@ -279,14 +295,14 @@ impl<T: Element, const N: usize> GradientPlan<T, N> {
     pub fn can_implement(
         device: &impl AsBackend,
         op: impl Into<OpKind>,
-        layouts: [Layout<N>; 3],
+        layouts: impl TypedLayouts<N, 3>,
         gradients: [Gradient<Layout<N>>; 2],
     ) -> Result<()> {
         DynGradientPlan::can_implement(
             device,
             op,
             T::DTYPE,
-            layouts.map(Into::into),
+            layouts.into_array().map(Into::into),
             gradients.map(Gradient::untyped),
         )
     }

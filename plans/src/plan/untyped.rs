@@ -5,9 +5,7 @@ use std::sync::Arc;
 use arrayvec::ArrayVec;
 use skudo_graph::backend::{AsBackend, Backend};
 use skudo_ops::{GradientKind, OpKind, gradient_source};
-use skudo_sku::{
-    AnyLayout, Axes, DType, DynLayout, Error, OperandName, Result, Scalar, broadcast_shapes, expect_count,
-};
+use skudo_sku::{Axes, DType, DynLayout, Error, OperandName, Result, Scalar, broadcast_shapes, expect_count};
 
 use super::{Gradient, Plan, gradient::Backward, select::Choice};
 use crate::{

@@ -60,13 +60,32 @@ impl RegionBuilder {
 
     /// Any elementwise op. Lerp's weight is its third operand.
     pub fn apply(&self, op: impl Into<OpKind>, operands: &[Value<'_>]) -> Value<'_> {
+        let [result] = self.apply_many(op, operands);
+        result
+    }
+
+    /// As [`apply`](Self::apply), for a host's op or named region with `N` outputs.
+    pub fn apply_many<const N: usize>(
+        &self,
+        op: impl Into<OpKind>,
+        operands: &[Value<'_>],
+    ) -> [Value<'_>; N] {
         let op = op.into();
-        self.step(op.name(), operands, |graph, items| graph.apply(op, items))
+        self.step(op.name(), operands, |graph, items| {
+            let results = graph.apply(op, items)?;
+            results.try_into().map_err(|all: Vec<_>| Error::Count {
+                op: op.name(),
+                what: "outputs",
+                expected: all.len(),
+                given: N,
+            })
+        })
     }
 
     /// `yes` where `mask`, a bool or a u8, is not zero, and `no` elsewhere.
     pub fn select(&self, mask: Value<'_>, yes: Value<'_>, no: Value<'_>) -> Value<'_> {
-        self.step("where", &[mask, yes, no], |graph, items| graph.select(items[0], items[1], items[2]))
+        self.step("where", &[mask, yes, no], |graph, items| Ok([graph.select(items[0], items[1], items[2])?]))
+            [0]
     }
 
     /// The first error so far.
@@ -93,20 +112,20 @@ impl RegionBuilder {
         Value { builder: self, item: self.graph.borrow_mut().add(item) }
     }
 
-    fn step(
+    fn step<const N: usize>(
         &self,
         op: &'static str,
         operands: &[Value<'_>],
-        add: impl FnOnce(&mut GraphBuilder, Vec<usize>) -> Result<Item>,
-    ) -> Value<'_> {
+        add: impl FnOnce(&mut GraphBuilder, Vec<usize>) -> Result<[Item; N]>,
+    ) -> [Value<'_>; N] {
         let step = self.steps.replace(self.steps.get() + 1);
         let added = self.check().and_then(|()| match step {
             MAX_STEPS.. => Err(Error::RegionLimit { what: "steps", limit: MAX_STEPS }),
             _ => add(&mut self.graph.borrow_mut(), self.items(operands)?),
         });
-        added.map(|item| self.value(item)).unwrap_or_else(|cause| {
+        added.map(|items| items.map(|item| self.value(item))).unwrap_or_else(|cause| {
             self.error.get_or_init(|| Error::Step { step, op, cause: Box::new(cause) });
-            Value { builder: self, item: usize::MAX }
+            [Value { builder: self, item: usize::MAX }; N]
         })
     }
 

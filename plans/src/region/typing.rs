@@ -29,6 +29,8 @@ pub(super) enum Item {
     Loose(Loose),
     /// An op on such numbers alone. It waits for a dtype too.
     Pending(OpKind, Vec<usize>),
+    /// A choice between such items by a mask, which is the node.
+    Choice(Node, [usize; 2]),
 }
 
 #[derive(Clone, Debug, Default)]
@@ -37,6 +39,8 @@ pub(super) struct GraphBuilder {
     parameters: Vec<Parameter>,
     numbers: Vec<Number>,
     items: Vec<Item>,
+    /// Whether each item can differ from element to element.
+    varies: Vec<bool>,
     /// What each loose or pending item has become in a dtype.
     typed: HashMap<(usize, DType), Node>,
 }
@@ -46,6 +50,11 @@ const NO_DTYPE: Error =
 
 impl GraphBuilder {
     pub fn add(&mut self, item: Item) -> usize {
+        self.varies.push(match &item {
+            Item::Typed(_) | Item::Choice(..) => true,
+            Item::Loose(_) => false,
+            Item::Pending(_, operands) => operands.iter().any(|&operand| self.varies[operand]),
+        });
         self.items.push(item);
         self.items.len() - 1
     }
@@ -68,37 +77,50 @@ impl GraphBuilder {
         }
     }
 
-    pub fn apply(&mut self, op: OpKind, operands: Vec<usize>) -> Result<Item> {
-        let expected = op.operands() + usize::from(op.takes_weight());
+    /// Gives each of the op's results.
+    pub fn apply(&mut self, op: OpKind, operands: Vec<usize>) -> Result<Vec<Item>> {
         if !op.is_elementwise() {
             return Err(Error::Region { reason: "a region carries only elementwise ops" });
+        } else if !matches!(op, OpKind::Custom(_)) {
+            expect_count(
+                op.name(),
+                "operands",
+                op.operands() + usize::from(op.takes_weight()),
+                operands.len(),
+            )?;
         }
-        expect_count(op.name(), "operands", expected, operands.len())?;
-        match (operands.iter().find_map(|&item| self.dtype(item)), op) {
+        let nodes = match (operands.iter().find_map(|&item| self.dtype(item)), op) {
             (Some(dtype), OpKind::Compare(kind)) if !dtype.is_float() => {
-                self.compare_integers(kind, dtype, [operands[0], operands[1]]).map(Item::Typed)
+                vec![self.compare_integers(kind, dtype, [operands[0], operands[1]])?]
             }
-            (Some(dtype), _) => self.typed_step(op, dtype, &operands).map(Item::Typed),
-            (None, OpKind::Cast(to)) => self.node(operands[0], to).map(Item::Typed),
-            (None, OpKind::Compare(_)) => Err(NO_DTYPE),
-            (None, _) => Ok(Item::Pending(op, operands)),
-        }
+            (Some(dtype), _) => self.inline(&registry::find(op, dtype)?.0, &operands)?,
+            (None, OpKind::Cast(to)) => vec![self.node(operands[0], to)?],
+            (None, OpKind::Compare(_) | OpKind::Custom(_)) => return Err(NO_DTYPE),
+            (None, _) => return Ok(vec![Item::Pending(op, operands)]),
+        };
+        Ok(nodes.into_iter().map(Item::Typed).collect())
     }
 
     pub fn select(&mut self, mask: usize, yes: usize, no: usize) -> Result<Item> {
         let Some(mask_dtype @ (DType::Bool | DType::U8)) = self.dtype(mask) else {
             return Err(Error::Region { reason: "a mask must be bool or u8, such as a comparison gives" });
         };
-        let dtype = self.dtype(yes).or(self.dtype(no)).ok_or(NO_DTYPE)?;
-        let operands =
-            [self.operand(yes, dtype, dtype)?, self.operand(no, dtype, dtype)?, self.node(mask, mask_dtype)?];
-        let chosen = Item::Typed(self.graph.apply((BASIC_OPS.select)(dtype), operands));
-        if dtype != DType::Bool {
-            return Ok(chosen);
+        let mask = self.node(mask, mask_dtype)?;
+        match self.dtype(yes).or(self.dtype(no)) {
+            Some(dtype) => self.choose(mask, [yes, no], dtype).map(Item::Typed),
+            None => Ok(Item::Choice(mask, [yes, no])),
         }
+    }
+
+    fn choose(&mut self, mask: Node, [yes, no]: [usize; 2], dtype: DType) -> Result<Node> {
+        let operands = [self.operand(yes, dtype, dtype)?, self.operand(no, dtype, dtype)?, mask];
+        let chosen = self.graph.apply((BASIC_OPS.select)(dtype), operands);
         // A select copies bytes, and only 0 and 1 may be written.
-        let chosen = self.add(chosen);
-        self.apply(OpKind::Cast(dtype), vec![chosen])
+        Ok(if dtype == DType::Bool {
+            self.graph.apply((BASIC_OPS.cast)(dtype, dtype), [chosen])
+        } else {
+            chosen
+        })
     }
 
     pub fn finish(mut self, outputs: &[usize]) -> Result<ElementwiseRegion> {
@@ -157,19 +179,20 @@ impl GraphBuilder {
     /// Adds a SKU's steps on these operands, and gives its outputs.
     fn inline(
         &mut self,
-        Definition { graph, parameters, numbers, .. }: &Definition,
+        definition @ Definition { graph, parameters, numbers, .. }: &Definition,
         items: &[usize],
     ) -> Result<Vec<Node>> {
+        expect_count(definition.name(), "operands", parameters.len(), items.len())?;
         let mut inputs = Vec::new();
         for (parameter, &item) in parameters.iter().zip(items) {
             match *parameter {
                 Parameter::Tensor(dtype) | Parameter::Single(dtype) => {
                     inputs.push(self.operand(item, dtype, graph.scalar.unwrap_or(dtype))?)
                 }
-                Parameter::Scalar if self.dtype(item).is_none() => {}
+                Parameter::Scalar if !self.varies[item] => {}
                 Parameter::Scalar => {
                     return Err(Error::Region {
-                        reason: "a weight must be a number or a scalar, with no cast",
+                        reason: "a weight or a scalar must be a number, with no cast",
                     });
                 }
             }
@@ -216,7 +239,7 @@ impl GraphBuilder {
     fn operand(&mut self, item: usize, dtype: DType, held: DType) -> Result<Node> {
         match self.dtype(item) {
             Some(given) if given != dtype => Err(Error::MixedDTypes { a: dtype, b: given }),
-            _ => self.node(item, held),
+            _ => self.node(item, if self.varies[item] { dtype } else { held }),
         }
     }
 
@@ -233,6 +256,7 @@ impl GraphBuilder {
                 let precise = self.add(precise);
                 self.typed_step(OpKind::Cast(held), held.compute(), &[precise])?
             }
+            Item::Choice(mask, sides) => self.choose(mask, sides, held)?,
             Item::Loose(loose) => {
                 self.numbers.push(match loose {
                     Loose::Parameter(place, usage) => Number::Parameter(place, usage),

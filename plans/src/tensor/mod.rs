@@ -10,4 +10,4 @@ mod view;
 pub use owned::{DynTensor, Owned, Tensor};
 pub use place::{Access, AnyDType, ElementKind};
 pub(crate) use place::{Memory, Place};
-pub use view::{DynTensorMut, DynTensorRef, TensorMut, TensorRef, View, ViewMut};
+pub use view::{DynTensorMut, DynTensorRef, IntoShape, TensorMut, TensorRef, View, ViewMut};

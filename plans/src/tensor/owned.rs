@@ -1,12 +1,15 @@
 //! Tensors that own row-major memory on a device.
 
-use std::{borrow::Cow, fmt, marker::PhantomData};
+use std::{borrow::Cow, fmt, marker::PhantomData, slice};
 
 use skudo_graph::backend::{AsBackend, Buffer};
-use skudo_sku::{AnyLayout, DType, DeviceId, DynLayout, Element, Layout, Result, fallible::out_of_memory};
+use skudo_sku::{
+    AnyLayout, DType, DeviceId, DeviceKind, DynLayout, Element, Error, Layout, MemorySpace, Result,
+    fallible::out_of_memory,
+};
 
 use super::{
-    View, ViewMut,
+    DynTensorMut, DynTensorRef, View, ViewMut,
     place::{Access, AnyDType, ElementKind, Memory, expect_len},
 };
 
@@ -62,6 +65,59 @@ impl<T: ElementKind, L: AnyLayout> Owned<T, L> {
         self.strided(layout, offset)?.writable()
     }
 
+    /// As [`strided`](Self::strided), with the same bytes read as another type. `offset` counts those.
+    pub fn reinterpret<U: Element, M: AnyLayout>(&self, layout: M, offset: usize) -> Result<View<'_, U, M>> {
+        View::within(self.memory_as(U::DTYPE), layout, offset)
+    }
+
+    /// As [`reinterpret`](Self::reinterpret), for writing.
+    pub fn reinterpret_mut<U: Element, M: AnyLayout>(
+        &mut self,
+        layout: M,
+        offset: usize,
+    ) -> Result<ViewMut<'_, U, M>> {
+        self.reinterpret(layout, offset)?.writable()
+    }
+
+    /// As [`reinterpret`](Self::reinterpret), with the dtype as a value.
+    pub fn reinterpret_as(&self, dtype: DType, layout: DynLayout, offset: usize) -> Result<DynTensorRef<'_>> {
+        View::within(self.memory_as(dtype), layout, offset)
+    }
+
+    /// As [`reinterpret_as`](Self::reinterpret_as), for writing.
+    pub fn reinterpret_as_mut(
+        &mut self,
+        dtype: DType,
+        layout: DynLayout,
+        offset: usize,
+    ) -> Result<DynTensorMut<'_>> {
+        self.reinterpret_as(dtype, layout, offset)?.writable()
+    }
+
+    /// Where the elements start, in the host's memory or a CUDA or HIP device's. wgpu has no pointers.
+    pub fn as_ptr(&self) -> Option<*const T::Unit> {
+        (self.device().kind != DeviceKind::Wgpu).then_some(self.memory.base.cast_const().cast())
+    }
+
+    /// As [`as_ptr`](Self::as_ptr), for writing.
+    pub fn as_mut_ptr(&mut self) -> Option<*mut T::Unit> {
+        self.as_ptr().map(<*const _>::cast_mut)
+    }
+
+    /// The elements, or an untyped tensor's bytes, if they are on the CPU.
+    pub fn as_slice(&self) -> Option<&[T::Unit]> {
+        let Memory { base, len, space, .. } = self.memory_as(T::Unit::DTYPE);
+        // SAFETY: a host's buffer is initialised and aligned, and `&self` rules out a mutable view of it.
+        (space == MemorySpace::HOST).then(|| unsafe { slice::from_raw_parts(base.cast(), len) })
+    }
+
+    /// As [`as_slice`](Self::as_slice), for writing.
+    pub fn as_mut_slice(&mut self) -> Option<&mut [T::Unit]> {
+        let Memory { base, len, space, .. } = self.memory_as(T::Unit::DTYPE);
+        // SAFETY: as above, and `&mut self` rules out any view.
+        (space == MemorySpace::HOST).then(|| unsafe { slice::from_raw_parts_mut(base.cast(), len) })
+    }
+
     /// The row-major, little-endian elements, once the device has finished with them. The CPU lends them without a copy.
     pub fn to_bytes(&self) -> Result<Cow<'_, [u8]>> {
         self.buffer.read()
@@ -71,6 +127,11 @@ impl<T: ElementKind, L: AnyLayout> Owned<T, L> {
     pub fn copy_from_bytes(&mut self, bytes: &[u8]) -> Result<()> {
         expect_len(self.layout.axes(), "bytes", self.memory.len * self.dtype().size(), bytes.len())?;
         self.buffer.write(bytes)
+    }
+
+    /// A buffer is aligned for any dtype.
+    fn memory_as(&self, dtype: DType) -> Memory {
+        Memory { dtype, len: self.memory.len * self.dtype().size() / dtype.size(), ..self.memory }
     }
 
     fn allocate(device: &impl AsBackend, dtype: DType, layout: L) -> Result<Self> {
@@ -131,6 +192,25 @@ impl<T: Element, const N: usize> Tensor<T, N> {
 impl<T: Element, const N: usize> From<Tensor<T, N>> for DynTensor {
     fn from(Owned { buffer, memory, layout, .. }: Tensor<T, N>) -> Self {
         Self { buffer, memory, layout: layout.into(), element: PhantomData }
+    }
+}
+
+impl<T: Element, const N: usize> TryFrom<DynTensor> for Tensor<T, N> {
+    type Error = Error;
+
+    fn try_from(tensor: DynTensor) -> Result<Self> {
+        let Some(shape) = tensor.layout.shape().try_into().ok().filter(|_| tensor.dtype() == T::DTYPE) else {
+            return Err(Error::TensorType {
+                tensor: format!("{tensor:?}"),
+                wanted: format!("{} with {N} axes", T::DTYPE),
+            });
+        };
+        Ok(Self {
+            buffer: tensor.buffer,
+            memory: tensor.memory,
+            layout: Layout::contiguous(shape),
+            element: PhantomData,
+        })
     }
 }
 

@@ -25,6 +25,31 @@ pub type DynTensorRef<'a> = View<'a, AnyDType, DynLayout>;
 /// A [`ViewMut`] whose dtype and rank are values.
 pub type DynTensorMut<'a> = ViewMut<'a, AnyDType, DynLayout>;
 
+/// A shape: an array, whose rank is a type, or a slice, whose rank is a value.
+pub trait IntoShape {
+    /// The layout of that kind.
+    type Layout: AnyLayout;
+
+    /// The row-major layout of this shape.
+    fn row_major(self) -> Result<Self::Layout>;
+}
+
+impl<const N: usize> IntoShape for [usize; N] {
+    type Layout = Layout<N>;
+
+    fn row_major(self) -> Result<Layout<N>> {
+        Ok(Layout::contiguous(self))
+    }
+}
+
+impl IntoShape for &[usize] {
+    type Layout = DynLayout;
+
+    fn row_major(self) -> Result<DynLayout> {
+        DynLayout::contiguous(self)
+    }
+}
+
 impl<'a, T: ElementKind, L: AnyLayout> View<'a, T, L> {
     /// The elements' type.
     #[inline]
@@ -58,6 +83,15 @@ impl<'a, T: ElementKind, L: AnyLayout> View<'a, T, L> {
     /// The parts before and from `index` along one axis.
     pub fn split_at(self, axis: usize, index: usize) -> Result<(Self, Self)> {
         Ok((self.narrow(axis, 0..index)?, self.narrow(axis, index..self.layout.axes().shape()[axis])?))
+    }
+
+    /// The same elements in another shape. They must be in row-major order, with no gap.
+    pub fn reshape<S: IntoShape>(self, shape: S) -> Result<View<'a, T, S::Layout>> {
+        let (layout, own) = (shape.row_major()?, self.layout.axes());
+        if own.dense_len() != Some(layout.axes().checked_len(self.dtype())?) {
+            return Err(Error::Reshape { layout: own.to_string(), shape: layout.axes().shape().to_vec() });
+        }
+        Ok(View::at(self.place, layout))
     }
 
     #[inline]
@@ -119,6 +153,11 @@ impl<'a, T: ElementKind, L: AnyLayout> ViewMut<'a, T, L> {
     /// The parts before and from `index` along one axis. A run may read one and write the other.
     pub fn split_at(self, axis: usize, index: usize) -> Result<(Self, Self)> {
         self.0.split_at(axis, index).map(|(before, after)| (Self::of(before), Self::of(after)))
+    }
+
+    /// The same elements in another shape. They must be in row-major order, with no gap.
+    pub fn reshape<S: IntoShape>(self, shape: S) -> Result<ViewMut<'a, T, S::Layout>> {
+        self.0.reshape(shape).map(ViewMut::of)
     }
 
     /// The caller has borrowed the elements mutably, and they do not overlap.
@@ -199,6 +238,22 @@ impl<'a, T: Element, const N: usize> TensorMut<'a, T, N> {
 }
 
 impl<'a> DynTensorRef<'a> {
+    /// Views `len` elements at a pointer.
+    ///
+    /// # Safety
+    ///
+    /// As [`TensorRef::from_raw_parts`].
+    pub unsafe fn from_raw_parts(
+        space: MemorySpace,
+        data: *const u8,
+        dtype: DType,
+        len: usize,
+        layout: DynLayout,
+        offset: usize,
+    ) -> Result<Self> {
+        Self::within(Memory::aligned(space, data, dtype, len)?, layout, offset)
+    }
+
     /// Views host bytes, which must be aligned for `dtype`. Strides and `offset` count elements.
     pub fn strided(bytes: &'a [u8], dtype: DType, layout: DynLayout, offset: usize) -> Result<Self> {
         Self::within(
@@ -215,6 +270,22 @@ impl<'a> DynTensorRef<'a> {
 }
 
 impl<'a> DynTensorMut<'a> {
+    /// Views `len` elements at a pointer.
+    ///
+    /// # Safety
+    ///
+    /// As [`TensorMut::from_raw_parts`].
+    pub unsafe fn from_raw_parts(
+        space: MemorySpace,
+        data: *mut u8,
+        dtype: DType,
+        len: usize,
+        layout: DynLayout,
+        offset: usize,
+    ) -> Result<Self> {
+        View::within(Memory::aligned(space, data, dtype, len)?, layout, offset)?.writable()
+    }
+
     /// Views host bytes, which must be aligned for `dtype`. Strides and `offset` count elements.
     pub fn strided(bytes: &'a mut [u8], dtype: DType, layout: DynLayout, offset: usize) -> Result<Self> {
         let memory =

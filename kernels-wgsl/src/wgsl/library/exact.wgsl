@@ -79,3 +79,20 @@ fn exact_div(x: Bits, y: Bits) -> Bits {
     let result = select(select(size, Bits(0), zero), INFINITE, infinite) | ((x ^ y) & SIGN);
     return select(result, ~SIGN, !ordered(x, y) | (zero & infinite));
 }
+
+// The restoring method, one bit at a step. A 1 lies four bits from the top.
+fn exact_sqrt(x: Bits) -> Bits {
+    let parts = unpack(x);
+    let exponent = parts.exponent - BIAS;
+    var rest = parts.significand >> (3u - u32(exponent & 1));
+    var root = Bits(0);
+    var weight = Bits(1) << (WIDTH - 4u);
+    for (var bit = 0u; bit < FRACTION + 2u; bit++) {
+        let trial = 2 * root + weight;
+        root |= select(Bits(0), weight, rest >= trial);
+        rest = select(rest, rest - trial, rest >= trial) << 1u;
+        weight >>= 1u;
+    }
+    let size = pack(Parts((root << 3u) | Bits(rest != 0), (exponent >> 1u) + BIAS));
+    return select(select(size, ~SIGN, x > INFINITE), x, (magnitude(x) == 0) | (x == INFINITE));
+}
