@@ -10,7 +10,7 @@ use skudo::{
     BatchPlan, BinaryKind, DType, Device, DynGradientPlan, DynLayout, DynTensor, ElementwiseRegion, Gradient,
     InPlace, InPlaceOf, RegionBuilder, Result, Tensor,
 };
-use timing::Effort;
+use timing::Timing;
 
 const USAGE: &str = "usage: training adam|batch_add|bias_gradient f32:SHAPE[*COUNT]... [--device DEVICE]";
 
@@ -114,7 +114,7 @@ fn random(len: usize) -> Vec<f32> {
 }
 
 fn time(device: &Device, mut run: impl FnMut() -> Result<()>) -> Result<f64> {
-    Effort::ROUND.median_ns(|calls| {
+    Timing::ROUND.median_ns(|calls| {
         (0..calls).try_for_each(|_| run())?;
         device.synchronize()
     })

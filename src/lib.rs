@@ -60,8 +60,8 @@ pub use skudo_ops::{
 pub use skudo_plans::api::*;
 pub use skudo_sku::{
     AnyLayout, Axes, Bool, DType, DeviceId, DeviceKind, DynLayout, Element, Error, KernelSku, Layout,
-    MAX_RANK, MemorySpace, OpCategory, OperandName, Result, Scalar, Signature, SkuKey, broadcast_shapes,
-    matmul_shape,
+    MAX_RANK, MemorySpace, OpCategory, OperandName, OutputElement, Result, Scalar, Signature, SkuKey,
+    broadcast_shapes, matmul_shape,
 };
 
 /// Runs the code in the README and the manual.

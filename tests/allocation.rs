@@ -79,10 +79,10 @@ fn waking_a_thread_takes_a_few_bytes_whatever_the_size() -> Result<()> {
 #[test]
 fn a_matrix_product_packs_its_operands_on_the_stack() -> Result<()> {
     let (input, mut out) = (vec![1; 300 * 300], vec![0; 300 * 300]);
-    let [turned, dense] = [Layout::column_major([300, 300]), Layout::contiguous([300, 300])];
-    let plan = skudo::MatmulPlan::<i32, 2>::select(&Device::cpu(), [turned, dense, dense])?.serial();
+    let [transposed, dense] = [Layout::column_major([300, 300]), Layout::contiguous([300, 300])];
+    let plan = skudo::MatmulPlan::<i32, 2>::select(&Device::cpu(), [transposed, dense, dense])?.serial();
     assert!(plan.untyped().loop_shape().contains("both operands packed"));
-    let (a, b) = (TensorRef::strided(&input, turned, 0)?, TensorRef::strided(&input, dense, 0)?);
+    let (a, b) = (TensorRef::strided(&input, transposed, 0)?, TensorRef::strided(&input, dense, 0)?);
     let before = ALLOCATED.get();
     plan.run(a, b, TensorMut::strided(&mut out, dense, 0)?)?;
     assert_eq!(ALLOCATED.get(), before);

@@ -130,12 +130,12 @@ fn it_runs_skus_and_regions_on_its_own_tensors() -> Result<()> {
     let toy = Device::from_backend(Toy);
     let x = Tensor::from_slice(&toy, [2, 2], &[1f32, 2., 3., 4.])?;
     let (row, mut y) = (Tensor::from_slice(&toy, [1, 2], &[10f32, 20.])?, Tensor::zeros(&toy, [2, 2])?);
-    let turned = x.view().transpose(0, 1)?;
+    let transposed = x.view().transpose(0, 1)?;
     let add =
-        BinaryPlan::<f32, 2>::select(&toy, BinaryKind::Add, [turned.layout(), row.layout(), y.layout()])?;
-    add.run(turned, &row, &mut y)?;
+        BinaryPlan::<f32, 2>::select(&toy, BinaryKind::Add, [transposed.layout(), row.layout(), y.layout()])?;
+    add.run(transposed, &row, &mut y)?;
     assert_eq!(y.to_vec()?, [11., 23., 12., 24.]);
-    assert_refused(add.run(turned, &[1f32, 2.], &mut y), &["custom:0", "cpu"]);
+    assert_refused(add.run(transposed, &[1f32, 2.], &mut y), &["custom:0", "cpu"]);
 
     let region = RegionBuilder::new();
     let [a, b] = region.inputs(DType::F32);

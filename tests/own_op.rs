@@ -150,7 +150,9 @@ fn an_op_on_integers_has_every_width() -> Result<()> {
 
         #[inline(always)]
         fn apply<V: Int>([a, b]: [V; 2]) -> [V; 1] {
-            [(a & b) + ((a ^ b) >> 1)]
+            // Constants alone wrap and divide by zero as other values do.
+            let zero = (V::splat(1) - V::splat(2)).unsigned_div(V::splat(0));
+            [(a & b) + ((a ^ b) >> 1) + zero]
         }
     }
     let average = register_int_op(Average)?;

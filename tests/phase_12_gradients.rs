@@ -308,16 +308,16 @@ proptest! {
 #[test]
 fn each_kind_of_sum_is_right_on_every_device() -> Result<()> {
     let plain = Placement::plain(3);
-    let turned = Placement { order: vec![0, 2, 1], ..plain.clone() };
+    let transposed = Placement { order: vec![0, 2, 1], ..plain.clone() };
     let scattered = Placement { reversed: vec![false, true, true], gaps: vec![0, 1, 0, 1], ..plain.clone() };
     // The result's shape, the axes that `a` and `b` lack, and how `dy` and the gradients lie.
     let cases = [
         ([3, 67, 35], ["...", "..."], &plain, [WRITE, ADD]),
-        ([3, 67, 35], ["...", "..."], &turned, [SKIP, WRITE]),
+        ([3, 67, 35], ["...", "..."], &transposed, [SKIP, WRITE]),
         ([3, 401, 35], ["...", "xx."], &plain, [WRITE, WRITE]),
         ([3, 7, 1031], ["...", "..x"], &plain, [WRITE, WRITE]),
         ([9, 67, 35], ["x.x", "..."], &plain, [ADD, SKIP]),
-        ([9, 67, 35], [".x.", "x.."], &turned, [WRITE, ADD]),
+        ([9, 67, 35], [".x.", "x.."], &transposed, [WRITE, ADD]),
         ([9, 67, 35], ["..x", "xx."], &scattered, [ADD, WRITE]),
         ([5, 67, 135], ["...", "xxx"], &scattered, [SKIP, WRITE]),
         ([3, 0, 5], [".x.", "..."], &plain, [WRITE, WRITE]),

@@ -73,8 +73,9 @@ fn whatever_is_not_zero_is_true() {
 fn a_typed_plan_reads_any_true_byte_as_one_and_turns_its_operand() -> Result<()> {
     for device in devices() {
         let mask = Tensor::from_slice(&device, [2, 3], &[0, 2, 0, 255, 1, 0].map(Bool))?;
-        let (turned, mut out) = (mask.view().transpose(0, 1)?, Tensor::<f16, 2>::zeros(&device, [3, 2])?);
-        CastPlan::select(&device, [turned.layout(), Layout::contiguous([3, 2])])?.run(turned, &mut out)?;
+        let (transposed, mut out) = (mask.view().transpose(0, 1)?, Tensor::<f16, 2>::zeros(&device, [3, 2])?);
+        CastPlan::select(&device, [transposed.layout(), Layout::contiguous([3, 2])])?
+            .run(transposed, &mut out)?;
         assert_eq!(out.to_vec()?, [0.0, 1.0, 1.0, 1.0, 0.0, 0.0].map(f16::from_f32), "{device:?}");
     }
     Ok(())

@@ -102,8 +102,8 @@ proptest! {
 #[test]
 fn long_transposed_and_streamed_regions_are_right() -> Result<()> {
     let plain = Placement::plain(2);
-    let turned = Placement { order: vec![1, 0], ..plain.clone() };
-    let placements = [turned.clone(), plain.clone(), turned.clone(), plain.clone(), turned];
+    let transposed = Placement { order: vec![1, 0], ..plain.clone() };
+    let placements = [transposed.clone(), plain.clone(), transposed.clone(), plain.clone(), transposed];
     for device in devices() {
         check(
             &[device],

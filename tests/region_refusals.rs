@@ -19,7 +19,7 @@ fn a_wrong_step_is_named() {
     assert_refused(built(|_, x| x.exp() & x), &["step 2", "bitwise_and", "does not take f32"]);
     assert_refused(built(|_, x| x.cast(U8) + 256), &["step 2", "256"]);
     assert_refused(built(|_, x| x.select(x, x)), &["step 1", "where", "mask"]);
-    assert_refused(built(|_, x| x.gt(0).select(1, 2)), &["step 2", "no dtype"]);
+    assert_refused(built(|_, x| x.gt(0).select(1, 2)), &["no dtype"]);
     assert_refused(built(|_, x| x.lerp(x, x)), &["step 1", "weight"]);
     assert_refused(built(|_, x| x.binary(BinaryKind::Eq, x)), &["step 1", "BinaryCmpKind"]);
     assert_refused(built(|_, x| x.unary(BinaryKind::Add)), &["step 1", "2 operands"]);
@@ -100,7 +100,7 @@ fn one_bad_member_refuses_a_whole_batch() -> Result<()> {
             let layout = if member == 2 { bad } else { Layout::contiguous([2, 3]) };
             ((InPlace, TensorRef::strided(&terms, layout, 0).unwrap()), TensorMut::new(sum, [2, 3]).unwrap())
         });
-        assert_refused(add.run(members), &["member 2", "input 1", cause]);
+        assert_refused(add.run(members), &["member 2", " b", cause]);
     }
     assert_eq!(sums, [[7; 6]; 3]);
     Ok(())

@@ -128,7 +128,7 @@ fn skus_state_the_documented_bound_and_scalar_type() {
         let gradient_of = sku.name.strip_suffix("_grad");
         let relaxed = RELAXED.iter().find(|(name, _)| *name == sku.name).map(|&(_, bound)| bound);
         let relaxed = relaxed
-            .or(gradient_of.map(|_| if dtype.size() == 2 { 1 } else { 64 }))
+            .or(gradient_of.map(|_| if dtype.is_narrow_float() { 1 } else { 64 }))
             .filter(|_| dtype.is_float() && device.kind == DeviceKind::Wgpu);
         assert_eq!(sku.may_flush, relaxed.is_some() && dtype != DType::F16, "{sku}");
         let bound = relaxed.unwrap_or(match sku.name {
@@ -136,7 +136,7 @@ fn skus_state_the_documented_bound_and_scalar_type() {
             "atan2" | "floor_divide" | "exp" if dtype.is_float() => 2,
             "log" | "tanh" | "sigmoid" => 4,
             _ if gradient_of.is_some_and(|op| EXACT_GRADIENTS.split(' ').any(|exact| exact == op)) => 0,
-            _ if gradient_of.is_some() && dtype.size() == 2 => 1,
+            _ if gradient_of.is_some() && dtype.is_narrow_float() => 1,
             "lerp_grad" | "sqrt_grad" => 2,
             "mod_grad" | "remainder_grad" | "ldexp_grad" => 4,
             "div_grad" | "atan2_grad" | "hypot_grad" | "exp_grad" => 8,

@@ -1,8 +1,8 @@
 //! The limit of a kernel: a loop that moves the same bytes and computes nothing. It has nothing of skudo in it,
 //! but obeys `SKUDO_THREADS` and `SKUDO_ISA`, so that both sides are capped alike.
 
-mod crew;
 mod pages;
+mod pool;
 mod share;
 mod vectors;
 
@@ -11,7 +11,7 @@ use std::{convert::Infallible, env, thread};
 pub use pages::Pages;
 use share::{LINE, Share, Stream};
 
-use crate::timing::Effort;
+use crate::timing::Timing;
 
 /// The bytes of each buffer that a call touches.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -23,7 +23,7 @@ pub struct Traffic {
 }
 
 /// Nanoseconds a call: the best of plain and non-temporal stores, on one thread and on all.
-pub fn limit_ns(traffic: &Traffic, effort: Effort) -> f64 {
+pub fn limit_ns(traffic: &Traffic, timing: Timing) -> f64 {
     let mut memory = [&traffic.read, &traffic.written, &traffic.updated]
         .map(|sizes| sizes.iter().map(|&bytes| Pages::new(bytes.next_multiple_of(LINE))).collect::<Vec<_>>());
     let [read, written, updated] = memory
@@ -39,9 +39,9 @@ pub fn limit_ns(traffic: &Traffic, effort: Effort) -> f64 {
         for mover in vectors::widest_movers() {
             // SAFETY: `memory` outlives the shares, no two of them overlap, and the CPU has the mover's vectors.
             let work = |index: usize| unsafe { mover(&shares[index]) };
-            let Ok(ns) = crew::spinning(threads, work, |crew| {
-                effort.median_ns(|calls| {
-                    (0..calls).for_each(|_| crew.fork_and_join());
+            let Ok(ns) = pool::spinning(threads, work, |pool| {
+                timing.median_ns(|calls| {
+                    (0..calls).for_each(|_| pool.fork_and_join());
                     Ok::<_, Infallible>(())
                 })
             });

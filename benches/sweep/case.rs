@@ -8,7 +8,7 @@ use crate::{
     bare::{Pages, Traffic},
     gradient::{self, time_gradient},
     layouts::{Family, View},
-    timing::Effort,
+    timing::Timing,
     values::{Side, Values},
 };
 
@@ -76,7 +76,7 @@ impl Operands {
     }
 
     /// Nanoseconds a run.
-    pub fn time(&mut self, device: &Device, case: Case, effort: Effort) -> Result<f64> {
+    pub fn time(&mut self, device: &Device, case: Case, timing: Timing) -> Result<f64> {
         self.fill(case)?;
         if case.is_gradient() {
             Values::Everyday.fill(
@@ -84,7 +84,7 @@ impl Operands {
                 case.dtype,
                 Side::B,
             )?;
-            return time_gradient(device, case, [&self.a, &self.b, &self.out], effort);
+            return time_gradient(device, case, [&self.a, &self.b, &self.out], timing);
         }
         let (Case { op, dtype, layout, .. }, [a, b, out]) = (case, case.layout.views(case.len)?);
         if layout == Family::InPlace {
@@ -96,13 +96,13 @@ impl Operands {
         if op.operands() == 1 {
             let (plan, input) = (DynPlan::select_unary(device, op, dtype, [b.0, out.0])?, view(&self.a, b)?);
             return match layout {
-                Family::InPlace => time(effort, || plan.run_unary(InPlace, &mut target)),
-                _ => time(effort, || plan.run_unary(input, &mut target)),
+                Family::InPlace => time(timing, || plan.run_unary(InPlace, &mut target)),
+                _ => time(timing, || plan.run_unary(input, &mut target)),
             };
         }
         let plan = DynPlan::select(device, op, dtype, [a.0, b.0, out.0])?;
         let first = |bytes: &[u8]| Scalar::from_bits(dtype.unpack(bytes).next().unwrap_or(0), dtype);
-        let (a, b, timer) = (view(&self.a, a)?, view(&self.b, b)?, Binary { plan, op, target, effort });
+        let (a, b, timer) = (view(&self.a, a)?, view(&self.b, b)?, Binary { plan, op, target, timing });
         match layout {
             Family::InPlace => timer.time(InPlace, b),
             Family::ScalarA => timer.time(first(&self.a), b),
@@ -126,19 +126,19 @@ struct Binary<'a> {
     plan: DynPlan,
     op: OpKind,
     target: DynTensorMut<'a>,
-    effort: Effort,
+    timing: Timing,
 }
 
 impl Binary<'_> {
     fn time(mut self, a: impl DynOperand, b: impl DynOperand) -> Result<f64> {
         if self.op.takes_weight() {
-            time(self.effort, || self.plan.run_weighted(&a, &b, 0.25, &mut self.target))
+            time(self.timing, || self.plan.run_weighted(&a, &b, 0.25, &mut self.target))
         } else {
-            time(self.effort, || self.plan.run(&a, &b, &mut self.target))
+            time(self.timing, || self.plan.run(&a, &b, &mut self.target))
         }
     }
 }
 
-pub fn time(effort: Effort, mut run: impl FnMut() -> Result<()>) -> Result<f64> {
-    effort.median_ns(|calls| (0..calls).try_for_each(|_| run()))
+pub fn time(timing: Timing, mut run: impl FnMut() -> Result<()>) -> Result<f64> {
+    timing.median_ns(|calls| (0..calls).try_for_each(|_| run()))
 }

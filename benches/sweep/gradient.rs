@@ -6,7 +6,7 @@ use crate::{
     bare::{Pages, Traffic},
     case::{Case, time},
     layouts::View,
-    timing::Effort,
+    timing::Timing,
 };
 
 /// The views of `a`, `b` and `dy`. An op on one operand has a scalar for `b`.
@@ -26,7 +26,7 @@ pub fn traffic(case: Case) -> Result<Traffic> {
 }
 
 /// Nanoseconds a run, given the memory of `a`, `b` and `dy`.
-pub fn time_gradient(device: &Device, case: Case, memory: [&[u8]; 3], effort: Effort) -> Result<f64> {
+pub fn time_gradient(device: &Device, case: Case, memory: [&[u8]; 3], timing: Timing) -> Result<f64> {
     let (Case { op, dtype, .. }, views) = (case, views(case)?);
     let [a, b, dy] = [0, 1, 2].map(|at| DynTensorRef::strided(memory[at], dtype, views[at].0, views[at].1));
     let inputs = (a?, b?, dy?);
@@ -41,7 +41,7 @@ pub fn time_gradient(device: &Device, case: Case, memory: [&[u8]; 3], effort: Ef
     let plan = DynGradientPlan::select(device, op, dtype, views.map(|(layout, _)| layout), wanted)?;
     let (weight, mut workspace) =
         (op.takes_weight().then(|| 0.25.into()), Tensor::zeros(device, [plan.workspace_size()])?);
-    time(effort, || {
+    time(timing, || {
         let gradients = gradients.each_mut().map(|view| view.as_mut().map(DynTensorMut::view_mut));
         plan.run(inputs, weight, gradients, &mut workspace)
     })

@@ -27,11 +27,11 @@ use bare::Traffic;
 use case::{Case, Operands};
 use options::Options;
 use skudo::{Device, Result};
-use timing::Effort;
+use timing::Timing;
 
-const GLANCE: Effort = Effort { batch: Duration::from_micros(400), batches: 3 };
+const GLANCE: Timing = Timing { batch: Duration::from_micros(400), batches: 3 };
 /// For the cases that look worst, since among thousands of glances some were merely interrupted.
-const SECOND_LOOK: Effort = Effort { batch: Effort::ROUND.batch.checked_div(5).unwrap(), ..Effort::ROUND };
+const SECOND_LOOK: Timing = Timing { batch: Timing::ROUND.batch.checked_div(5).unwrap(), ..Timing::ROUND };
 
 fn main() -> ExitCode {
     sweep().inspect_err(|error| eprintln!("{error}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
@@ -98,8 +98,8 @@ impl Times {
         Ok(())
     }
 
-    fn time(&mut self, case: Case, effort: Effort) -> Result<()> {
-        let ns = self.operands.time(&self.device, case, effort)?;
+    fn time(&mut self, case: Case, timing: Timing) -> Result<()> {
+        let ns = self.operands.time(&self.device, case, timing)?;
         self.skudo.entry(case).and_modify(|best| *best = best.min(ns)).or_insert(ns);
         Ok(())
     }

@@ -4,12 +4,12 @@ use std::time::{Duration, Instant};
 
 /// How long a timing takes.
 #[derive(Clone, Copy)]
-pub struct Effort {
+pub struct Timing {
     pub batch: Duration,
     pub batches: usize,
 }
 
-impl Effort {
+impl Timing {
     /// One round, as `skudo bench` and the peers' workers time it.
     pub const ROUND: Self = Self { batch: Duration::from_millis(10), batches: 7 };
 

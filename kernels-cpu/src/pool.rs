@@ -8,12 +8,13 @@
 //! job goes through its shares backwards, so that it starts on what the last one left there.
 
 use std::{
+    any::Any,
     cell::{Cell, UnsafeCell},
     hint,
     ops::Range,
-    panic::{AssertUnwindSafe, catch_unwind},
+    panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
     sync::{
-        LazyLock,
+        LazyLock, Mutex, PoisonError,
         atomic::{
             AtomicBool, AtomicU64, AtomicUsize,
             Ordering::{AcqRel, Acquire, Relaxed, Release},
@@ -34,7 +35,7 @@ const LINGER: Duration = Duration::from_micros(100);
 // Cost is counted in bytes that a plain addition would move in the same time.
 /// The least that makes up for one more thread's joining.
 const COST_A_THREAD: usize = 96 << 10;
-/// The least that makes up for claiming a piece.
+/// The least that makes up for claiming an item.
 pub const COST_A_CLAIM: usize = 128 << 10;
 /// The least that makes up for waking a helper for this job alone.
 const COST_TO_WAKE: usize = 2 << 20;
@@ -55,37 +56,37 @@ pub fn threads_for(cost: usize, allowed: usize) -> usize {
     (cost / COST_A_THREAD).min(allowed).max(1)
 }
 
-/// Calls `work` on ranges that together cover `0..pieces` once, and returns when all are done.
-pub fn share(pieces: usize, cost: usize, threads: usize, work: Work<'_>) {
+/// Calls `work` on ranges that together cover `0..items` once, and returns when all are done.
+pub fn share(items: usize, cost: usize, threads: usize, work: Work<'_>) {
     thread_local! {
         static WENT_BACKWARDS: Cell<bool> = const { Cell::new(true) };
     }
-    if cost < COST_A_CLAIM || pieces < 2 {
-        return work(0..pieces);
+    if cost < COST_A_CLAIM || items < 2 {
+        return work(0..items);
     }
     let backwards = !WENT_BACKWARDS.get();
     WENT_BACKWARDS.set(backwards);
-    share_one_way(pieces, cost, threads, backwards, work);
+    share_one_way(items, cost, threads, backwards, work);
 }
 
 /// As [`share`], for work that gains more from long ranges than from a warm cache.
-pub fn share_forwards(pieces: usize, cost: usize, threads: usize, work: Work<'_>) {
-    if threads.min(pieces) < 2 { work(0..pieces) } else { share_one_way(pieces, cost, threads, false, work) }
+pub fn share_forwards(items: usize, cost: usize, threads: usize, work: Work<'_>) {
+    if threads.min(items) < 2 { work(0..items) } else { share_one_way(items, cost, threads, false, work) }
 }
 
-fn share_one_way(pieces: usize, cost: usize, threads: usize, backwards: bool, work: Work<'_>) {
+fn share_one_way(items: usize, cost: usize, threads: usize, backwards: bool, work: Work<'_>) {
     static POOL: LazyLock<Option<Pool>> = LazyLock::new(|| Pool::start(cores::count()));
-    let threads = threads.min(pieces);
-    let grain = (COST_A_CLAIM / (cost / pieces).max(1)).max(pieces / threads / 64).max(1);
+    let threads = threads.min(items);
+    let grain = (COST_A_CLAIM / (cost / items).max(1)).max(items / threads / 64).max(1);
     if threads > 1
         && let Some(pool) = &*POOL
         && !pool.taken.swap(true, Acquire)
     {
-        pool.run(pieces, cost, Job { work, threads, grain, backwards });
+        pool.run(items, cost, Job { work, threads, grain, backwards });
     } else if backwards {
-        in_reverse(0..pieces, grain, work);
+        in_reverse(0..items, grain, work);
     } else {
-        work(0..pieces);
+        work(0..items);
     }
 }
 
@@ -101,6 +102,8 @@ struct Pool {
     /// When a job last found a helper asleep, in nanoseconds since `started`.
     last_missed: AtomicU64,
     panicked: AtomicBool,
+    /// The first panic of a job, which its caller resumes.
+    panic: Mutex<Option<Box<dyn Any + Send>>>,
 }
 
 struct Gate {
@@ -115,12 +118,12 @@ unsafe impl Sync for Gate {}
 struct Job<'a> {
     work: Work<'a>,
     threads: usize,
-    /// The fewest pieces to claim at once.
+    /// The fewest items to claim at once.
     grain: usize,
     backwards: bool,
 }
 
-/// The pieces that one thread starts on.
+/// The items that one thread starts on.
 #[derive(Default)]
 struct Share {
     start: AtomicUsize,
@@ -160,12 +163,13 @@ impl Pool {
             started: Instant::now(),
             last_missed: AtomicU64::new(0),
             panicked: AtomicBool::new(false),
+            panic: Mutex::new(None),
         })
     }
 
     /// The caller has set `taken`, and this clears it.
-    fn run(&'static self, pieces: usize, cost: usize, job: Job<'_>) {
-        let boundary = |worker: usize| worker * (pieces / job.threads) + worker.min(pieces % job.threads);
+    fn run(&'static self, items: usize, cost: usize, job: Job<'_>) {
+        let boundary = |worker: usize| worker * (items / job.threads) + worker.min(items % job.threads);
         for (worker, share) in self.shares[..job.threads].iter().enumerate() {
             share.start.store(boundary(worker), Relaxed);
             share.next.store(boundary(worker), Relaxed);
@@ -199,8 +203,9 @@ impl Pool {
             self.last_missed.store(self.now(), Relaxed);
         }
         let panicked = self.panicked.load(Relaxed) && self.panicked.swap(false, Relaxed);
+        let panic = panicked.then(|| self.panic.lock().ok()?.take()).flatten();
         self.taken.store(false, Release);
-        assert!(!panicked, "a thread panicked in its share of a run");
+        panic.into_iter().for_each(|panic| resume_unwind(panic));
     }
 
     /// Small jobs that come close together are worth a helper, though one alone is not.
@@ -251,17 +256,18 @@ impl Pool {
         let work = || {
             for owner in (worker..job.threads).chain(0..worker) {
                 let share = &*self.shares[owner];
-                while let Some(pieces) = share.claim(job.grain) {
+                while let Some(items) = share.claim(job.grain) {
                     if job.backwards {
                         let mirror = share.start.load(Relaxed) + share.end.load(Relaxed);
-                        in_reverse(mirror - pieces.end..mirror - pieces.start, job.grain, job.work);
+                        in_reverse(mirror - items.end..mirror - items.start, job.grain, job.work);
                     } else {
-                        (job.work)(pieces);
+                        (job.work)(items);
                     }
                 }
             }
         };
-        if catch_unwind(AssertUnwindSafe(work)).is_err() {
+        if let Err(panic) = catch_unwind(AssertUnwindSafe(work)) {
+            self.panic.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert(panic);
             self.panicked.store(true, Relaxed);
         }
     }
@@ -288,9 +294,9 @@ mod tests {
         let pool = &*Box::leak(Box::new(Pool::start(THREADS).unwrap()));
         for failing in 0..THREADS {
             let (all_inside, finished) = (Barrier::new(THREADS), AtomicUsize::new(0));
-            let work = |pieces: Range<usize>| {
+            let work = |items: Range<usize>| {
                 all_inside.wait();
-                assert_ne!(pieces.start, failing);
+                assert_ne!(items.start, failing);
                 thread::sleep(Duration::from_millis(20));
                 finished.fetch_add(1, Relaxed);
             };

@@ -3,7 +3,7 @@
 use std::mem::MaybeUninit;
 
 use half::{bf16, f16};
-use skudo_sku::{AnyLayout, Bool, Element, Layout, MemorySpace, Result, Scalar};
+use skudo_sku::{AnyLayout, Bool, Element, Layout, MemorySpace, OutputElement, Result, Scalar};
 
 use crate::tensor::{
     Access, DynTensorRef, ElementKind, Memory, Owned, Tensor, TensorMut, TensorRef, View, ViewMut,
@@ -143,7 +143,10 @@ implement!(Writable::target(&mut Self) -> Access<'_> {
     [T: ElementKind, L: AnyLayout] ViewMut<'_, T, L>: |view| view.0.access();
     [T: ElementKind, L: AnyLayout] &mut ViewMut<'_, T, L>: |view| view.0.access();
     [T: ElementKind, L: AnyLayout] &mut Owned<T, L>: |tensor| tensor.access();
-    [T: Element] &mut [T]: |data| slice(data.as_mut_ptr(), data.len());
+    [T: OutputElement] &mut [T]: |data| Access {
+        is_initialised: T::IS_INITIALISED,
+        ..slice(data.as_mut_ptr().cast::<T::Written>(), data.len())
+    };
     [T: Element] &mut Vec<T>: |data| slice(data.as_mut_ptr(), data.len());
     [T: Element, const LEN: usize] &mut [T; LEN]: |data| slice(data.as_mut_ptr(), LEN);
     [T: Element, const N: usize] Output<'_, T, N>: |output| Access { is_initialised: output.is_initialised, ..output.view.0.access() };
@@ -165,6 +168,7 @@ conversions! {
         Self(Source::Tensor(View::at(view.place, view.layout().expand())));
     [const M: usize, const N: usize] tensor: &'a Tensor<T, M> => Operand<'a, T, N> = tensor.view().into();
     [const N: usize] _marker: InPlace => Operand<'a, T, N> = Self(Source::InPlace(0));
+    [const N: usize] marker: InPlaceOf => Operand<'a, T, N> = Self(Source::InPlace(marker.0));
     [const N: usize] data: &'a [T] => Operand<'a, T, N> = TensorRef::from(data).into();
     [const N: usize] data: &'a Vec<T> => Operand<'a, T, N> = data.as_slice().into();
     [const LEN: usize, const N: usize] data: &'a [T; LEN] => Operand<'a, T, N> = data.as_slice().into();

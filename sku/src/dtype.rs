@@ -1,6 +1,7 @@
 use std::{
     fmt::{self, Debug},
     hint::black_box,
+    mem::MaybeUninit,
 };
 
 use bytemuck::Pod;
@@ -12,6 +13,25 @@ use crate::{Bool, Scalar};
 pub trait Element: Pod + Debug + PartialEq + Send + Sync + Into<Scalar> + sealed::Sealed {
     /// This type, as a value.
     const DTYPE: DType;
+}
+
+/// What a slice that a plan writes may hold: an [`Element`], or a `MaybeUninit` of one.
+pub trait OutputElement: sealed::Sealed {
+    /// What is written.
+    type Written: Element;
+    /// Whether it may be read too.
+    const IS_INITIALISED: bool;
+}
+
+impl<T: Element> OutputElement for T {
+    type Written = T;
+    const IS_INITIALISED: bool = true;
+}
+
+impl<T: Element> sealed::Sealed for MaybeUninit<T> {}
+impl<T: Element> OutputElement for MaybeUninit<T> {
+    type Written = T;
+    const IS_INITIALISED: bool = false;
 }
 
 mod sealed {

@@ -20,7 +20,7 @@ mod space;
 
 pub use axes::Axes;
 pub use device_id::{DeviceId, DeviceKind, MemorySpace};
-pub use dtype::{DType, Element, encode};
+pub use dtype::{DType, Element, OutputElement, encode};
 pub use error::{Error, OperandName, Result, expect_count, unknown_name};
 pub use float_mode::DefaultFloatMode;
 #[doc(hidden)]

@@ -190,9 +190,9 @@ fn data_that_disagrees_leaves_the_outputs_alone() -> Outcome {
         assert_names(error, 3, "tensor 1 is declared as i32, but its data has u8");
         let error = plan.run((&x, zeros(I32, &[12])?), &mut out).unwrap_err();
         assert_names(error, 3, "tensor 1 is declared with shape [3, 4], but its data has shape [12]");
-        let turned = Tensor::<i32, 2>::zeros(&device, [4, 3])?;
+        let transposed = Tensor::<i32, 2>::zeros(&device, [4, 3])?;
         assert_names(
-            plan.run((&x, turned.view().transpose(0, 1)?), &mut out).unwrap_err(),
+            plan.run((&x, transposed.view().transpose(0, 1)?), &mut out).unwrap_err(),
             3,
             "strides [1, 3]",
         );

@@ -100,8 +100,8 @@ unsafe fn repeat_by_doubling(start: *mut u8, bytes: usize, times: usize) {
     }
 }
 
-/// The starts of pieces of `piece` that cover `extent`. The last one overlaps the one before, to fit.
+/// The starts of spans of `span` that cover `extent`. The last one overlaps the one before, to fit.
 #[inline(always)]
-fn covering(extent: usize, piece: usize) -> impl Iterator<Item = usize> {
-    (0..extent.div_ceil(piece)).map(move |index| (index * piece).min(extent - piece))
+fn covering(extent: usize, span: usize) -> impl Iterator<Item = usize> {
+    (0..extent.div_ceil(span)).map(move |index| (index * span).min(extent - span))
 }

@@ -1,4 +1,4 @@
-//! Cuts a batch of products into pieces for threads, and each piece into blocks for a routine.
+//! Cuts a batch of products into tasks for threads, and each task into blocks for a routine.
 
 use std::{fmt, mem::MaybeUninit, ops::Range};
 
@@ -30,9 +30,9 @@ pub struct Product {
     swapped: bool,
     space: MatmulSpace,
     blocking: Blocking,
-    /// A piece has this many rows of one block of columns.
-    piece_rows: usize,
-    /// Whether a piece is one whole product, and one block that is read in place.
+    /// A task has this many rows of one block of columns.
+    task_rows: usize,
+    /// Whether a task is one whole product, and one block that is read in place.
     is_small: bool,
     cost: usize,
     threads: usize,
@@ -41,7 +41,7 @@ pub struct Product {
 /// Where `a`, `b` and the output start.
 struct Starts([*mut u8; 3]);
 
-// SAFETY: threads only read the operands, and each writes its own pieces of the output.
+// SAFETY: threads only read the operands, and each writes its own tasks of the output.
 unsafe impl Sync for Starts {}
 
 #[repr(C, align(64))]
@@ -52,10 +52,10 @@ struct Scratch {
 
 impl Product {
     pub fn new(routines: &Routines, space: &MatmulSpace, copier: Copier, threads: usize) -> Self {
-        let [straight, turned] =
+        let [straight, transposed] =
             [*space, space.transposed()].map(|space| (space, Blocking::best(routines, &space, threads)));
-        let swapped = turned.1.cost < straight.1.cost;
-        let (space, blocking) = if swapped { turned } else { straight };
+        let swapped = transposed.1.cost < straight.1.cost;
+        let (space, blocking) = if swapped { transposed } else { straight };
         let Blocking { method, columns, depth, packs_a, packs_b, cost, .. } = blocking;
         let is_one_block = columns >= space.columns.extent && depth >= space.depth.extent;
         let is_small = cost < SMALL_COST && is_one_block && !packs_a && !packs_b;
@@ -68,7 +68,7 @@ impl Product {
             swapped,
             space,
             blocking,
-            piece_rows: if is_small {
+            task_rows: if is_small {
                 space.rows.extent.max(1)
             } else if packs_b {
                 32
@@ -87,17 +87,17 @@ impl Product {
     /// overlaps neither itself nor an operand.
     pub unsafe fn run(&self, [a, b, out]: [*mut u8; 3], serial: bool) {
         let starts = &Starts(if self.swapped { [b, a, out] } else { [a, b, out] });
-        let pieces = self.space.matrices() * self.pieces().iter().product::<usize>();
-        // SAFETY: the caller's promise, and each piece is done once.
-        pool::share_forwards(pieces, self.cost, if serial { 1 } else { self.threads }, &|pieces| unsafe {
-            if self.is_small { self.run_small(starts, pieces) } else { self.run_blocked(starts, pieces) }
+        let tasks = self.space.matrices() * self.tasks().iter().product::<usize>();
+        // SAFETY: the caller's promise, and each task is done once.
+        pool::share_forwards(tasks, self.cost, if serial { 1 } else { self.threads }, &|tasks| unsafe {
+            if self.is_small { self.run_small(starts, tasks) } else { self.run_blocked(starts, tasks) }
         });
     }
 
-    /// How many pieces one product has, down and across.
-    fn pieces(&self) -> [usize; 2] {
+    /// How many tasks one product has, down and across.
+    fn tasks(&self) -> [usize; 2] {
         [
-            self.space.rows.extent.div_ceil(self.piece_rows),
+            self.space.rows.extent.div_ceil(self.task_rows),
             self.space.columns.extent.div_ceil(self.blocking.columns),
         ]
     }
@@ -116,14 +116,14 @@ impl Product {
     }
 
     #[inline(never)]
-    unsafe fn run_blocked(&self, starts: &Starts, mut pieces: Range<usize>) {
+    unsafe fn run_blocked(&self, starts: &Starts, mut tasks: Range<usize>) {
         let mut scratch = Scratch { b: MaybeUninit::uninit(), a: MaybeUninit::uninit() };
-        let [down, across] = self.pieces();
-        while !pieces.is_empty() {
-            // Pieces that lie under each other are done together, and share the packing of `b`.
-            let (first, strip) = (pieces.start % down, pieces.start / down);
-            let count = pieces.len().min(down - first).min(ROWS_A_PASS.div_ceil(self.piece_rows));
-            let (row, column) = (first * self.piece_rows, strip % across * self.blocking.columns);
+        let [down, across] = self.tasks();
+        while !tasks.is_empty() {
+            // Tasks that lie under each other are done together, and share the packing of `b`.
+            let (first, strip) = (tasks.start % down, tasks.start / down);
+            let count = tasks.len().min(down - first).min(ROWS_A_PASS.div_ceil(self.task_rows));
+            let (row, column) = (first * self.task_rows, strip % across * self.blocking.columns);
             let whole = self.whole(starts, strip / across);
             // With no terms there is still one block, which writes zeros.
             for term in (0..whole.depth.max(1)).step_by(self.blocking.depth) {
@@ -131,16 +131,16 @@ impl Product {
                     a: whole.a.at(row, term),
                     b: whole.b.at(term, column),
                     out: whole.out.at(row, column),
-                    rows: (count * self.piece_rows).min(whole.rows - row),
+                    rows: (count * self.task_rows).min(whole.rows - row),
                     columns: self.blocking.columns.min(whole.columns - column),
                     depth: self.blocking.depth.min(whole.depth - term),
                     accumulate: term > 0,
                     ..whole
                 };
-                // SAFETY: the block lies within these pieces.
+                // SAFETY: the block lies within these tasks.
                 unsafe { self.pack_and_run(block, &mut scratch) };
             }
-            pieces.start += count;
+            tasks.start += count;
         }
     }
 

@@ -85,7 +85,7 @@ impl Bindings {
 pub struct BoundSchedule {
     schedule: Schedule,
     /// The extents of one launch where operands have buffers of their own, and where some do not.
-    pieces: [Extents; 2],
+    slices: [Extents; 2],
     alignment: usize,
 }
 
@@ -105,12 +105,12 @@ pub struct BoundDispatch<'a> {
 impl BoundSchedule {
     /// However small the limits, a launch has at least one element.
     pub fn new(mut schedule: Schedule, limits: Limits) -> Self {
-        let pieces = [1, schedule.work.sizes.len()].map(|sharing| {
+        let slices = [1, schedule.work.sizes.len()].map(|sharing| {
             schedule.shrink_piece(limits.reach(sharing).bytes);
             schedule.limit_blocks(limits.blocks);
-            schedule.piece
+            schedule.slice
         });
-        Self { schedule, pieces, alignment: limits.alignment.max(CHUNK_BYTES) }
+        Self { schedule, slices, alignment: limits.alignment.max(CHUNK_BYTES) }
     }
 
     /// The kernel to load.
@@ -137,13 +137,13 @@ impl BoundSchedule {
     ) -> Result<()> {
         let is_shared =
             |operand: usize| buffers[operand].is_some() && buffers[..operand].contains(&buffers[operand]);
-        let mut piece = self.pieces[usize::from((0..buffers.len()).any(is_shared))];
+        let mut slice = self.slices[usize::from((0..buffers.len()).any(is_shared))];
         if self.schedule.work.flat && launch.len >= OWN_TAIL_FROM {
-            piece[0] = piece[0].min(launch.len - launch.len % CHUNK_BYTES);
+            slice[0] = slice[0].min(launch.len - launch.len % CHUNK_BYTES);
         }
         let bound =
-            &mut |dispatch: Dispatch<'_>, piece: &Extents| submit(self.bind(dispatch, buffers, piece));
-        self.schedule.dispatch_pieces(launch, &piece, &|address| address.offset, bound)
+            &mut |dispatch: Dispatch<'_>, slice: &Extents| submit(self.bind(dispatch, buffers, slice));
+        self.schedule.dispatch_slices(launch, &slice, &|address| address.offset, bound)
     }
 
     /// The bytes that a whole run reaches from one operand's start, from the lowest to the highest.
@@ -170,7 +170,7 @@ impl BoundSchedule {
         &self,
         Dispatch { argument, blocks }: Dispatch<'a>,
         buffers: &[Option<usize>],
-        piece: &Extents,
+        slice: &Extents,
     ) -> BoundDispatch<'a> {
         let (sizes, params) = (&self.schedule.work.sizes, Params::of(argument, self.operands()));
         let mut starts = [0; MAX_OPERANDS];
@@ -179,7 +179,7 @@ impl BoundSchedule {
                 std::mem::take(&mut operand.address) as usize + operand.start as usize * sizes[index];
         }
         let own =
-            |index: usize| Some((buffers[index]?, self.bindable(self.range(index, starts[index], piece))));
+            |index: usize| Some((buffers[index]?, self.bindable(self.range(index, starts[index], slice))));
         let joined = join((0..self.operands()).filter_map(own).collect());
 
         let (mut ranges, mut items, mut places) = (Vec::new(), Vec::new(), Vec::new());
@@ -197,7 +197,7 @@ impl BoundSchedule {
             }));
         }
         let operands = places.into_iter().enumerate().map(|(index, binding)| {
-            let (binding, is_whole) = (binding?, self.is_whole(&params, index, piece));
+            let (binding, is_whole) = (binding?, self.is_whole(&params, index, slice));
             let access_bytes = sizes[index] * if is_whole { self.lanes() } else { 1 };
             items[binding] = items[binding].max(match access_bytes {
                 CHUNK_BYTES.. => Item::Vector,
@@ -210,10 +210,10 @@ impl BoundSchedule {
         BoundDispatch { bindings: Bindings { items, operands }, ranges, argument, blocks }
     }
 
-    fn range(&self, operand: usize, start: usize, piece: &Extents) -> Range<usize> {
+    fn range(&self, operand: usize, start: usize, slice: &Extents) -> Range<usize> {
         let Work { sizes, axes, trips, .. } = &self.schedule.work;
         let (mut low, mut high) = (start, start + sizes[operand]);
-        for (axis, extent) in axes.iter().zip(piece).chain([(trips, &trips.extent)]) {
+        for (axis, extent) in axes.iter().zip(slice).chain([(trips, &trips.extent)]) {
             let distance = axis.strides[operand].unsigned_abs() * (extent - 1) * sizes[operand];
             if axis.strides[operand] < 0 { low -= distance } else { high += distance }
         }
@@ -225,15 +225,15 @@ impl BoundSchedule {
     }
 
     /// Whether each of an operand's chunks is dense, aligned, and wholly inside or outside.
-    fn is_whole(&self, params: &Params<'_>, operand: usize, piece: &Extents) -> bool {
+    fn is_whole(&self, params: &Params<'_>, operand: usize, slice: &Extents) -> bool {
         let Work { shape, axes, trips, .. } = &self.schedule.work;
         let (own, fits) = (params.operands[operand], |count: usize| count.is_multiple_of(self.lanes()));
         let chunks_line_up = if matches!(shape, LoopShape::Flat | LoopShape::ShortRows) {
             fits(params.head.units as usize) && fits(params.operands[self.inputs()].start as usize)
         } else {
             let along = usize::from(own.flags & OperandFlag::Transposed as i32 != 0);
-            let others = axes.iter().zip(piece).enumerate().filter(|&(axis, _)| axis != along);
-            fits(piece[along])
+            let others = axes.iter().zip(slice).enumerate().filter(|&(axis, _)| axis != along);
+            fits(slice[along])
                 && (others.map(|(_, axis)| axis).chain([(trips, &trips.extent)]))
                     .all(|(axis, &extent)| extent == 1 || fits(axis.strides[operand].unsigned_abs()))
         };

@@ -1,4 +1,4 @@
-//! Fills in a kernel's parameters, and cuts work that is too large for one launch into pieces.
+//! Fills in a kernel's parameters, and cuts work that is too large for one launch into slices.
 
 use std::mem::MaybeUninit;
 
@@ -18,7 +18,7 @@ use crate::shapes::{
 pub struct Schedule {
     pub(super) work: Work,
     /// The extents of one launch. They are those of the space unless the work is very large.
-    pub(super) piece: Extents,
+    pub(super) slice: Extents,
     /// The argument of the only launch, if there is one.
     whole: Option<Vec<u64>>,
 }
@@ -34,15 +34,15 @@ pub struct Dispatch<'a> {
 
 impl Schedule {
     pub(super) fn new(work: Work) -> Self {
-        let mut schedule = Self { work, piece: [1; MAX_RANK], whole: None };
+        let mut schedule = Self { work, slice: [1; MAX_RANK], whole: None };
         let extents = schedule.extents(LAUNCH_LIMIT);
-        schedule.piece = extents;
+        schedule.slice = extents;
         schedule.shrink_piece(usize::MAX);
         if matches!(schedule.work.shape, LoopShape::Matmul | LoopShape::Sums) {
             // A block may have as little as one result, and AMD counts a launch's threads in 32 bits.
             schedule.limit_blocks(LAUNCH_LIMIT / BLOCK_THREADS);
         }
-        schedule.whole = (schedule.piece == extents).then(|| schedule.argument(&extents));
+        schedule.whole = (schedule.slice == extents).then(|| schedule.argument(&extents));
         schedule
     }
 
@@ -79,13 +79,13 @@ impl Schedule {
                 }
                 submit(self.bind(argument, launch, |_, address| bytes(address)))
             }
-            _ => self.dispatch_pieces(launch, &self.piece, &bytes, &mut |dispatch, _| submit(dispatch)),
+            _ => self.dispatch_slices(launch, &self.slice, &bytes, &mut |dispatch, _| submit(dispatch)),
         }
     }
 
     /// `submit` also gets each launch's extents.
     #[cold]
-    pub(super) fn dispatch_pieces(
+    pub(super) fn dispatch_slices(
         &self,
         launch: &Launch<'_>,
         largest: &Extents,
@@ -93,22 +93,22 @@ impl Schedule {
         submit: &mut dyn FnMut(Dispatch<'_>, &Extents) -> Result<()>,
     ) -> Result<()> {
         let extents = self.extents(launch.len);
-        let pieces: [usize; MAX_RANK] = std::array::from_fn(|axis| extents[axis].div_ceil(largest[axis]));
+        let slices: [usize; MAX_RANK] = std::array::from_fn(|axis| extents[axis].div_ceil(largest[axis]));
         let mut room = [0; MOST_WORDS];
-        for mut number in 0..pieces.iter().product() {
-            let (mut distances, mut piece) = ([0; MAX_OPERANDS], *largest);
+        for mut number in 0..slices.iter().product() {
+            let (mut distances, mut slice) = ([0; MAX_OPERANDS], *largest);
             for (axis, Axis { strides, .. }) in self.work.axes.iter().enumerate() {
-                let first = number % pieces[axis] * largest[axis];
-                number /= pieces[axis];
-                piece[axis] = piece[axis].min(extents[axis] - first);
+                let first = number % slices[axis] * largest[axis];
+                number /= slices[axis];
+                slice[axis] = slice[axis].min(extents[axis] - first);
                 for ((distance, stride), &size) in distances.iter_mut().zip(strides).zip(&self.work.sizes) {
                     *distance += first as isize * stride * size as isize;
                 }
             }
             let argument = &mut room[..self.argument_words()];
-            self.fill(argument, &piece);
+            self.fill(argument, &slice);
             let start = |operand: usize, address| bytes(address).wrapping_add_signed(distances[operand]);
-            submit(self.bind(argument, launch, start), &piece)?;
+            submit(self.bind(argument, launch, start), &slice)?;
         }
         Ok(())
     }
@@ -163,7 +163,7 @@ impl Schedule {
         }
     }
 
-    /// Halves axes until no two elements of an operand's piece lie this many bytes apart, or too far to count.
+    /// Halves axes until no two elements of an operand's slice lie this many bytes apart, or too far to count.
     pub(super) fn shrink_piece(&mut self, reach: usize) {
         let trips = self.work.trips;
         for operand in 0..self.work.sizes.len() {
@@ -181,8 +181,8 @@ impl Schedule {
     /// Halves the outermost axes until a launch has at most this many blocks, however it is aligned. Without a reduction,
     /// an output moves along every axis and never overlaps itself, so its span bounds the count of units too.
     pub(super) fn limit_blocks(&mut self, most: usize) {
-        while (self.blocks(self.work.numbered(&self.piece), CHUNK_BYTES - 1) > most
-            || self.work.units(&self.piece).iter().product::<usize>() > LAUNCH_LIMIT)
+        while (self.blocks(self.work.numbered(&self.slice), CHUNK_BYTES - 1) > most
+            || self.work.units(&self.slice).iter().product::<usize>() > LAUNCH_LIMIT)
             && let Some(outermost) = self.divisible().max()
         {
             self.halve(outermost);
@@ -191,16 +191,16 @@ impl Schedule {
 
     fn divisible(&self) -> impl Iterator<Item = usize> {
         (0..self.work.axes.len())
-            .filter(|axis| self.piece[*axis] > 1 && !self.work.team.reduced.contains(axis))
+            .filter(|axis| self.slice[*axis] > 1 && !self.work.team.reduced.contains(axis))
     }
 
-    /// Powers of two keep later pieces as aligned as the first.
+    /// Powers of two keep later slices as aligned as the first.
     fn halve(&mut self, axis: usize) {
-        self.piece[axis] = self.piece[axis].next_power_of_two() / 2;
+        self.slice[axis] = self.slice[axis].next_power_of_two() / 2;
     }
 
     fn span(&self, axis: usize, operand: usize) -> usize {
-        self.work.axes[axis].strides[operand].unsigned_abs() * self.piece[axis].saturating_sub(1)
+        self.work.axes[axis].strides[operand].unsigned_abs() * self.slice[axis].saturating_sub(1)
     }
 
     /// The size of a launch's argument, in 8-byte words.
@@ -208,28 +208,28 @@ impl Schedule {
         params::words(self.work.sizes.len(), self.work.numbers)
     }
 
-    fn argument(&self, piece: &Extents) -> Vec<u64> {
+    fn argument(&self, slice: &Extents) -> Vec<u64> {
         let mut argument = vec![0; self.argument_words()];
-        self.fill(&mut argument, piece);
+        self.fill(&mut argument, slice);
         argument
     }
 
-    /// Writes the parameters for one piece. A stride that does not fit is on an axis of one step, so it may wrap.
-    fn fill(&self, argument: &mut [u64], piece: &Extents) {
+    /// Writes the parameters for one slice. A stride that does not fit is on an axis of one step, so it may wrap.
+    fn fill(&self, argument: &mut [u64], slice: &Extents) {
         let (Work { shape, axes, trips, team, .. }, unit) = (&self.work, self.work.unit());
-        let counts = |axis: usize| piece[axis].div_ceil(unit[axis]) as i32;
+        let counts = |axis: usize| slice[axis].div_ceil(unit[axis]) as i32;
         argument.fill(0);
         let Params { head, operands, .. } = Params::of(argument, self.work.sizes.len());
         (head.units, head.rank, head.trips) = (1, axes.len() as i32, trips.extent as i32);
-        (head.extents, head.counts) = ([piece[0] as i32, piece[1] as i32], [counts(0), counts(1)]);
+        (head.extents, head.counts) = ([slice[0] as i32, slice[1] as i32], [counts(0), counts(1)]);
         for axis in 0..axes.len() {
             head.reciprocals[axis] = walk::reciprocal(head.units as u32);
             head.units *= counts(axis);
         }
         if *shape == LoopShape::Sums {
-            let [inner, terms, _] = self.work.units(piece);
+            let [inner, terms, _] = self.work.units(slice);
             let teams = [inner.div_ceil(1 << team.bits[0]), trips.extent];
-            head.units = self.work.numbered(piece) as i32;
+            head.units = self.work.numbered(slice) as i32;
             head.team = Team {
                 bits: team.bits.map(|bits| bits as i32),
                 chain: team.chain as i32,

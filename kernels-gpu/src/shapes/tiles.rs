@@ -1,5 +1,5 @@
 //! [`LoopShape::Tiles`](super::LoopShape::Tiles): a block works on one square. Every operand is loaded along the axis
-//! in which it is dense, and a transposed one is then turned round in shared memory.
+//! in which it is dense, and one that is dense along the other axis is then transposed in shared memory.
 
 use super::{
     BLOCK_THREADS, Dialect,

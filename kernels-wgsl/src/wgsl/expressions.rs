@@ -98,10 +98,7 @@ impl Printer<'_> {
 
     fn binary(&mut self, op: Binary, dtype: DType, x: &str, y: &str) -> String {
         let wrapping = |operator: &str| low_bits(&format!("{x} {operator} {y}"), dtype);
-        let count = || match y.trim_end_matches(['l', 'u']).parse::<u32>() {
-            Ok(constant) => format!("{}u", constant % dtype.bits()),
-            Err(_) => format!("(u32({y}) & {}u)", dtype.bits() - 1),
-        };
+        let count = || format!("(u32({y}) & {}u)", dtype.bits() - 1);
         let choose = |operator: &str| {
             format!("select({y}, {x}, ({} {operator} {}))", integer(x, dtype), integer(y, dtype))
         };
@@ -115,7 +112,8 @@ impl Printer<'_> {
             Binary::Sub => wrapping("-"),
             Binary::Mul => wrapping("*"),
             Binary::MulHigh => self.call(Part::MulHigh, "mul_high", &[x, y]),
-            Binary::UnsignedDiv => format!("select({x} / {y}, {y}, {y} == {})", literal(0, dtype)),
+            // naga refuses a divisor that is a constant zero.
+            Binary::UnsignedDiv => format!("select({x} / max({y}, 1), {y}, {y} == 0)"),
             Binary::Min => choose("<"),
             Binary::Max => choose(">"),
             Binary::And => format!("{x} & {y}"),

@@ -68,7 +68,7 @@ struct Printer<'a> {
     program: &'a Program,
     /// Whether the value that is being defined may use the GPU's own arithmetic.
     relaxed: bool,
-    /// The name or the literal that stands for each value.
+    /// The name or the text that stands for each value.
     values: Vec<String>,
     /// The parts of the library that have been called.
     parts: BTreeSet<Part>,
@@ -112,10 +112,10 @@ impl Printer<'_> {
         }
     }
 
-    /// Whether `expr` is as short to repeat as to name, or changes only the type of its operand.
+    /// Whether `expr` is as short to repeat as to name, or changes only the type of its operand. A constant gets a name,
+    /// since WGSL refuses some expressions on literals, such as narrowing a u64.
     fn needs_no_name(&self, expr: Expr, text: &str) -> bool {
         match expr {
-            Expr::Constant(_) => true,
             Expr::Param(_) => !text.contains(' '),
             Expr::Unary(_, operand) => self.values[operand.0] == text,
             _ => false,

@@ -89,9 +89,9 @@ front! {
     /// let x = Tensor::from_slice(&device, [2, 3], &[1, 2, 3, 4, 5, 6])?;
     /// let mut gram = Tensor::<i32, 2>::zeros(&device, [2, 2])?;
     ///
-    /// let turned = x.view().transpose(0, 1)?;
-    /// let plan = MatmulPlan::select(&device, [x.layout(), turned.layout(), gram.layout()])?;
-    /// plan.run(&x, turned, &mut gram)?;
+    /// let transposed = x.view().transpose(0, 1)?;
+    /// let plan = MatmulPlan::select(&device, [x.layout(), transposed.layout(), gram.layout()])?;
+    /// plan.run(&x, transposed, &mut gram)?;
     /// assert_eq!(gram.to_vec()?, [14, 32, 32, 77]);
     /// # Ok::<(), skudo::Error>(())
     /// ```

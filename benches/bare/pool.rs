@@ -13,7 +13,7 @@ const DISMISSED: usize = usize::MAX;
 #[repr(align(128))]
 struct Counter(AtomicUsize);
 
-pub struct Crew<Work> {
+pub struct Pool<Work> {
     work: Work,
     started: Counter,
     finished: Vec<Counter>,
@@ -23,21 +23,21 @@ pub struct Crew<Work> {
 pub fn spinning<Work: Fn(usize) + Sync, T>(
     threads: usize,
     work: Work,
-    lead: impl FnOnce(&Crew<Work>) -> T,
+    lead: impl FnOnce(&Pool<Work>) -> T,
 ) -> T {
     let finished = (1..threads).map(|_| Counter::default()).collect();
-    let crew = &Crew { work, started: Counter::default(), finished };
+    let pool = &Pool { work, started: Counter::default(), finished };
     thread::scope(|scope| {
         for index in 1..threads {
-            scope.spawn(move || crew.follow(index));
+            scope.spawn(move || pool.follow(index));
         }
-        let result = lead(crew);
-        crew.started.0.store(DISMISSED, Ordering::Release);
+        let result = lead(pool);
+        pool.started.0.store(DISMISSED, Ordering::Release);
         result
     })
 }
 
-impl<Work: Fn(usize)> Crew<Work> {
+impl<Work: Fn(usize)> Pool<Work> {
     pub fn fork_and_join(&self) {
         let call = self.started.0.load(Ordering::Relaxed) + 1;
         self.started.0.store(call, Ordering::Release);
