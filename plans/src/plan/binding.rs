@@ -92,7 +92,8 @@ impl Binding {
     /// What to check against, given the first output and its spec.
     #[inline(always)]
     pub fn run(&self, spec: &OperandSpec, lead: &Access<'_>) -> Run {
-        let len = match (spec.role, lead.axes().shape()) {
+        let len = lead.place.memory.len;
+        let len = match (spec.role, lead.axes_with(&len).shape()) {
             (Role::Flat, &[len]) => len,
             (Role::Dense, shape) => shape.iter().fold(1usize, |len, &extent| len.saturating_mul(extent)),
             _ => self.len,
@@ -186,6 +187,43 @@ impl Binding {
             tensor += 1;
         }
         Ok(Bound { len: run.len, has_fixed_answer })
+    }
+
+    /// As [`bind`](Self::bind), for a built-in op on `I` tensors. It gives the length, the slots and the weight's bits, or
+    /// `None` if anything is wrong or unusual.
+    #[inline(always)]
+    pub fn bind_op<const I: usize>(
+        &self,
+        [first, last]: [Source<Access<'_>>; 2],
+        weight: Option<Scalar>,
+        out: &Access<'_>,
+    ) -> Option<(usize, [Slot; 3], u64)> {
+        let weights = &self.region.0.graph.numbers;
+        if self.specs.len() != I + 1 || !self.has_fast_entry || weights.len() != usize::from(weight.is_some())
+        {
+            return None;
+        }
+        let run = self.run(&self.specs[I], out);
+        let (a, result) = (self.op_input(0, first, run, out)?, self.specs[I].try_slot(run, out)?);
+        let b = if I == 2 { self.op_input(1, last, run, out)? } else { result };
+        let bits = match weight {
+            Some(weight) => encode(weight, weights[0])?,
+            None => 0,
+        };
+        Some((run.len, [a, b, result], bits))
+    }
+
+    #[inline(always)]
+    fn op_input(&self, input: usize, source: Source<Access<'_>>, run: Run, out: &Access<'_>) -> Option<Slot> {
+        let spec = &self.specs[input];
+        match source {
+            Source::Tensor(view) => spec.try_slot(run, &view),
+            Source::InPlace(0) if out.is_initialised && self.allows_in_place => spec.try_slot(run, out),
+            Source::Scalar(number) if spec.role == Role::Single => {
+                encode(number, self.scalar?).map(Slot::Scalar)
+            }
+            Source::InPlace(_) | Source::Scalar(_) => None,
+        }
     }
 
     /// The bits that give a comparison's true answers, for a number that its dtype cannot hold.

@@ -6,7 +6,7 @@ use skudo_graph::{
     sequence::WORKSPACE_ALIGNMENT,
 };
 use skudo_sku::{
-    DType, DefaultFloatMode, DynLayout, Error, KernelSku, OperandName, Result, Scalar, encode, expect_count,
+    DType, DefaultFloatMode, DynLayout, Error, KernelSku, OperandName, Result, Scalar, expect_count,
     limits::{MAX_NUMBERS, MAX_TENSORS},
 };
 
@@ -177,58 +177,20 @@ impl Plan {
         out: Access<'_>,
     ) -> Result<()> {
         let (_mode, Prepared { kernel, binding, .. }) = (DefaultFloatMode::enter(), &*self.prepared);
-        let (mut slots, mut bits) = ([Slot::UNUSED; 3], 0);
-        let fits = 'check: {
-            let weights = &binding.region.0.graph.numbers;
-            if binding.specs.len() != I + 1
-                || !binding.has_fast_entry
-                || weights.len() != usize::from(weight.is_some())
-            {
-                break 'check None;
-            }
-            let run = binding.run(&binding.specs[I], &out);
-            macro_rules! some {
-                ($value:expr) => {{
-                    let value = $value;
-                    let Some(value) = value else { break 'check None };
-                    value
-                }};
-            }
-            slots[I] = some!(binding.specs[I].try_slot(run, &out));
-            for input in 0..I {
-                let spec = &binding.specs[input];
-                slots[input] = some!(match inputs[input] {
-                    Source::Tensor(ref view) => spec.try_slot(run, view),
-                    Source::InPlace(0) if out.is_initialised && binding.allows_in_place =>
-                        spec.try_slot(run, &out),
-                    Source::Scalar(number) if spec.role == Role::Single =>
-                        encode(number, some!(binding.scalar)).map(Slot::Scalar),
-                    _ => None,
-                });
-            }
-            if let Some(weight) = weight {
-                bits = some!(encode(weight, weights[0]));
-            }
-            Some(run.len)
-        };
-        match fits {
-            Some(0) => Ok(()),
-            Some(len) => {
-                let numbers = &[bits][..usize::from(weight.is_some())];
+        // Indexing the inputs by a variable would keep them out of registers.
+        let (first, last) = (inputs[0], inputs[I - 1]);
+        match binding.bind_op::<I>([first, last], weight, &out) {
+            Some((0, ..)) => Ok(()),
+            Some((len, slots, bits)) => {
+                let (operands, numbers) = (&slots[..=I], &[bits][..usize::from(weight.is_some())]);
                 // SAFETY: as in `launch`.
                 unsafe {
-                    kernel.launch(&Launch {
-                        operands: &slots[..=I],
-                        numbers,
-                        workspace: None,
-                        len,
-                        serial: self.serial,
-                    })
+                    kernel.launch(&Launch { operands, numbers, workspace: None, len, serial: self.serial })
                 }
             }
             // Lending the views themselves would keep them out of registers on every run.
             None => self.launch_copies(
-                [Some(inputs[0].map(copy)), (I == 2).then(|| inputs[I - 1].map(copy))],
+                [Some(copy_source(first)), if I == 2 { Some(copy_source(last)) } else { None }],
                 weight,
                 copy(&out),
             ),
@@ -269,7 +231,16 @@ type Copied = (Place, DynLayout, bool);
 
 #[inline(always)]
 fn copy(view: &Access<'_>) -> Copied {
-    (view.place, view.axes().into(), view.is_initialised)
+    let len = view.place.memory.len;
+    (view.place, view.axes_with(&len).into(), view.is_initialised)
+}
+
+#[inline(always)]
+fn copy_source(source: Source<Access<'_>>) -> Source<Copied> {
+    source.map(
+        #[inline(always)]
+        |view| copy(view),
+    )
 }
 
 impl fmt::Debug for Plan {

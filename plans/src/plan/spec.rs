@@ -60,7 +60,8 @@ impl OperandSpec {
 
     #[inline(always)]
     pub(super) fn try_slot(&self, run: Run, view: &Access<'_>) -> Option<Slot> {
-        let axes = view.axes();
+        let len = view.place.memory.len;
+        let axes = view.axes_with(&len);
         let fits = match self.role {
             Role::Fixed => axes.same_as(self.layout.axes()),
             Role::Flat => {

@@ -6,6 +6,7 @@ use std::{
 };
 
 use dashmap::{DashMap, Entry};
+use rustc_hash::FxBuildHasher;
 use skudo_graph::backend::{Backend, Job, Kernel, Launch, Module};
 use skudo_sku::{Error, IterationSpace, OpCategory, Result, SkuKey};
 
@@ -25,7 +26,8 @@ struct Registered {
     kernel: HostKernel,
 }
 
-static KERNELS: LazyLock<DashMap<SkuKey, &'static Registered>> = LazyLock::new(DashMap::new);
+static KERNELS: LazyLock<DashMap<SkuKey, &'static Registered, FxBuildHasher>> =
+    LazyLock::new(DashMap::default);
 
 /// Makes later plans of one SKU run the host's kernel, if `takes` accepts their space. Plans that exist do not change, and
 /// nor do regions that fuse the op with others.

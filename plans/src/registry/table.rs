@@ -3,6 +3,7 @@
 use std::sync::{Arc, LazyLock, PoisonError, RwLock};
 
 use dashmap::DashMap;
+use rustc_hash::FxBuildHasher;
 use skudo_graph::{Graph, OpSpec, Sku, backend::Backend};
 use skudo_ops::{BinaryOp, GradientKind, OpKind, gradient_source};
 use skudo_sku::{DType, DeviceId, Error, OpCategory, Result, Signature, SkuKey};
@@ -11,8 +12,8 @@ use super::{Definition, ElementwiseRegion};
 
 #[derive(Default)]
 struct Registry {
-    by_op: DashMap<(OpKind, DType), &'static ElementwiseRegion>,
-    by_key: DashMap<(OpCategory, u16, Signature), &'static ElementwiseRegion>,
+    by_op: DashMap<(OpKind, DType), &'static ElementwiseRegion, FxBuildHasher>,
+    by_key: DashMap<(OpCategory, u16, Signature), &'static ElementwiseRegion, FxBuildHasher>,
     /// In the order of registration.
     listed: RwLock<Vec<&'static Sku>>,
 }

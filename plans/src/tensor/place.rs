@@ -124,7 +124,13 @@ impl Access<'_> {
     /// Its layout.
     #[inline(always)]
     pub fn axes(&self) -> Axes<'_> {
-        self.axes.unwrap_or(Axes::flat(&self.place.memory.len))
+        self.axes_with(&self.place.memory.len)
+    }
+
+    /// As [`axes`](Self::axes), given a copy of the memory's length. A pointer into the view would keep it out of registers.
+    #[inline(always)]
+    pub(crate) fn axes_with<'b>(&'b self, len: &'b usize) -> Axes<'b> {
+        self.axes.unwrap_or(Axes::flat(len))
     }
 
     /// Whether it may be read.
