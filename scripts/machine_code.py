@@ -26,7 +26,7 @@ OPS_THAT_DIVIDE = re.compile(
 COMPARISON = re.compile(r"skudo_(eq|ne|gt|ge|lt|le)_")
 ONE_OPERAND = re.compile(r"skudo_(neg|abs|sqrt|exp|log|tanh|sigmoid|bitwise_not)_")
 CAST = re.compile(r"skudo_(?:b?[fiu](\d+)|bool)_(?:b?[fiu](\d+)|bool)_")
-WITHOUT_CHUNKS = re.compile(r"_strided$|^skudo_matmul_|_totals$")
+WITHOUT_CHUNKS = re.compile(r"_strided$|^skudo_matmul_")
 
 
 def run(*command: str | Path) -> str:
@@ -104,8 +104,8 @@ def wide_accesses(name: str) -> tuple[int, int]:
     """The fewest 128-bit loads and stores. Only the widest operands' chunks have that size."""
     if WITHOUT_CHUNKS.search(name):
         return 0, 0
-    if name.endswith("_sums"):
-        return 1, 1
+    if "_grad_" in name:
+        return int("floor_divide" not in name), 1
     if cast := CAST.match(name):
         target, source = (int(bits or 8) for bits in cast.groups())
         return int(source >= target), int(target >= source)

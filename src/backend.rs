@@ -6,7 +6,7 @@
 
 pub use skudo_graph::{
     Action, Body, Derivative, Graph, Node, Op, OpSpec, Reduction, Sku, Step,
-    backend::{Address, AsBackend, Backend, Buffer, Job, Kernel, Launch, Module, Slot},
+    backend::{Address, AsBackend, Backend, Buffer, Configure, Job, Kernel, Launch, Module, Slot},
 };
 pub use skudo_plans::registry::{HostKernel, register_kernel};
 pub use skudo_sku::{Axis, IterationSpace, MatmulSpace};

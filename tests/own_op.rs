@@ -273,7 +273,7 @@ fn threads_register_while_others_plan() {
                 let is_mine = register_region(&name, &region, 0).is_ok();
                 let (sku, mut out) =
                     (device.sku(name.parse::<OpKind>().unwrap(), DType::I32).unwrap(), [0i32]);
-                Plan::select(device, sku, flat, flat).unwrap().run(&[3i32], &mut out).unwrap();
+                Plan::select(device, sku, flat, flat).unwrap().run(&[3i32][..], &mut out).unwrap();
                 assert_eq!(out, [3 * factor]);
                 is_mine
             });

@@ -119,7 +119,8 @@ fn squares_that_would_overflow_do_no_harm() {
 
 #[test]
 fn a_term_is_right_where_its_derivative_alone_is_out_of_range() -> Result<()> {
-    use {DType::*, UnaryKind::*};
+    use DType::*;
+    use UnaryKind::*;
     // The op and dtype, `a`, `b` and `dy`, and the side and its term.
     let cases: [(OpKind, _, [f64; 3], _, f64); 12] = [
         (Hypot.into(), F32, [3e38, 3e38, 1.0], 0, FRAC_1_SQRT_2),

@@ -8,8 +8,7 @@ use skudo::{
     CpuOptions, DType, Device, DynLayout, DynTensorMut, DynTensorRef, KernelSku, OpCategory, Scalar,
 };
 use skudo_ops::skus;
-use skudo_reference::evaluate;
-use skudo_reference::{pairs, samples_for};
+use skudo_reference::{evaluate, pairs, samples_for};
 
 #[track_caller]
 fn assert_same(sku: &KernelSku, got: &[u64], want: &[u64], context: &str) {

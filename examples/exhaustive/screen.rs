@@ -18,7 +18,9 @@ pub fn is_ordinary(value: f64) -> bool {
 
 /// `a op b` for each `b`, before the last rounding. It is empty for an op that has no estimate.
 pub fn estimates(op: OpKind, dtype: DType, a: f64, bs: &[f64], weight: f64) -> Vec<f64> {
-    use {BinaryCmpKind as Cmp, BinaryKind::*, FloatBitKind as Bit};
+    use BinaryCmpKind as Cmp;
+    use BinaryKind::*;
+    use FloatBitKind as Bit;
     // A loop for each op, so that the simple ones vectorise.
     fn each<T: Into<f64>>(bs: &[f64], estimate: impl Fn(f64) -> T) -> Vec<f64> {
         bs.iter().map(|&b| estimate(b).into()).collect()

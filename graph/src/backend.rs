@@ -79,10 +79,13 @@ pub struct Module {
     pub image: Vec<u8>,
     /// The kernel's name there.
     pub entry: String,
-    /// Passes each of the kernel's parameters to its last argument, and gives the counts of blocks and of threads in a
-    /// block. There are at most [`MOST_PARAMETERS`](Self::MOST_PARAMETERS), of 8 bytes each.
-    pub configure: fn(&IterationSpace, &Launch<'_>, &mut dyn FnMut(u64)) -> [u32; 2],
+    /// How to launch it.
+    pub configure: Configure,
 }
+
+/// Passes each of a [`Module`]'s parameters to its last argument, and gives the counts of blocks and of threads in a
+/// block. There are at most [`Module::MOST_PARAMETERS`], of 8 bytes each.
+pub type Configure = fn(&IterationSpace, &Launch<'_>, &mut dyn FnMut(u64)) -> [u32; 2];
 
 impl Module {
     /// The most parameters that its kernel may have.

@@ -135,6 +135,10 @@ pub trait Float: Lanes + Div<Output = Self> + Neg<Output = Self> {
     /// Whether this is f64.
     const DOUBLE: bool = matches!(Self::DTYPE, DType::F64);
 
+    /// Whether this may end up on a GPU's own inexact arithmetic. Code that only guards against that can be left out.
+    #[doc(hidden)]
+    const MAY_BE_RELAXED: bool = false;
+
     /// The stored bits of the significand.
     const FRACTION_BITS: u32 = if Self::DOUBLE { 52 } else { 23 };
 

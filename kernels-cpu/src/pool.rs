@@ -205,7 +205,9 @@ impl Pool {
         let panicked = self.panicked.load(Relaxed) && self.panicked.swap(false, Relaxed);
         let panic = panicked.then(|| self.panic.lock().ok()?.take()).flatten();
         self.taken.store(false, Release);
-        panic.into_iter().for_each(|panic| resume_unwind(panic));
+        if let Some(panic) = panic {
+            resume_unwind(panic)
+        }
     }
 
     /// Small jobs that come close together are worth a helper, though one alone is not.

@@ -8,8 +8,7 @@ use std::{fs, io, path::Path, process::Command};
 
 #[cfg(feature = "driver")]
 pub use driver::{Cuda, HostContext, Owner};
-use skudo_kernels_gpu::shapes::Dialect;
-use skudo_kernels_gpu::{Toolchain, run_tool};
+use skudo_kernels_gpu::{Toolchain, run_tool, shapes::Dialect};
 
 /// PTX, and cubins from a `ptxas` on the path.
 pub const TOOLCHAIN: Toolchain =

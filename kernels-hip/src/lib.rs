@@ -8,8 +8,7 @@ use std::{env, io, path::Path, process::Command};
 
 #[cfg(feature = "driver")]
 pub use runtime::{Hip, compile};
-use skudo_kernels_gpu::shapes::Dialect;
-use skudo_kernels_gpu::{Toolchain, run_tool};
+use skudo_kernels_gpu::{Toolchain, run_tool, shapes::Dialect};
 
 /// HIP C++, and code objects from the clang that [`CLANG_VARIABLE`] names, or else from `amdclang++`.
 pub const TOOLCHAIN: Toolchain =

@@ -8,8 +8,7 @@ use std::{io, path::Path};
 
 #[cfg(feature = "driver")]
 pub use driver::{Gpu, Memory, Recording, WgpuBackend, adapter_count, is_hardware};
-use skudo_kernels_gpu::Toolchain;
-use skudo_kernels_gpu::shapes::Dialect;
+use skudo_kernels_gpu::{Toolchain, shapes::Dialect};
 #[cfg(feature = "driver")]
 pub use wgpu;
 pub use wgsl::complete;

@@ -4,18 +4,18 @@
 use std::marker::PhantomData;
 
 use half::{bf16, f16};
-use skudo_sku::{Bool, DType, Element, with_element};
-
 use skudo_graph::{
     Builds, Formula, OpSpec, Target,
     primitives::{Float, Int, Lanes},
     rounding::fit_in_float,
 };
+use skudo_sku::{Bool, DType, Element, with_element};
 
 /// The four floats. The narrow ones are computed in f32.
 pub mod floats {
-    use super::*;
     pub use skudo_graph::primitives::Float as Operand;
+
+    use super::*;
 
     pub type Output<V> = V;
 
@@ -58,8 +58,9 @@ pub mod terms {
 
 /// The eight integers.
 pub mod integers {
-    use super::*;
     pub use skudo_graph::primitives::Int as Operand;
+
+    use super::*;
 
     pub type Output<V> = V;
 
@@ -170,8 +171,9 @@ pub mod bools {
 
 /// Every dtype, with a truth value as the result.
 pub mod comparable {
-    use super::*;
     pub use skudo_graph::primitives::Lanes as Operand;
+
+    use super::*;
 
     pub type Output<V> = <V as Lanes>::Mask;
 

@@ -220,6 +220,8 @@ pub trait FloatLane: Element + Typed {
 impl<T: FloatLane> Float for Recorded<T> {
     type Bits = Recorded<T::Bits>;
 
+    const MAY_BE_RELAXED: bool = true;
+
     fn to_bits(self) -> Self::Bits {
         self.unary(Unary::Bitcast)
     }

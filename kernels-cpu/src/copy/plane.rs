@@ -2,8 +2,7 @@
 
 use std::marker::PhantomData;
 
-use fearless_simd::prelude::*;
-use fearless_simd::{u8x16, u16x8, u16x16, u32x4, u32x8, u64x2, u64x4};
+use fearless_simd::{prelude::*, u8x16, u16x8, u16x16, u32x4, u32x8, u64x2, u64x4};
 
 use super::{Plane, Span, covering, narrow::copy_narrow, transpose::transpose};
 use crate::simd::{Level, Vectorised};

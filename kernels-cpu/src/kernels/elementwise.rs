@@ -38,6 +38,12 @@ struct Members<'a>(&'a [Launch<'a>]);
 // SAFETY: threads only read the addresses, and each writes its own part of the outputs.
 unsafe impl Sync for Members<'_> {}
 
+impl<'a> Members<'a> {
+    fn iter(&self) -> std::slice::Iter<'a, Launch<'a>> {
+        self.0.iter()
+    }
+}
+
 impl<const N: usize> Elementwise<N> {
     #[inline]
     pub fn new(
@@ -72,9 +78,8 @@ impl<const N: usize> Elementwise<N> {
             let Range { start: first, end } =
                 claim.start * PART..if claim.end == parts { total } else { claim.end * PART };
             let skipped = starts.partition_point(|&start| start <= first).saturating_sub(1);
-            let members = members;
             for (member, &start) in
-                members.0.iter().zip(starts).skip(skipped).take_while(|(_, start)| **start < end)
+                members.iter().zip(starts).skip(skipped).take_while(|(_, start)| **start < end)
             {
                 let columns = first.saturating_sub(start)..member.len.min(end - start);
                 if !columns.is_empty() {

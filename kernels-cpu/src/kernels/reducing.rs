@@ -214,9 +214,10 @@ impl Reducing {
             (point, place) =
                 if point < axis.extent { (0, point) } else { (point / axis.extent, point % axis.extent) };
             left.get_mut(index).into_iter().for_each(|left| *left = axis.extent - place);
-            for operand in 0..=self.output {
-                offsets[operand] +=
-                    place as isize * axis.strides[operand] * self.tiling.geometry.sizes[operand] as isize;
+            for ((offset, stride), &size) in
+                offsets.iter_mut().zip(&axis.strides).zip(&self.tiling.geometry.sizes[..=self.output])
+            {
+                *offset += place as isize * stride * size as isize;
             }
         }
         left

@@ -84,12 +84,8 @@ impl GeneralLoop {
                         .write(Source { start: block.map_or(own(place).start, |block| block), ..*source });
                 }
                 compiled(&Rows { count: 1, len: self.block, sources: padded.as_ptr().cast() });
-                for place in self.operands..sources.len() {
-                    ptr::copy_nonoverlapping(
-                        padded[place].assume_init().start,
-                        own(place).start.cast_mut(),
-                        bytes,
-                    );
+                for (place, block) in padded[..sources.len()].iter().enumerate().skip(self.operands) {
+                    ptr::copy_nonoverlapping(block.assume_init().start, own(place).start.cast_mut(), bytes);
                 }
             }
         }

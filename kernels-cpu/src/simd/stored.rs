@@ -48,9 +48,8 @@ macro_rules! plain {
             fn encode<S: Level>(lanes: Wide<S, Self>) -> [S::u8s; 2] {
                 lanes.bitcast::<u8>().0
             }
-
-            }
-)*};
+        }
+    )*};
 }
 
 plain!(f32, f64, i8, i16, i32, i64, u8, u16, u32, u64);

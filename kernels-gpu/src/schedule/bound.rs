@@ -106,7 +106,7 @@ impl BoundSchedule {
     /// However small the limits, a launch has at least one element.
     pub fn new(mut schedule: Schedule, limits: Limits) -> Self {
         let slices = [1, schedule.work.sizes.len()].map(|sharing| {
-            schedule.shrink_piece(limits.reach(sharing).bytes);
+            schedule.shrink_slice(limits.reach(sharing).bytes);
             schedule.limit_blocks(limits.blocks);
             schedule.slice
         });

@@ -37,7 +37,7 @@ impl Schedule {
         let mut schedule = Self { work, slice: [1; MAX_RANK], whole: None };
         let extents = schedule.extents(LAUNCH_LIMIT);
         schedule.slice = extents;
-        schedule.shrink_piece(usize::MAX);
+        schedule.shrink_slice(usize::MAX);
         if matches!(schedule.work.shape, LoopShape::Matmul | LoopShape::Sums) {
             // A block may have as little as one result, and AMD counts a launch's threads in 32 bits.
             schedule.limit_blocks(LAUNCH_LIMIT / BLOCK_THREADS);
@@ -60,7 +60,7 @@ impl Schedule {
         &self.work.sizes
     }
 
-    /// Calls `submit` for each launch. `bytes` trips an address into a number whose alignment is the memory's.
+    /// Calls `submit` for each launch. `bytes` turns an address into a number whose alignment is the memory's.
     #[inline]
     pub fn dispatch(
         &self,
@@ -164,7 +164,7 @@ impl Schedule {
     }
 
     /// Halves axes until no two elements of an operand's slice lie this many bytes apart, or too far to count.
-    pub(super) fn shrink_piece(&mut self, reach: usize) {
+    pub(super) fn shrink_slice(&mut self, reach: usize) {
         let trips = self.work.trips;
         for operand in 0..self.work.sizes.len() {
             let limit = (reach / self.work.sizes[operand]).min(LAUNCH_LIMIT);

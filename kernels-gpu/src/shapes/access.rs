@@ -1,15 +1,16 @@
 //! Loading and storing one chunk: in wide accesses where it is whole and aligned, and otherwise element by element.
 
-use super::{
-    CHUNK_BYTES, Dialect,
-    params::{Index, OperandFlag, has, index, location, param, scalar},
-    words::Words,
-};
 use skudo_graph::{
     primitives::{Int, Lanes},
     program::{
         Expr, Statement, Type, ValueId, Variable, builder, lanes::RecordedMask as Truth, values::constant,
     },
+};
+
+use super::{
+    CHUNK_BYTES, Dialect,
+    params::{Index, OperandFlag, has, index, location, param, scalar},
+    words::Words,
 };
 
 /// Where one chunk of one operand lies.

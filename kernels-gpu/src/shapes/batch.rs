@@ -7,6 +7,10 @@
 //! [`LoopShape::Upload`] writes a part of the table from its argument. A copy from ordinary host memory would do the
 //! same, but may wait for the stream.
 
+use skudo_graph::{
+    primitives::{Int, Lanes, Mask},
+    program::{Expr, Statement, Unary, builder, lanes::Recorded},
+};
 use skudo_sku::DType;
 
 use super::{
@@ -14,10 +18,6 @@ use super::{
     chunk::Chunks,
     linear,
     params::{self, Index, index, location, param},
-};
-use skudo_graph::{
-    primitives::{Int, Lanes, Mask},
-    program::{Expr, Statement, Unary, builder, lanes::Recorded},
 };
 
 /// The words of the table that one upload holds. With its one operand, they fit the 4 KB that every driver takes.

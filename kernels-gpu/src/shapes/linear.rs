@@ -1,16 +1,17 @@
 //! [`LoopShape::Flat`] and [`LoopShape::ShortRows`]: results are numbered in order, and cut into chunks wherever
 //! the output is aligned. So the first and last chunks may be partial, and rows do not matter.
 
+use skudo_graph::{
+    primitives::{Int, Lanes},
+    program::{Expr, lanes::RecordedMask as Truth},
+};
+
 use super::{
     BLOCK_THREADS, LoopShape,
     access::Reach,
     chunk::Chunks,
     params::{Index, index, param},
     walk,
-};
-use skudo_graph::{
-    primitives::{Int, Lanes},
-    program::{Expr, lanes::RecordedMask as Truth},
 };
 
 /// The most axes that [`LoopShape::ShortRows`] takes. It works out each gathered element's place from all of them.

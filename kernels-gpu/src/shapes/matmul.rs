@@ -6,13 +6,6 @@
 
 use std::array;
 
-use skudo_sku::{DType, OUT};
-
-use super::{
-    BLOCK_THREADS, CHUNK_BYTES, Dialect,
-    params::{Index, OperandFlag, has, index, location, param},
-    walk,
-};
 use skudo_graph::{
     primitives::{Int, Lanes, Mask},
     program::{
@@ -20,6 +13,13 @@ use skudo_graph::{
         lanes::RecordedMask,
         values::{cast, constant, unsigned},
     },
+};
+use skudo_sku::{DType, OUT};
+
+use super::{
+    BLOCK_THREADS, CHUNK_BYTES, Dialect,
+    params::{Index, OperandFlag, has, index, location, param},
+    walk,
 };
 
 /// Results along each side of a tile.

@@ -3,11 +3,6 @@
 use std::mem::offset_of;
 
 use bytemuck::{Pod, Zeroable};
-use skudo_sku::{
-    DType, MAX_RANK,
-    limits::{MAX_NUMBERS, MAX_OPERANDS},
-};
-
 use skudo_graph::{
     primitives::{Int, Lanes},
     program::{
@@ -15,6 +10,10 @@ use skudo_graph::{
         lanes::{Recorded, RecordedMask, Typed},
         values::{cast, unsigned},
     },
+};
+use skudo_sku::{
+    DType, MAX_RANK,
+    limits::{MAX_NUMBERS, MAX_OPERANDS},
 };
 
 /// The most 8-byte words in an argument. They fit the 4 KB that every driver takes.

@@ -1,16 +1,17 @@
 //! [`LoopShape::Rows`](super::LoopShape::Rows) and [`LoopShape::Strided`](super::LoopShape::Strided): a unit is one chunk
 //! of one row, so its place is worked out once. They differ only in the chunk's length.
 
+use skudo_graph::{
+    primitives::Lanes,
+    program::{Expr, lanes::RecordedMask},
+};
+
 use super::{
     BLOCK_THREADS,
     access::InRow,
     chunk::Chunks,
     params::{Index, index, param},
     walk,
-};
-use skudo_graph::{
-    primitives::Lanes,
-    program::{Expr, lanes::RecordedMask},
 };
 
 pub fn record(chunks: &Chunks<'_>) {

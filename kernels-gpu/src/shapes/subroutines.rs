@@ -67,10 +67,9 @@ pub fn record(graph: &Graph, calls: &[usize], leaf: &dyn Fn(Node) -> ValueId) ->
             write(&slots[step], read(&routine.results));
         }
         let operands = |step: usize| graph.steps[step].operands.iter().map(value).collect();
-        for step in returned.map_or(0, |(step, _)| step + 1)..calls.get(state).copied().unwrap_or(slots.len())
-        {
-            apply(&graph.steps[step], operands(step), &slots[step]);
-        }
+        let cheap =
+            returned.map_or(0, |(step, _)| step + 1)..calls.get(state).copied().unwrap_or(slots.len());
+        cheap.for_each(|step| apply(&graph.steps[step], operands(step), &slots[step]));
         if let Some(&call) = calls.get(state) {
             write(&routines[callees[state]].operands, operands(call));
         }

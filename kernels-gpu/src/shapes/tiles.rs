@@ -1,16 +1,17 @@
 //! [`LoopShape::Tiles`](super::LoopShape::Tiles): a block works on one square. Every operand is loaded along the axis
 //! in which it is dense, and one that is dense along the other axis is then transposed in shared memory.
 
+use skudo_graph::{
+    primitives::{Lanes, Mask},
+    program::{Buffer, Expr, Location, Statement, Type, builder},
+};
+
 use super::{
     BLOCK_THREADS, Dialect,
     access::{Held, InRow, assign, read},
     chunk::Chunks,
     params::{Index, OperandFlag, has, index, param},
     walk,
-};
-use skudo_graph::{
-    primitives::{Lanes, Mask},
-    program::{Buffer, Expr, Location, Statement, Type, builder},
 };
 
 /// Elements along each side. Each thread then has one chunk or two.

@@ -3,13 +3,13 @@
 //! If `q[k]` is the number divided by the units in one step of axis `k`, the offset is the sum of
 //! `q[k] * jump[k]`. Each quotient is one multiplication by a reciprocal that the host works out.
 
-use skudo_sku::MAX_RANK;
-
-use super::params::{Index, index, param};
 use skudo_graph::{
     primitives::{Int, Lanes},
     program::{Binary, builder, lanes::Recorded},
 };
+use skudo_sku::MAX_RANK;
+
+use super::params::{Index, index, param};
 
 /// Spaces deeper than this are rare, so their axes are behind a branch.
 const USUAL_RANK: usize = 4;

@@ -1,11 +1,10 @@
 //! A chunk's bits as whole words, which is how they are loaded, held and stored.
 
-use skudo_sku::DType;
-
 use skudo_graph::program::{
     Binary, Expr, Unary, ValueId, builder,
     values::{cast, dtype_of, unsigned},
 };
+use skudo_sku::DType;
 
 /// How `lanes` elements of `size` bytes sit in words.
 #[derive(Clone, Copy)]

@@ -9,13 +9,12 @@ use std::{
 use skudo_graph::backend::{Buffer, Kernel, Launch};
 use skudo_sku::Result;
 
-use crate::schedule::{Dispatch, Schedule, Table};
-
 use super::{
     Stream,
     buffer::DeviceBuffer,
     kernel::{LAUNCH, Ready, pointer},
 };
+use crate::schedule::{Dispatch, Schedule, Table};
 
 /// A plan starts with this much room, which serves a thousand members of most regions. More make a run allocate, once.
 const USUAL_BYTES: usize = 128 << 10;

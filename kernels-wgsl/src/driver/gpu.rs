@@ -6,8 +6,7 @@ use std::sync::{
 };
 
 use pollster::block_on;
-use skudo_kernels_gpu::schedule::Limits;
-use skudo_kernels_gpu::shapes::BLOCK_THREADS;
+use skudo_kernels_gpu::{schedule::Limits, shapes::BLOCK_THREADS};
 use skudo_sku::{DeviceId, DeviceKind, Error, MemorySpace, Result};
 use wgpu::{CommandEncoder, ErrorFilter};
 

@@ -6,13 +6,11 @@ use std::{
 };
 
 use skudo_graph::backend::{Kernel, Launch, Slot};
-use skudo_kernels_gpu::Code;
-use skudo_kernels_gpu::schedule::Bindings;
-use skudo_kernels_gpu::schedule::BoundDispatch;
-use skudo_kernels_gpu::schedule::BoundSchedule;
-use skudo_kernels_gpu::schedule::Schedule;
-use skudo_kernels_gpu::shapes::BLOCK_THREADS;
-use skudo_kernels_gpu::shapes::LoopShape;
+use skudo_kernels_gpu::{
+    Code,
+    schedule::{Bindings, BoundDispatch, BoundSchedule, Schedule},
+    shapes::{BLOCK_THREADS, LoopShape},
+};
 use skudo_sku::{Error, Result};
 use wgpu::{BufferUsages, ComputePipeline};
 
@@ -188,10 +186,10 @@ impl WgpuKernel {
 impl Kernel for WgpuKernel {
     unsafe fn launch_batch(&self, members: &[Launch<'_>]) -> Result<()> {
         let (mut pending, mut arguments) = (Vec::new(), Vec::new());
-        // SAFETY: the caller's promise.
-        members
-            .iter()
-            .try_for_each(|member| unsafe { self.add_commands(member, &mut pending, &mut arguments) })?;
+        for member in members {
+            // SAFETY: the caller's promise.
+            unsafe { self.add_commands(member, &mut pending, &mut arguments) }?;
+        }
         self.submit(pending, arguments)
     }
 

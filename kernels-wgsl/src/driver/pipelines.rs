@@ -7,9 +7,7 @@ use std::{
 };
 
 use lru::LruCache;
-use skudo_kernels_gpu::schedule::Bindings;
-use skudo_kernels_gpu::shapes::LoopShape;
-use skudo_kernels_gpu::{Code, KEPT_REGIONS, Origin};
+use skudo_kernels_gpu::{Code, KEPT_REGIONS, Origin, schedule::Bindings, shapes::LoopShape};
 use skudo_sku::{Result, limits::MAX_OPERANDS};
 use wgpu::{BindingResource, BufferBinding, BufferBindingType, ComputePipeline};
 
@@ -19,12 +17,14 @@ use crate::complete;
 /// The bytes of one storage binding.
 pub type Bound = (wgpu::Buffer, Range<usize>);
 
+type Key = (Origin, LoopShape, Bindings);
+
 #[derive(Debug)]
 pub struct Pipelines {
     /// For each count of storage bindings from 1, as far as the device allows.
     layouts: Vec<(wgpu::BindGroupLayout, wgpu::PipelineLayout)>,
     /// Those of SKUs, and the latest of regions. A plan keeps its own alive.
-    made: [Mutex<LruCache<(Origin, LoopShape, Bindings), ComputePipeline>>; 2],
+    made: [Mutex<LruCache<Key, ComputePipeline>>; 2],
 }
 
 impl Pipelines {

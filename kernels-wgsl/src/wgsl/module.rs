@@ -5,8 +5,7 @@
 
 use std::fmt::Write;
 
-use skudo_kernels_gpu::schedule::Bindings;
-use skudo_kernels_gpu::schedule::Item;
+use skudo_kernels_gpu::schedule::{Bindings, Item};
 
 use super::library;
 

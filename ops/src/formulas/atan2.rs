@@ -1,10 +1,11 @@
 use std::f64::consts::FRAC_PI_2;
 
+use skudo_graph::primitives::{Float, Mask};
+
 use super::{
     coefficients,
     float_parts::{has_sign, is_nan, polynomial, times_sign},
 };
-use skudo_graph::primitives::{Float, Mask};
 
 /// Measures the angle from the nearest axis, which keeps the slope within [0, 1].
 #[inline(always)]

@@ -4,6 +4,8 @@
 
 use std::f64::consts::LN_2;
 
+use skudo_graph::primitives::{Float, Mask};
+
 use super::{
     exponential::scaled_exp,
     extremes::{fmax, fmin},
@@ -14,7 +16,6 @@ use super::{
     representation::copysign,
     scaled::Scaled,
 };
-use skudo_graph::primitives::{Float, Mask};
 
 #[inline(always)]
 pub fn modulo_by_divisor<F: Float>(a: F, b: F, dy: F) -> F {

@@ -2,13 +2,14 @@
 
 use std::f64::consts::{LN_2, LOG2_E};
 
+use skudo_graph::primitives::{Float, Mask};
+
 use super::{
     coefficients,
     float_parts::{exp2_whole, infinity, is_nan, polynomial, rounder, times_sign, two_to},
     representation::scale_in_steps,
     scaled::Scaled,
 };
-use skudo_graph::primitives::{Float, Mask};
 
 /// `e^x`.
 #[inline(always)]

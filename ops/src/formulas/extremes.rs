@@ -1,5 +1,6 @@
-use super::float_parts::is_nan;
 use skudo_graph::primitives::{Float, Int, Mask};
+
+use super::float_parts::is_nan;
 
 /// The two orders of comparison disagree only on zeros and NaNs, where or-ing gives -0 and a NaN.
 #[inline(always)]

@@ -1,9 +1,10 @@
 //! The mod family. All rests on one fact: when `q` is within 1 of `a / b`, the fma `a - q*b` is exact.
 
+use skudo_graph::primitives::{Float, Mask};
+
 use super::float_parts::{
     fraction_mask, has_sign, infinity, is_nan, nan, normalised_bits, smallest_normal, times_sign, two_to,
 };
-use skudo_graph::primitives::{Float, Mask};
 
 /// C's fmod.
 #[inline(always)]

@@ -1,5 +1,6 @@
-use super::float_parts::{infinity, two_to};
 use skudo_graph::primitives::{Float, Mask};
+
+use super::float_parts::{infinity, two_to};
 
 /// Sorting the operands makes the result the same either way round.
 #[inline(always)]
@@ -19,5 +20,6 @@ pub fn hypot<F: Float>(a: F, b: F) -> F {
 /// A zero side must give the other exactly, which NVIDIA's square root under Vulkan does not.
 #[inline(always)]
 fn diagonal<F: Float>(long: F, short: F) -> F {
-    short.eq(F::splat(0.0)).select(long, long.fma(long, short * short).sqrt())
+    let length = long.fma(long, short * short).sqrt();
+    if F::MAY_BE_RELAXED { short.eq(F::splat(0.0)).select(long, length) } else { length }
 }

@@ -1,10 +1,11 @@
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2};
 
+use skudo_graph::primitives::{Float, Int, Lanes, Mask};
+
 use super::{
     coefficients,
     float_parts::{fraction_mask, infinity, nan, normalised_bits, polynomial, rounder, smallest_normal},
 };
-use skudo_graph::primitives::{Float, Int, Lanes, Mask};
 
 /// With `x` as `2^e * m`, and `s = (m - 1) / (m + 1)`, it is `e * ln 2 + 2s` plus higher odd powers of `s`.
 #[inline(always)]

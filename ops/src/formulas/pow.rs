@@ -5,6 +5,8 @@
 
 use std::f64::consts::LOG2_E;
 
+use skudo_graph::primitives::{Float, Lanes, Mask};
+
 use super::{
     coefficients,
     exponential::PowerOfTwo,
@@ -12,7 +14,6 @@ use super::{
     logarithm::split_around_one,
     scaled::Scaled,
 };
-use skudo_graph::primitives::{Float, Lanes, Mask};
 
 /// Squares and roots are cases of the formula, so a scalar exponent is fast and gives a tensor's bits.
 #[inline(always)]

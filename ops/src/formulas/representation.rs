@@ -1,7 +1,8 @@
 //! Ops on a float's sign, exponent and neighbours.
 
-use super::float_parts::{exp2_whole, is_whole, nan, sign_bit, times_sign};
 use skudo_graph::primitives::{Float, Int, Mask};
+
+use super::float_parts::{exp2_whole, is_whole, nan, sign_bit, times_sign};
 
 /// The magnitude of `a` with the sign of `b`.
 #[inline(always)]

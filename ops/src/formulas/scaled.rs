@@ -2,12 +2,13 @@
 
 use std::ops::{Div, Mul};
 
+use skudo_graph::primitives::{Float, Mask};
+
 use super::{
     float_parts::{exp2_whole, infinity, normalised_bits, smallest_normal, times_sign},
     logarithm::split_around_one,
     representation::scale_in_steps,
 };
-use skudo_graph::primitives::{Float, Mask};
 
 /// `significand * 2^exponent`. The exponent is whole. The significand is within a factor of 256 of 1, unless it is a
 /// zero, an infinity or a NaN.

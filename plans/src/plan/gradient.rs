@@ -19,8 +19,10 @@ use super::{
     run::{Plan, Prepared},
     select::{check_tensors, input_layouts},
 };
-use crate::layout_lists::Layouts;
-use crate::registry::{Definition, ElementwiseRegion, Parameter, check_features, prepare};
+use crate::{
+    layout_lists::Layouts,
+    registry::{Definition, ElementwiseRegion, Parameter, check_features, prepare},
+};
 
 /// What a gradient plan does with an input's gradient, and the layout of the tensor that receives it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

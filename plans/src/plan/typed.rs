@@ -5,8 +5,10 @@ use skudo_ops::{BinaryCmpKind, BinaryKind, BinaryOp, FloatBitKind, OpKind, Unary
 use skudo_sku::{DynLayout, Element, Layout, Result, Scalar};
 
 use super::{DynGradientPlan, DynMatmulPlan, DynPlan, Gradient};
-use crate::layout_lists::TypedLayouts;
-use crate::operand::{Operand, Output};
+use crate::{
+    layout_lists::TypedLayouts,
+    operand::{Operand, Output},
+};
 
 front! {
     /// An op, ready to run on elements of type `T` in one set of layouts of rank `N`.

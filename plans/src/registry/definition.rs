@@ -1,10 +1,11 @@
 use std::sync::Arc;
 
 use skudo_graph::{Graph, Sku};
-use skudo_ops::BinaryCmpKind;
+use skudo_ops::{
+    BinaryCmpKind,
+    comparison::{equivalent_number, fixed_answer},
+};
 use skudo_sku::{DType, OpCategory, Scalar};
-
-use skudo_ops::comparison::{equivalent_number, fixed_answer};
 
 /// Steps that run in one pass over memory, and give the bits that they would one by one. Clones are cheap.
 ///

@@ -3,9 +3,8 @@
 
 use std::ops::ControlFlow;
 
-use skudo_sku::{DType, Scalar};
-
 use skudo_graph::program::{Binary, Comparison, Expr, Program, Statement, Type, Unary, ValueId};
+use skudo_sku::{DType, Scalar};
 
 /// The bits of a formula's results, given those of its inputs.
 pub fn evaluate(program: &Program, inputs: &[u64]) -> Vec<u64> {
