@@ -5,8 +5,8 @@
 //! [`IterationSpace`]. [`Graph::program`] gives the graph's instructions, to print or to interpret.
 
 pub use skudo_graph::{
-    Action, Body, Derivative, Graph, Node, Op, OpSpec, Reduction, Sku, Step,
-    backend::{Address, AsBackend, Backend, Buffer, Configure, Job, Kernel, Launch, Module, Slot},
+    Action, Body, Combine, Derivative, Graph, Node, Op, OpSpec, Over, Reduction, Sku, Step,
+    backend::{Address, AsBackend, Backend, Buffer, Configure, Job, Kernel, Launch, Module, RowFit, Slot},
 };
 pub use skudo_plans::registry::{HostKernel, register_kernel};
 pub use skudo_sku::{Axis, IterationSpace, MatmulSpace};

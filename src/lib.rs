@@ -21,6 +21,7 @@
 //! | List kernels and their precision | [`Device::skus`], [`KernelSku`] |
 //! | Run an op, or a comparison | [`BinaryPlan`], [`BinaryCmpPlan`] |
 //! | Cast, or run an op on one operand | [`CastPlan`], [`UnaryPlan`] |
+//! | Reduce, or run softmax or a norm | [`ReducePlan`], [`RowKind`] |
 //! | Fuse many ops into one pass | [`RegionBuilder`], [`RegionPlan`] |
 //! | Run over many small tensors at once | [`BatchPlan`] |
 //! | Get an op's or a region's gradients | [`GradientPlan`], [`Plan::gradient`] |
@@ -55,7 +56,8 @@ pub use half::{bf16, f16};
 pub use skudo_ir as ir;
 pub use skudo_kernels_cpu::{CpuOptions, Isa};
 pub use skudo_ops::{
-    BinaryCmpKind, BinaryKind, BinaryOp, CustomOp, FloatBitKind, GradientKind, OpKind, UnaryKind,
+    BinaryCmpKind, BinaryKind, BinaryOp, CustomOp, FloatBitKind, GradientKind, OpKind, ReduceKind, RowKind,
+    UnaryKind,
 };
 pub use skudo_plans::api::*;
 pub use skudo_sku::{

@@ -62,6 +62,25 @@ fn a_long_region_is_one_launch_and_new_shapes_and_numbers_compile_nothing() -> R
 }
 
 #[test]
+fn a_growing_row_compiles_nothing_and_is_one_launch() -> Result<()> {
+    on_each_simulator(|simulator| {
+        let (device, region) = (&simulator.device, RegionBuilder::new());
+        let x = region.input(DType::F32);
+        let (region, mut loads) = (region.finish(&[(x - x.mean(-1)).softmax(-1)])?, Vec::new());
+        for len in [1, 2, 3, 64, 1024, 16_384] {
+            let mut x = Tensor::<f32, 2>::zeros(device, [2, len])?;
+            let [loaded, launched, allocated] = simulator.growth([LOAD, LAUNCH, ALLOCATE], || {
+                RegionPlan::select(device, &region, [x.layout()], [x.layout()])?.run(InPlace, &mut x)
+            })?;
+            loads.push(loaded);
+            assert_eq!(([launched, allocated], x.to_vec()?), ([1, 0], vec![1.0 / len as f32; 2 * len]));
+        }
+        assert_eq!(loads, [1, 0, 0, 0, 0, 0]);
+        Ok(())
+    })
+}
+
+#[test]
 fn a_batch_is_one_launch_after_any_that_change_its_table_and_never_waits() -> Result<()> {
     on_each_simulator(|simulator| {
         let (device, region) = (&simulator.device, RegionBuilder::new());

@@ -21,9 +21,9 @@ struct Case {
 }
 
 /// Each op is kept to where it is finite and its slope is moderate.
-fn random_step<'a>(rng: &mut Rng, [a, b, scalar]: [Value<'a>; 3]) -> Value<'a> {
+fn random_step<'a>(rng: &mut Rng, reduces: bool, [a, b, scalar]: [Value<'a>; 3]) -> Value<'a> {
     let positive = b * b + 0.5;
-    match rng.u8(..15) {
+    match rng.u8(..if reduces { 21 } else { 15 }) {
         0 => a + b,
         1 => a - b * scalar,
         2 => a * b.tanh(),
@@ -37,6 +37,12 @@ fn random_step<'a>(rng: &mut Rng, [a, b, scalar]: [Value<'a>; 3]) -> Value<'a> {
         10 => a.lerp(b, scalar),
         11 => a.maximum(b * 0.75),
         12 => a.gt(0.1).select(b, -a),
+        15 => a - b.mean(-1) * a.amax(0),
+        16 => a.softmax(-1) + b.log_softmax(0),
+        17 => a.rms_norm(b, 0.5),
+        18 => a.layer_norm(b, positive, scalar),
+        19 => a * b.var(.., 0) + a.logsumexp([0, 1]),
+        20 => a + (b.tanh() / 8 + 1).prod(-1) + a.amin(..).sum(0),
         13 => a + b.lt(0.2).select(1.0, 0.0),
         _ => a.cast(DType::F64).tanh().cast(a.dtype().unwrap()),
     }
@@ -46,13 +52,17 @@ impl Case {
     fn random(seed: u64, dtype: DType, shape: &[usize]) -> Result<Self> {
         let (rng, region) = (&mut Rng::with_seed(seed), RegionBuilder::new());
         let (mut values, scalar) = (region.inputs::<INPUTS>(dtype).to_vec(), region.scalar());
+        let reduces = seed % 2 == 1;
         for _ in 0..rng.usize(1..7) {
             let operands = [values[values.len() - 1], values[rng.usize(..values.len())], scalar];
-            values.push(random_step(rng, operands));
+            values.push(random_step(rng, reduces, operands));
         }
-        let region = region.finish(&[values[values.len() - 1], values[rng.usize(..values.len())]])?;
+        let outputs = [values[values.len() - 1], values[rng.usize(..values.len())]];
+        // An output that reduces has its value's own shape, so these read the first input, which is not broadcast.
+        let region =
+            region.finish(&outputs.map(|output| if reduces { output + values[0] } else { output }))?;
         let tensor = |tensor| {
-            let is_input = tensor < INPUTS;
+            let is_input = (usize::from(reduces)..INPUTS).contains(&tensor);
             let own = shape.iter().map(|&extent| if is_input && rng.u8(..3) == 0 { 1 } else { extent });
             let own: Vec<_> = own.collect();
             let values = (0..own.iter().product()).map(|_| 4.0 * rng.f64() - 2.0).collect();
@@ -73,7 +83,17 @@ impl Case {
     fn loss(&self) -> Result<f64> {
         let (cpu, zeros) = (&Device::cpu(), || DynTensor::zeros(&Device::cpu(), self.dtype, &self.shape));
         let (tensors, mut outputs) = (self.upload(cpu)?, [zeros()?, zeros()?]);
-        Plan::run_once(cpu, &self.region, operands(&tensors[..INPUTS]), &mut outputs[..])?;
+        let plan = Plan::select(
+            cpu,
+            &self.region,
+            tensors[..INPUTS].iter().map(DynTensor::layout),
+            [outputs[0].layout(); 2],
+        )?;
+        plan.run_with_workspace(
+            operands(&tensors[..INPUTS]),
+            &mut outputs[..],
+            &mut vec![0; plan.workspace_size()],
+        )?;
         let outputs = [download(&outputs[0])?, download(&outputs[1])?].concat();
         let dys = self.tensors[INPUTS..].iter().flat_map(|(_, dy)| dy);
         Ok(outputs.into_iter().zip(dys).map(|(output, dy)| f64::from_bits(output) * dy).sum())
@@ -101,7 +121,7 @@ fn operands(tensors: &[DynTensor]) -> Vec<AnyOperand<'_>> {
 #[test]
 fn it_agrees_with_finite_differences() -> Result<()> {
     const STEP: f64 = 1e-6;
-    for seed in 0..300 {
+    for seed in 0..600 {
         let mut case = Case::random(seed, DType::F64, &[2, 3])?;
         for (input, gradient) in case.gradients(&Device::cpu())?.into_iter().enumerate() {
             for (at, got) in gradient.into_iter().map(f64::from_bits).enumerate() {
@@ -125,7 +145,7 @@ fn it_has_the_same_bits_on_cpus_cuda_and_hip() -> Result<()> {
     let native: Vec<_> = gpus().into_iter().filter(|gpu| gpu.id().kind != DeviceKind::Wgpu).collect();
     for seed in 0..120 {
         let dtype = [DType::F32, DType::BF16, DType::F64][seed % 3];
-        let case = Case::random(seed as u64, dtype, shapes[seed % 4])?;
+        let case = Case::random(seed as u64, dtype, shapes[seed / 2 % 4])?;
         let want = case.gradients(&Device::cpu())?.concat();
         // A GPU compiles a kernel for each pass.
         for device in cpus().iter().chain(native.iter().filter(|_| seed < 8)) {

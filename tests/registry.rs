@@ -90,6 +90,23 @@ fn every_promised_sku_is_listed() {
             promise(UnaryElementwise, vec![0, 1, 7]);
         }
         wanted.extend((0..6).map(|op| (BinaryElementwise, op, dtype, DType::Bool)));
+        let reductions: &[u16] = match dtype {
+            DType::Bool => &[8, 9],
+            _ if dtype.is_float() => &[0, 1, 2, 3, 4, 5, 10],
+            _ => &[0, 2, 4, 5],
+        };
+        wanted.extend(reductions.iter().map(|&op| (Reduction, op, dtype, dtype)));
+        let indices = [(6, DType::I64), (7, DType::I64), (11, DType::I32), (12, DType::I32)];
+        wanted.extend(
+            indices
+                .map(|(op, index)| (Reduction, op, dtype, index))
+                .into_iter()
+                .filter(|_| dtype != DType::Bool),
+        );
+        let rows = [(Softmax, 0), (Softmax, 1), (Normalization, 2), (Normalization, 3)];
+        wanted.extend(
+            rows.map(|(category, op)| (category, op, dtype, dtype)).into_iter().filter(|_| dtype.is_float()),
+        );
         wanted.extend(DType::ALL.map(|to| (Cast, 0, dtype, to)));
     }
     assert_eq!(wanted.iter().filter(|(category, ..)| *category == BinaryElementwise).count(), 273);
@@ -125,6 +142,20 @@ fn skus_state_the_documented_bound_and_scalar_type() {
         devices().iter().flat_map(|device| device.skus().iter().map(|sku| (device.id(), sku)))
     {
         let dtype = sku.dtype.input;
+        if matches!(sku.category, OpCategory::Reduction | OpCategory::Softmax | OpCategory::Normalization) {
+            let native = match sku.name {
+                _ if !dtype.is_float() || sku.name.starts_with('a') => 0,
+                "prod" => u8::MAX,
+                _ if dtype.is_narrow_float() => 1,
+                "sum" => 32,
+                "mean" => 33,
+                "var" | "logsumexp" => 64,
+                _ => 128,
+            };
+            let is_doubled = device.kind == DeviceKind::Wgpu && native > 1;
+            assert_eq!(sku.max_ulp, if is_doubled { native.saturating_mul(2) } else { native }, "{sku}");
+            continue;
+        }
         let gradient_of = sku.name.strip_suffix("_grad");
         let relaxed = RELAXED.iter().find(|(name, _)| *name == sku.name).map(|&(_, bound)| bound);
         let relaxed = relaxed

@@ -5,9 +5,11 @@
 //! product = factor (("*" | "/") factor)*
 //! factor  = "-" factor | "(" sum ")" | name "(" sum ("," sum)* ")" | letter | number
 //! ```
+//!
+//! A reduction or a softmax has axes in the place of any further sums.
 
 use anyhow::{Error, Result, anyhow, ensure};
-use skudo::{DType, ElementwiseRegion, OpKind, RegionBuilder, Value};
+use skudo::{DType, ElementwiseRegion, OpCategory, OpKind, ReduceKind, RegionBuilder, Value};
 
 use crate::number;
 
@@ -99,6 +101,10 @@ impl<'a> Parser<'a> {
         let op = (name != "where").then(|| name.parse::<OpKind>()).transpose();
         let op = op.map_err(|unknown| fault(at, format!("{unknown}, where")))?;
         let mut arguments = vec![self.sum(depth + 1)?];
+        if let Some(op) = op.filter(|op| matches!(op.category(), OpCategory::Reduction | OpCategory::Softmax))
+        {
+            return self.over_axes(at, op, arguments);
+        }
         while self.eat(",)").ok_or_else(|| self.expected("`,` or `)`"))? == ',' {
             arguments.push(self.sum(depth + 1)?);
         }
@@ -107,6 +113,22 @@ impl<'a> Parser<'a> {
             (None, &[mask, yes, no]) => self.step(at, mask.select(yes, no)),
             (None, _) => Err(fault(at, format!("where takes 3 operands, but got {}", arguments.len()))),
         }
+    }
+
+    /// The rest of a call whose operand is followed by any axes.
+    fn over_axes(&mut self, at: usize, op: OpKind, mut operands: Vec<Value<'a>>) -> Result<Value<'a>> {
+        let mut axes = Vec::new();
+        while self.eat(",)").ok_or_else(|| self.expected("`,` or `)`"))? == ',' {
+            self.peek();
+            axes.push(self.word().parse::<isize>().map_err(|_| self.expected("an axis, such as -1"))?);
+            self.at += self.word().len();
+        }
+        operands.extend((op == ReduceKind::Var.into()).then(|| self.region.constant(0)));
+        let value = match axes[..] {
+            [] => self.region.apply(op, &operands),
+            _ => self.region.apply_over(op, &axes[..], &operands),
+        };
+        self.step(at, value)
     }
 
     fn operand(&mut self, at: usize, word: &str) -> Result<Value<'a>> {

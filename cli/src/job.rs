@@ -15,7 +15,7 @@ pub struct Job {
     device: Device,
     operands: Vec<Operand>,
     weight: Option<Scalar>,
-    workspace: Option<Tensor<u8, 1>>,
+    workspace: Tensor<u8, 1>,
 }
 
 impl Job {
@@ -23,7 +23,7 @@ impl Job {
         device: &Device,
         what: &What,
         dtype: DType,
-        operands: Vec<Operand>,
+        mut operands: Vec<Operand>,
         weight: Option<Scalar>,
     ) -> Result<Self> {
         let (plan, targets) =
@@ -31,10 +31,12 @@ impl Job {
         let allocate =
             |Target { name, dtype, layout }| Ok((name, DynTensor::zeros(device, dtype, layout.shape())?));
         let results = targets.into_iter().map(allocate).collect::<Result<_>>()?;
-        let workspace = match &plan {
-            Plan::Gradient(plan) => Some(Tensor::zeros(device, [plan.workspace_size()])?),
-            _ => None,
-        };
+        let workspace = Tensor::zeros(device, [plan.general().workspace_size()])?;
+        if let (What::Reducing(op, settings, _), Plan::Region(..)) = (what, &plan)
+            && let Some(scalar) = settings.scalar(*op)
+        {
+            operands.insert(op.operands(), Operand::Number(scalar.into()));
+        }
         Ok(Self { plan, results, device: device.clone(), operands, weight, workspace })
     }
 
@@ -56,8 +58,14 @@ impl Job {
             (Plan::Matmul(plan), [Tensor(a), Tensor(b)], [(_, out)], _) => {
                 repeat(times, || plan.run(a, b, &mut *out))
             }
-            (Plan::Region(plan, _), inputs, [(_, out)], _) => repeat(times, || plan.run(inputs, &mut *out)),
-            (Plan::Gradient(plan), [a, b @ .., dy], results, Some(workspace)) => {
+            (Plan::Reduce(plan), [x], [(_, out)], workspace) => {
+                repeat(times, || plan.run(x, &mut *out, &mut *workspace))
+            }
+            (Plan::Region(plan, _), inputs, results, workspace) => {
+                let mut outputs: Vec<_> = results.iter_mut().map(|(_, out)| out).collect();
+                repeat(times, || plan.run_with_workspace(inputs, &mut outputs[..], &mut *workspace))
+            }
+            (Plan::Gradient(plan), [a, b @ .., dy], results, workspace) => {
                 let b = b.first().unwrap_or(&Number(Scalar::Int(0)));
                 let (da, db) = results.split_at_mut(results.partition_point(|(name, _)| *name == "da"));
                 repeat(times, || {

@@ -1,15 +1,15 @@
 //! One type over the library's untyped plans. Making one allocates no tensor.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use skudo::{
-    DType, Device, DynGradientPlan, DynLayout, DynMatmulPlan, DynPlan, Gradient, OpKind, RegionPlan,
-    broadcast_shapes, matmul_shape,
+    DType, Device, DynGradientPlan, DynLayout, DynMatmulPlan, DynPlan, DynReducePlan, ElementwiseRegion,
+    Gradient, OpKind, RegionPlan, broadcast_shapes, matmul_shape,
 };
 
 use crate::{
     expression,
     operand::Form,
-    what::{Side, What},
+    what::{Settings, Side, What},
 };
 
 pub enum Plan {
@@ -17,6 +17,8 @@ pub enum Plan {
     Binary(DynPlan),
     Matmul(DynMatmulPlan),
     Gradient(DynGradientPlan),
+    Reduce(DynReducePlan),
+    /// A region or a row op, and its count of steps.
     Region(RegionPlan, usize),
 }
 
@@ -48,11 +50,19 @@ impl Plan {
                 (Self::Binary(DynPlan::select(device, op, dtype, [a, b, out])?), op.output(dtype), out)
             }
             (What::Op(..), _) => bail!("{what} cannot take {} operands", forms.len()),
+            (What::Reducing(op, settings, is_gradient), _) => {
+                ensure!(
+                    forms.iter().all(|form| form.dtype.is_some()),
+                    "{op} takes tensors, not numbers; write one as [1]"
+                );
+                return reducing(device, (*op, settings, *is_gradient), dtype, &layouts);
+            }
             (What::Expression(text), _) => {
                 let region =
                     expression::parse(text, &forms.iter().map(|form| form.dtype).collect::<Vec<_>>())?;
                 let tensors = forms.iter().filter(|form| form.dtype.is_some()).map(|form| form.layout);
-                let out = broadcast(forms)?;
+                let tensors: Vec<_> = tensors.collect();
+                let out = DynLayout::contiguous(&result_shape(&region, &tensors)?)?;
                 let plan = RegionPlan::select(device, &region, tensors, [out])?;
                 (Self::Region(plan, region.steps()), region.outputs().next().unwrap_or(dtype), out)
             }
@@ -60,31 +70,77 @@ impl Plan {
         Ok((plan, vec![Target { name: "out", dtype: output, layout }]))
     }
 
-    /// The SKU, or what stands in for one.
-    pub fn title(&self) -> String {
+    /// The plan under any front.
+    pub fn general(&self) -> &RegionPlan {
         match self {
-            Self::Unary(plan) | Self::Binary(plan) => plan.sku().to_string(),
-            Self::Matmul(plan) => plan.sku().to_string(),
-            Self::Gradient(plan) => plan.sku().to_string(),
-            Self::Region(_, 1) => "a fused region of 1 step".to_owned(),
-            Self::Region(_, steps) => format!("a fused region of {steps} steps"),
+            Self::Unary(plan) | Self::Binary(plan) => plan,
+            Self::Matmul(plan) => plan,
+            Self::Gradient(plan) => plan,
+            Self::Reduce(plan) => plan,
+            Self::Region(plan, _) => plan,
         }
     }
 
-    /// The merged axes, the loop shape and the kernel's text.
-    pub fn choices(&self) -> [String; 3] {
-        macro_rules! of {
-            ($plan:ident) => {
-                [$plan.merged_axes(), $plan.loop_shape(), $plan.source()]
-            };
-        }
-        match self {
-            Self::Unary(plan) | Self::Binary(plan) => of!(plan),
-            Self::Matmul(plan) => of!(plan),
-            Self::Gradient(plan) => of!(plan),
-            Self::Region(plan, _) => of!(plan),
+    /// The SKU, or what stands in for one.
+    pub fn title(&self) -> String {
+        match (self.general().sku(), self) {
+            (Some(sku), _) => sku.to_string(),
+            (None, Self::Region(_, steps @ 2..)) => format!("a fused region of {steps} steps"),
+            (None, _) => "a fused region of 1 step".to_owned(),
         }
     }
+}
+
+fn result_shape(region: &ElementwiseRegion, inputs: &[DynLayout]) -> Result<Vec<usize>> {
+    Ok(region.output_shapes(&inputs.iter().map(DynLayout::shape).collect::<Vec<_>>())?.remove(0))
+}
+
+fn reducing(
+    device: &Device,
+    (op, settings, is_gradient): (OpKind, &Settings, bool),
+    dtype: DType,
+    layouts: &[DynLayout],
+) -> Result<(Plan, Vec<Target>)> {
+    let (region, axes, (inputs, dy)) =
+        (ElementwiseRegion::of(op, dtype)?, settings.axes.as_deref(), layouts.split_at(op.operands()));
+    let region = axes.map_or(Ok(region.clone()), |axes| region.over(axes))?;
+    let target = |name, dtype, shape: &[usize]| {
+        DynLayout::contiguous(shape).map(|layout| Target { name, dtype, layout })
+    };
+    if is_gradient {
+        let targets = ["da", "db", "dc"]
+            .into_iter()
+            .zip(inputs)
+            .map(|(name, input)| target(name, dtype, input.shape()));
+        let targets = targets.collect::<Result<Vec<_>, _>>()?;
+        let wanted = targets.iter().map(|target| Gradient::Write(target.layout));
+        let plan = RegionPlan::gradient(device, &region, inputs.to_vec(), dy.to_vec(), wanted)?;
+        return Ok((Plan::Region(plan, region.steps()), targets));
+    }
+    let kept = result_shape(&region, inputs)?;
+    let is_reduced = |axis: usize| {
+        axes.is_none_or(|axes| axes.iter().any(|own| own.rem_euclid(kept.len() as isize) == axis as isize))
+    };
+    let stays = |&axis: &usize| settings.keepdims || matches!(op, OpKind::Row(_)) || !is_reduced(axis);
+    let out = target(
+        "out",
+        op.output(dtype),
+        &(0..kept.len()).filter(stays).map(|axis| kept[axis]).collect::<Vec<_>>(),
+    )?;
+    let plan = match op {
+        OpKind::Reduce(kind) => {
+            let plan = DynReducePlan::select(device, kind, dtype, axes, [inputs[0], out.layout])?;
+            Plan::Reduce(
+                settings
+                    .scalar(op)
+                    .map_or(Ok(plan.clone()), |correction| plan.with_correction(correction))?,
+            )
+        }
+        _ => {
+            Plan::Region(RegionPlan::select(device, &region, inputs.to_vec(), [out.layout])?, region.steps())
+        }
+    };
+    Ok((plan, vec![out]))
 }
 
 fn broadcast(forms: &[Form]) -> Result<DynLayout> {

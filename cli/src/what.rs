@@ -3,12 +3,62 @@
 use std::fmt;
 
 use anyhow::{Result, bail, ensure};
-use skudo::{DType, OpKind};
+use skudo::{DType, OpCategory, OpKind, ReduceKind};
 
 pub enum What {
     /// An op. For a gradient, one side may be skipped.
     Op(OpKind, Option<Side>),
+    /// A reduction or a row op, or with `true` its gradient.
+    Reducing(OpKind, Settings, bool),
     Expression(String),
+}
+
+/// The flags of an op that reduces.
+#[derive(Clone, Default, PartialEq, clap::Args)]
+pub struct Settings {
+    /// The axes to reduce, such as 0,2 or -1. By default a reduction takes all, and softmax the last
+    #[arg(long, value_delimiter = ',', allow_hyphen_values = true)]
+    pub axes: Option<Vec<isize>>,
+    /// Keep each reduced axis, with an extent of 1
+    #[arg(long)]
+    pub keepdims: bool,
+    /// What a norm adds to the mean square [default: 1e-5]
+    #[arg(long)]
+    eps: Option<f64>,
+    /// What var takes off the count [default: 0]
+    #[arg(long)]
+    correction: Option<f64>,
+}
+
+impl Settings {
+    /// `what`, with these if it reduces.
+    pub fn apply(&self, what: What, is_gradient: bool) -> Result<What> {
+        let op = if let What::Op(op, _) = what { Some(op) } else { None };
+        let is = |category| op.is_some_and(|op| op.category() == category);
+        let (reduces, is_norm) = (is(OpCategory::Reduction), is(OpCategory::Normalization));
+        ensure!(
+            self.axes.is_none() || reduces || is(OpCategory::Softmax),
+            "only a reduction or a softmax takes --axes"
+        );
+        ensure!(!self.keepdims || reduces, "only a reduction takes --keepdims");
+        ensure!(self.eps.is_none() || is_norm, "only rms_norm and layer_norm take --eps");
+        ensure!(
+            self.correction.is_none() || op == Some(ReduceKind::Var.into()),
+            "only var takes --correction"
+        );
+        Ok(match op {
+            Some(op @ (OpKind::Reduce(_) | OpKind::Row(_))) => What::Reducing(op, self.clone(), is_gradient),
+            _ => what,
+        })
+    }
+
+    /// The number that follows an op's tensors, if it has one.
+    pub fn scalar(&self, op: OpKind) -> Option<f64> {
+        match op.category() {
+            OpCategory::Normalization => Some(self.eps.unwrap_or(1e-5)),
+            _ => (op == ReduceKind::Var.into()).then_some(self.correction.unwrap_or(0.0)),
+        }
+    }
 }
 
 /// One of a gradient's two results.
@@ -29,6 +79,8 @@ pub struct WhatArgs {
     /// Leave out one result of a gradient, such as mul_grad
     #[arg(long)]
     skip: Option<Side>,
+    #[command(flatten)]
+    settings: Settings,
 }
 
 impl WhatArgs {
@@ -44,7 +96,7 @@ impl WhatArgs {
         };
         let is_gradient = matches!(what, What::Op(OpKind::Gradient(_), _));
         ensure!(self.skip.is_none() || is_gradient, "only a gradient, such as mul_grad, takes --skip");
-        Ok(what)
+        self.settings.apply(what, false)
     }
 }
 
@@ -57,9 +109,13 @@ impl What {
     pub fn dtype(&self, operands: &[Option<DType>]) -> Result<Option<DType>> {
         let mut dtypes = operands.iter().flatten().copied();
         let first = dtypes.next();
-        let Self::Op(op, _) = self else { return Ok(first) };
-        let mut names = ["a", "b"][..op.operands()].to_vec();
-        names.extend(matches!(op, OpKind::Gradient(_)).then_some("dy"));
+        let (op, mut names, has_dy) = match *self {
+            Self::Op(op, _) => (op, vec!["a", "b"], matches!(op, OpKind::Gradient(_))),
+            Self::Reducing(op, _, is_gradient) => (op, vec!["x", "weight", "bias"], is_gradient),
+            Self::Expression(_) => return Ok(first),
+        };
+        names.truncate(op.operands());
+        names.extend(has_dy.then_some("dy"));
         let given = operands.len();
         ensure!(given == names.len(), "{self} takes the operands ({}), but got {given}", names.join(", "));
         if let (Some(first), Some(other)) = (first, dtypes.find(|&dtype| Some(dtype) != first)) {
@@ -74,7 +130,7 @@ impl What {
 impl fmt::Display for What {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
-            Self::Op(op, _) => op.name(),
+            Self::Op(op, _) | Self::Reducing(op, ..) => op.name(),
             Self::Expression(text) => text,
         })
     }

@@ -34,6 +34,11 @@ pub unsafe trait Backend: Debug + Send + Sync {
         MAX_OPERANDS
     }
 
+    /// Whether it can run a job that reduces [by rows](Job::by_rows). If not, the job is cut into passes.
+    fn row_fit(&self, _job: &Job<'_>) -> RowFit {
+        RowFit::Never
+    }
+
     /// Chooses the loops that suit a job, and finds or compiles their kernel.
     ///
     /// A space that [is flat](IterationSpace::is_flat) must get a kernel that takes its length from [`Launch::len`].
@@ -62,7 +67,7 @@ pub unsafe trait Backend: Debug + Send + Sync {
 /// A graph over an iteration space, whose operands are the graph's inputs and then its outputs.
 #[derive(Clone, Copy, Debug)]
 pub struct Job<'a> {
-    /// What is computed. Only its last output may be a reduction, and that one alone does not move along reduced axes.
+    /// What is computed. Unless the job goes by rows, any reduction is as [`Graph::terms`] says.
     pub graph: &'a Arc<Graph>,
     /// Where.
     pub space: &'a IterationSpace,
@@ -70,6 +75,20 @@ pub struct Job<'a> {
     pub sku: Option<&'static Sku>,
     /// Whether it will be launched only through [`Kernel::launch_batch`]. The space is then flat.
     pub batched: bool,
+    /// Whether it is one launch with no workspace, which works through whole rows of terms. The graph may then have many
+    /// reductions and use their results, and an output either has the terms' shape or does not move along reduced axes.
+    pub by_rows: bool,
+}
+
+/// How well a job suits a backend's loop [by rows](Job::by_rows).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RowFit {
+    /// It cannot run so.
+    Never,
+    /// Passes would be faster, so this serves only runs that have no workspace.
+    Slower,
+    /// It is the best way.
+    Best,
 }
 
 /// A host's kernel for a CUDA or HIP device.

@@ -2,12 +2,17 @@
 //!
 //! The new graph works the forward values out again, so that nothing has to be saved between the two. A value's
 //! *adjoint*, the gradient so far, is held in the type that the value computes in, and is rounded only as it is stored.
+//! A broadcast's gradient is a sum, and a sum's is a broadcast.
 
 use std::collections::HashMap;
 
-use skudo_sku::{DType, Error, Result};
+use skudo_sku::{DType, Error, Result, Scalar};
 
-use crate::{Action, BasicOps, Body, Derivative, Graph, Node, Op, Reduction, Step};
+use crate::{
+    Action, BasicOps, Body, Combine, Derivative, Graph, Node, Op, Over, Reduction, Shape, Step,
+    reduction::{differences, padded},
+    shapes::Shapes,
+};
 
 /// A gradient to work out.
 #[derive(Clone, Copy, Debug)]
@@ -16,18 +21,20 @@ pub struct Wanted {
     pub input: usize,
     /// Whether it is added to what its tensor holds.
     pub accumulates: bool,
-    /// The axes that the input is broadcast along, as in [`Action::Reduce`]. A broadcast's gradient is a sum.
-    pub summed_axes: u8,
 }
 
-/// The graph whose outputs are the wanted gradients. Its inputs are the forward graph's, then a `dy` for each float
-/// output, and then the old value of each gradient that accumulates.
-pub fn gradient(forward: &Graph, wanted: &[Wanted], ops: BasicOps) -> Result<Graph> {
-    let mut backward = Backward { graph: forward.clone(), adjoints: HashMap::new(), ops };
+/// The graph whose outputs are the wanted gradients of a settled one. Its inputs are the forward graph's, then a `dy` for
+/// each float output, and then the old value of each gradient that accumulates. `shapes` are those of the first two.
+pub fn gradient(forward: &Graph, shapes: &[&[usize]], wanted: &[Wanted], ops: BasicOps) -> Result<Graph> {
+    let (dys, shapes) = (&shapes[forward.inputs.len()..], Shapes::new(forward, shapes)?);
+    let shape = |node| padded(shapes.of(node));
+    let mut backward = Backward { graph: forward.clone(), shares: HashMap::new(), ops };
     backward.graph.scalar = forward.scalar.map(DType::compute);
-    for &output in forward.outputs.iter().filter(|&&output| forward.dtype(output).is_float()) {
+    for (&output, shape) in
+        forward.outputs.iter().filter(|&&output| forward.dtype(output).is_float()).zip(dys)
+    {
         let dy = backward.input(forward.dtype(output));
-        backward.accumulate(output, dy);
+        backward.add_share(output, padded(shape), dy);
     }
 
     let mut varies = Vec::new();
@@ -36,30 +43,44 @@ pub fn gradient(forward: &Graph, wanted: &[Wanted], ops: BasicOps) -> Result<Gra
         Node::Step(step, _) => varies[step],
         Node::Number(_) | Node::Constant(..) => false,
     };
+    let flows = |step: &Step, place: usize, varies: &[bool]| {
+        step.frozen != Some(place) && is_varying(step.operands[place], varies)
+    };
     for step in &forward.steps {
-        varies.push(step.dtype().is_float() && step.operands.iter().any(|&node| is_varying(node, &varies)));
+        varies.push(
+            step.dtype().is_float() && (0..step.operands.len()).any(|place| flows(step, place, &varies)),
+        );
     }
     for (index, step) in forward.steps.iter().enumerate().rev().filter(|&(index, _)| varies[index]) {
-        let op = step.op().ok_or(Error::NoGradient { op: "a reduction" })?;
-        let dys: Vec<_> = (0..op.results)
-            .map(|result| backward.adjoints.get(&Node::Step(index, result)).copied())
-            .collect();
-        for (place, &operand) in step.operands.iter().enumerate() {
-            if is_varying(operand, &varies) && step.frozen != Some(place) && dys.iter().any(Option::is_some) {
-                let share = backward.share(op, &step.operands, place, &dys)?;
-                share.into_iter().for_each(|share| backward.accumulate(operand, share));
+        let (node, results) = (Node::Step(index, 0), 0..step.op().map_or(1, |op| op.results));
+        let dys: Vec<_> =
+            results.map(|result| backward.adjoint(Node::Step(index, result), shape(node))).collect();
+        for (place, &operand) in
+            step.operands.iter().enumerate().filter(|&(place, _)| flows(step, place, &varies))
+        {
+            match (step.action, dys[0]) {
+                (Action::Apply(op), _) if dys.iter().any(Option::is_some) => {
+                    let share = backward.share(op, &step.operands, place, &dys)?;
+                    share.into_iter().for_each(|share| backward.add_share(operand, shape(node), share));
+                }
+                (Action::Reduce(reduction, over), Some(dy)) => {
+                    let share = backward.term_share(reduction, over, [operand, node, dy]);
+                    backward.add_share(operand, shape(operand), share);
+                }
+                _ => {}
             }
         }
     }
 
-    let outputs: Vec<_> = wanted.iter().map(|&wanted| backward.finish(wanted)).collect();
+    let outputs: Vec<_> =
+        wanted.iter().map(|&wanted| backward.finish(wanted, shape(Node::Input(wanted.input)))).collect();
     Ok(backward.graph.storing(&outputs, ops))
 }
 
 struct Backward {
     graph: Graph,
-    /// A node that has none has a gradient of zero.
-    adjoints: HashMap<Node, Node>,
+    /// For each node, the total of its shares in each shape that it is broadcast to. With none, its gradient is zero.
+    shares: HashMap<Node, Vec<(Shape, Node)>>,
     ops: BasicOps,
 }
 
@@ -75,7 +96,7 @@ impl Backward {
         let (computed, dy) = (op.output.compute(), dys[0]);
         let zero = Node::Constant(0, computed);
         let derivative = match op.body {
-            Body::Cast => return Ok(dy.map(|dy| self.convert(dy, op.dtype.compute()))),
+            Body::Cast => return Ok(dy.map(|dy| self.graph.convert(dy, op.dtype.compute(), self.ops))),
             Body::Select => {
                 let mut choices = [zero, zero, operands[2]];
                 choices[place] = dy.unwrap_or(zero);
@@ -90,46 +111,77 @@ impl Backward {
                 let all: Vec<_> =
                     operands.iter().copied().chain(dys.iter().map(|dy| dy.unwrap_or(zero))).collect();
                 let operands: Vec<_> =
-                    places.iter().map(|&place| self.convert(all[place], computed)).collect();
+                    places.iter().map(|&place| self.graph.convert(all[place], computed, self.ops)).collect();
                 Some(Node::Step(self.graph.push(Step::new(Action::Apply(op), operands)), *result))
             }
         })
     }
 
-    fn finish(&mut self, Wanted { input, accumulates, summed_axes }: Wanted) -> Node {
+    /// Each term's share of a reduction's gradient. Terms that tie for an extreme share it equally.
+    fn term_share(
+        &mut self,
+        reduction @ Reduction { combine, dtype }: Reduction,
+        over: Over,
+        [term, result, dy]: [Node; 3],
+    ) -> Node {
+        let (Self { graph, ops, .. }, sum) = (self, Reduction { combine: Combine::Sum, dtype });
+        let [zero, one] =
+            [0, 1].map(|number| Node::Constant(Scalar::Int(number).to_bits(dtype).unwrap_or(0), dtype));
+        let [select, equal, mul, div] = [ops.select, ops.equal, ops.mul, ops.div].map(|op| op(dtype));
+        if combine == Combine::Sum {
+            return dy;
+        }
+        let is_special = graph.apply(equal, [term, if combine == Combine::Product { zero } else { result }]);
+        let special = graph.convert(is_special, dtype, *ops);
+        let count = graph.reduce(sum, over, special);
+        if combine != Combine::Product {
+            let each = graph.apply(div, [dy, count]);
+            return graph.apply(select, [each, zero, is_special]);
+        }
+        // The product of the other terms, which is zero if any of those is.
+        let factor = graph.apply(select, [one, term, is_special]);
+        let product = graph.reduce(reduction, over, factor);
+        let (others, has_no_zero) =
+            (graph.apply(div, [product, factor]), graph.apply(equal, [count, special]));
+        let share = graph.apply(mul, [dy, others]);
+        graph.apply(select, [share, zero, has_no_zero])
+    }
+
+    fn add_share(&mut self, node: Node, shape: Shape, share: Node) {
+        let (add, shares) = ((self.ops.add)(self.graph.dtype(share)), self.shares.entry(node).or_default());
+        match shares.iter_mut().find(|(known, _)| *known == shape) {
+            Some((_, total)) => *total = self.graph.apply(add, [*total, share]),
+            None => shares.push((shape, share)),
+        }
+    }
+
+    /// A node's whole gradient, in its own shape.
+    fn adjoint(&mut self, node: Node, own: Shape) -> Option<Node> {
+        for (shape, share) in self.shares.remove(&node)? {
+            let sum = Reduction { combine: Combine::Sum, dtype: self.graph.dtype(share) };
+            let share = match differences(&shape, &own) {
+                0 => share,
+                marks => self.graph.reduce(sum, Over::Shaped(shape, marks), share),
+            };
+            self.add_share(node, own, share);
+        }
+        self.shares.get(&node).map(|shares| shares[0].1)
+    }
+
+    fn finish(&mut self, Wanted { input, accumulates }: Wanted, shape: Shape) -> Node {
         let stored = self.graph.inputs[input];
-        let mut total = match self.adjoints.get(&Node::Input(input)) {
-            None => Node::Constant(0, stored.compute()),
-            Some(&terms) if summed_axes == 0 => terms,
-            Some(&terms) => {
-                let sum = Action::Reduce(Reduction { dtype: stored.compute() }, summed_axes);
-                Node::Step(self.graph.push(Step::new(sum, [terms])), 0)
-            }
-        };
+        let mut total =
+            self.adjoint(Node::Input(input), shape).unwrap_or(Node::Constant(0, stored.compute()));
         if accumulates {
             let old = self.input(stored);
             total = self.graph.apply((self.ops.add)(stored.compute()), [old, total]);
         }
-        self.convert(total, stored)
+        self.graph.convert(total, stored, self.ops)
     }
 
     /// A new input, in the type that it computes in.
     fn input(&mut self, dtype: DType) -> Node {
         self.graph.inputs.push(dtype);
-        self.convert(Node::Input(self.graph.inputs.len() - 1), dtype.compute())
-    }
-
-    fn accumulate(&mut self, node: Node, share: Node) {
-        let add = (self.ops.add)(self.graph.dtype(share));
-        let total =
-            self.adjoints.get(&node).map_or(share, |&earlier| self.graph.apply(add, [earlier, share]));
-        self.adjoints.insert(node, total);
-    }
-
-    fn convert(&mut self, node: Node, to: DType) -> Node {
-        match self.graph.dtype(node) {
-            from if from == to => node,
-            from => self.graph.apply((self.ops.cast)(from, to), [node]),
-        }
+        self.graph.convert(Node::Input(self.graph.inputs.len() - 1), dtype.compute(), self.ops)
     }
 }

@@ -1,7 +1,7 @@
 use skudo_sku::DType;
 
 use crate::{
-    BasicOps, Op,
+    BasicOps, Op, Over, Reduction,
     program::{Expr, Program, ValueId, builder},
 };
 
@@ -36,25 +36,12 @@ pub struct Step {
 pub enum Action {
     /// An elementwise op.
     Apply(&'static Op),
-    /// Combines the terms of its one operand along some axes, which are left with an extent of 1. Bit `n` marks the axis
-    /// that lies `n` before the last. A backend gets no bits, since its iteration space has the axes.
-    Reduce(Reduction, u8),
-}
-
-/// A way to combine terms, in the one order that `docs/numerics.md` defines.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Reduction {
-    /// The dtype of the terms and the result.
-    pub dtype: DType,
-}
-
-impl Reduction {
-    /// Term `i` of a block goes to lane `i % LANES`.
-    pub const LANES: usize = 32;
-    /// The terms that each lane of a block adds in order.
-    pub const CHAIN: usize = 8;
-    /// The terms in a block. Its lanes are folded in halves, and blocks are added pairwise.
-    pub const BLOCK: usize = Self::LANES * Self::CHAIN;
+    /// Combines the terms of its one operand along some axes.
+    Reduce(Reduction, Over),
+    /// How many terms that would combine, as a float. A backend gets a number in its place.
+    Count(DType, Over),
+    /// Its second operand, once its first is seen to have terms along these axes. A backend gets only that operand.
+    RequireTerms(DType, Over),
 }
 
 /// Something that a [`Step`] reads.
@@ -86,6 +73,7 @@ impl Step {
         match self.action {
             Action::Apply(op) => op.output,
             Action::Reduce(reduction, _) => reduction.dtype,
+            Action::Count(dtype, _) | Action::RequireTerms(dtype, _) => dtype,
         }
     }
 }
@@ -142,6 +130,47 @@ impl Graph {
         Node::Step(self.push(Step::new(Action::Apply(op), operands)), 0)
     }
 
+    /// Adds a step that reduces, and gives its result.
+    pub fn reduce(&mut self, reduction: Reduction, over: Over, terms: Node) -> Node {
+        Node::Step(self.push(Step::new(Action::Reduce(reduction, over), [terms])), 0)
+    }
+
+    /// Adds a cast, unless the node has that dtype.
+    pub fn convert(&mut self, node: Node, to: DType, ops: BasicOps) -> Node {
+        match self.dtype(node) {
+            from if from == to => node,
+            from => self.apply((ops.cast)(from, to), [node]),
+        }
+    }
+
+    /// Whether a number that is given in an input's place is an f32, though the input is narrower.
+    pub fn widens_scalars(&self) -> bool {
+        self.inputs.iter().any(|input| input.is_narrow_float() && self.scalar == Some(input.compute()))
+    }
+
+    /// Whether any step is not elementwise.
+    #[inline]
+    pub fn reduces(&self) -> bool {
+        self.steps.iter().any(|step| step.op().is_none())
+    }
+
+    /// Gives every such step these axes.
+    pub fn reduce_over(&mut self, axes: Over) {
+        for step in &mut self.steps {
+            if let Action::Reduce(_, over) | Action::Count(_, over) | Action::RequireTerms(_, over) =
+                &mut step.action
+            {
+                *over = axes;
+            }
+        }
+    }
+
+    /// Makes whatever reads or stores one node take another.
+    pub fn replace(&mut self, old: Node, new: Node) {
+        let nodes = self.steps.iter_mut().flat_map(|step| &mut step.operands).chain(&mut self.outputs);
+        nodes.filter(|node| **node == old).for_each(|node| *node = new);
+    }
+
     /// The graph that stores these nodes, without the steps that lead to none. It keeps every input.
     pub fn storing(&self, nodes: &[Node], ops: BasicOps) -> Self {
         self.extract(nodes, &mut (0..self.inputs.len()).map(Node::Input).collect(), |_| false, ops)
@@ -177,7 +206,13 @@ impl Graph {
             }
         };
         for (index, step) in self.steps.iter().enumerate().filter(|&(index, _)| needed[index]) {
-            let operands = step.operands.iter().map(|&node| moved(node, &places)).collect();
+            let mut operands: Vec<_> = step.operands.iter().map(|&node| moved(node, &places)).collect();
+            // Terms need a tensor or a step to lie in.
+            if let (Action::Reduce(reduction, _), Node::Number(_) | Node::Constant(..)) =
+                (step.action, operands[0])
+            {
+                operands[0] = part.apply((ops.cast)(reduction.term(), reduction.term()), [operands[0]]);
+            }
             places[index] = part.steps.len();
             part.steps.push(Step { operands, ..*step });
         }
@@ -193,11 +228,15 @@ impl Graph {
         part
     }
 
-    /// If the last output is a reduction, which one, and the elementwise graph that has its terms in that output's place.
+    /// If the one reduction is only stored, as the last output: which it is, and the elementwise graph that has its terms in that output's place.
     /// The terms may be an input, or another output.
     pub fn terms(&self) -> Option<(Reduction, Self)> {
         let Node::Step(last, _) = *self.outputs.last()? else { return None };
         let Action::Reduce(reduction, _) = self.steps[last].action else { return None };
+        let reductions = self.steps.iter().filter(|step| step.op().is_none()).count();
+        if reductions > 1 || self.last_reader(Node::Step(last, 0)).is_some() {
+            return None;
+        }
         let mut terms = self.clone();
         *terms.outputs.last_mut()? = terms.steps.remove(last).operands[0];
         let nodes = terms.steps.iter_mut().flat_map(|step| &mut step.operands).chain(&mut terms.outputs);
@@ -207,6 +246,20 @@ impl Graph {
             }
         }
         Some((reduction, terms))
+    }
+
+    /// A graph that reduces along rows, as elementwise ones: the terms of each reduction in turn, and then the outputs.
+    /// Each has the results of the reductions before it as further numbers.
+    pub fn phases(&self, ops: BasicOps) -> (Vec<(Reduction, Self)>, Self) {
+        let (mut rest, mut phases) = (self.clone(), Vec::new());
+        for (index, step) in self.steps.iter().enumerate() {
+            if let Action::Reduce(reduction, _) = step.action {
+                phases.push((reduction, rest.storing(&rest.steps[index].operands, ops)));
+                rest.replace(Node::Step(index, 0), Node::Number(rest.numbers.len()));
+                rest.numbers.push(reduction.dtype);
+            }
+        }
+        (phases, rest.storing(&rest.outputs, ops))
     }
 
     /// Records the elementwise steps for one element, and gives each output's value. `leaf` gives the inputs and numbers.

@@ -13,11 +13,14 @@ mod op;
 pub mod passes;
 pub mod primitives;
 pub mod program;
+pub mod reduction;
 pub mod rounding;
 pub mod sequence;
+pub mod shapes;
 mod sku;
 
 pub use formula::{Builds, Definitions, Formula, GeneralFormula, OpSpec, Target};
-pub use graph::{Action, Graph, Node, Reduction, Step};
+pub use graph::{Action, Graph, Node, Step};
 pub use op::{BasicOps, Body, Derivative, Op, Recorder};
+pub use reduction::{Combine, Over, Reduction, Shape};
 pub use sku::Sku;

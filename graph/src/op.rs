@@ -70,6 +70,12 @@ pub struct BasicOps {
     pub select: fn(DType) -> &'static Op,
     /// Adds floats.
     pub add: fn(DType) -> &'static Op,
+    /// Multiplies them.
+    pub mul: fn(DType) -> &'static Op,
+    /// Divides them.
+    pub div: fn(DType) -> &'static Op,
+    /// Compares them.
+    pub equal: fn(DType) -> &'static Op,
 }
 
 impl Op {

@@ -1,84 +1,120 @@
-//! Cuts a graph into passes that a backend can run. A pass has one shape, and reduces only into its last output.
+//! Cuts a graph into passes that a backend can run. A pass has one shape.
 //!
-//! Each reduction is a pass, whose result waits in a temporary unless it is an output. Elementwise steps are worked out
-//! again in every pass that needs them, which costs less than storing them.
+//! If every reduction runs along the same rows, the whole graph may be one pass. Otherwise each reduction is a pass,
+//! whose result waits in a temporary unless it is an output. Elementwise steps are worked out again in every pass that
+//! needs them, which costs less than storing them.
 
-use skudo_sku::{DType, Result, broadcast_shapes};
+use skudo_sku::DType;
 
-use crate::{Action, BasicOps, Graph, Node};
+use crate::{Action, BasicOps, Graph, Node, Over, Shape, Step, reduction::collapsed};
 
 /// One graph over one shape.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Pass {
     /// What it computes.
     pub graph: Graph,
     /// Each of its inputs and outputs, by its place among those of the whole graph and then the temporaries.
     pub tensors: Vec<usize>,
     /// The shape that they broadcast to.
-    pub shape: Vec<usize>,
-    /// The axes that it reduces, as in [`Action::Reduce`].
+    pub shape: Shape,
+    /// The axes that it reduces, as in [`Over::Shaped`].
     pub reduced: u8,
 }
 
-/// The passes of a graph, in order.
+impl Pass {
+    /// A settled graph as one pass, if its reductions all have the same terms, and each output has their shape or that of
+    /// their results. `shapes` are those of the inputs and outputs.
+    pub fn whole(graph: &Graph, shapes: &[Shape]) -> Option<Self> {
+        let mut all = graph.steps.iter().filter_map(terms_of);
+        let (shape, reduced) = all.next().filter(|(shape, _)| !shape.contains(&0))?;
+        let mut outputs = shapes[graph.inputs.len()..].iter();
+        let is_whole = all.all(|other| other == (shape, reduced))
+            && outputs.all(|&output| output == shape || output == collapsed(shape, reduced));
+        is_whole.then(|| Self {
+            graph: unshaped(graph.clone()),
+            tensors: (0..shapes.len()).collect(),
+            shape,
+            reduced,
+        })
+    }
+}
+
+fn terms_of(step: &Step) -> Option<(Shape, u8)> {
+    if let Action::Reduce(_, Over::Shaped(shape, reduced)) = step.action {
+        Some((shape, reduced))
+    } else {
+        None
+    }
+}
+
+/// So that other extents share a kernel.
+fn unshaped(mut graph: Graph) -> Graph {
+    graph.reduce_over(Over::Space);
+    graph
+}
+
+/// The passes of a graph, in order. Each reduces only into its last output.
 #[derive(Debug, Default)]
 pub struct Passes {
     /// Each pass.
     pub passes: Vec<Pass>,
     /// The dtype and shape of each result that one pass leaves for another.
-    pub temporaries: Vec<(DType, Vec<usize>)>,
+    pub temporaries: Vec<(DType, Shape)>,
+}
+
+/// What the cutting of a graph must keep to.
+#[derive(Clone, Copy)]
+pub struct Limits {
+    /// The most tensors in a pass, unless one output needs more.
+    pub tensors: usize,
+    /// Whether the largest outputs wait for the last pass, so that they may overwrite inputs.
+    pub stores_last: bool,
 }
 
 impl Passes {
-    /// `shapes` are those of the inputs and outputs. A pass has at most `most_tensors`, unless one output needs more.
-    pub fn of(graph: &Graph, shapes: &[&[usize]], most_tensors: usize, ops: BasicOps) -> Result<Self> {
+    /// For a settled graph. `shapes` are those of the inputs and outputs.
+    pub fn of(graph: &Graph, shapes: &[Shape], limits: Limits, ops: BasicOps) -> Self {
         let (first_output, mut all) = (graph.inputs.len(), Self::default());
-        let is_elementwise = graph.steps.iter().all(|step| step.op().is_some());
         let mut pending: Vec<_> = (first_output..shapes.len()).collect();
-        if is_elementwise
+        if !graph.reduces()
             && !pending.is_empty()
-            && shapes.len() <= most_tensors
+            && shapes.len() <= limits.tensors
             && pending.windows(2).all(|two| shapes[two[0]] == shapes[two[1]])
         {
-            let (tensors, shape) = ((0..shapes.len()).collect(), shapes[first_output].to_vec());
+            let (tensors, shape) = ((0..shapes.len()).collect(), shapes[first_output]);
             all.passes.push(Pass { graph: graph.clone(), tensors, shape, reduced: 0 });
-            return Ok(all);
+            return all;
         }
 
         let mut cutter =
-            Cutter { graph: graph.clone(), stored: vec![None; graph.steps.len()], shapes, most_tensors, ops };
-        let mut step_shapes: Vec<Vec<usize>> = Vec::new();
+            Cutter { graph: graph.clone(), stored: vec![None; graph.steps.len()], shapes, limits, ops };
         for (index, step) in graph.steps.iter().enumerate() {
-            let mut shape = step.operands.iter().try_fold(Vec::new(), |shape, &node| match node {
-                Node::Input(input) => broadcast_shapes(&shape, shapes[input]),
-                Node::Step(earlier, _) => broadcast_shapes(&shape, &step_shapes[earlier]),
-                Node::Number(_) | Node::Constant(..) => Ok(shape),
-            })?;
-            if let Action::Reduce(reduction, reduced) = step.action {
-                let (terms, node) = (shape.clone(), Node::Step(index, 0));
-                let marked =
-                    shape.iter_mut().rev().enumerate().filter(|(depth, _)| reduced >> depth & 1 != 0);
-                marked.for_each(|(_, extent)| *extent = 1);
-                if terms.contains(&0) {
-                    cutter.replace(node, Node::Constant(0, reduction.dtype));
-                } else {
-                    let own = pending.iter().position(|&output| graph.outputs[output - first_output] == node);
-                    let home = own.map(|own| pending.remove(own)).unwrap_or_else(|| {
-                        all.temporaries.push((reduction.dtype, shape.clone()));
-                        shapes.len() + all.temporaries.len() - 1
-                    });
-                    cutter.graph.steps[index].action = Action::Reduce(reduction, 0);
-                    all.passes.push(Pass { reduced, ..cutter.fill(&terms, (node, home), &mut pending) });
-                    cutter.stored[index] = Some(home);
-                }
+            let (Action::Reduce(reduction, _), Some((terms, reduced))) = (step.action, terms_of(step)) else {
+                continue;
+            };
+            let (node, shape) = (Node::Step(index, 0), collapsed(terms, reduced));
+            if terms.contains(&0) {
+                cutter.graph.replace(node, Node::Constant(reduction.identity(), reduction.dtype));
+                continue;
             }
-            step_shapes.push(shape);
+            let is_own =
+                |&output: &usize| graph.outputs[output - first_output] == node && shapes[output] == shape;
+            let home = pending.iter().position(is_own).map(|own| pending.remove(own)).unwrap_or_else(|| {
+                all.temporaries.push((reduction.dtype, shape));
+                shapes.len() + all.temporaries.len() - 1
+            });
+            let early = if limits.stores_last { &mut Vec::new() } else { &mut pending };
+            all.passes.push(Pass { reduced, ..cutter.fill(terms, (node, home), early) });
+            cutter.stored[index] = Some(home);
         }
+        pending.sort_by_key(|&output| {
+            std::cmp::Reverse(shapes[output].iter().filter(|&&extent| extent != 1).count())
+        });
         while let Some(output) = pending.pop() {
             let last = (cutter.graph.outputs[output - first_output], output);
             all.passes.push(cutter.fill(shapes[output], last, &mut pending));
         }
-        Ok(all)
+        all
     }
 }
 
@@ -86,25 +122,23 @@ struct Cutter<'a> {
     graph: Graph,
     /// For each step, the tensor that an earlier pass has left its result in.
     stored: Vec<Option<usize>>,
-    shapes: &'a [&'a [usize]],
-    most_tensors: usize,
+    shapes: &'a [Shape],
+    limits: Limits,
     ops: BasicOps,
 }
 
 impl Cutter<'_> {
     /// The pass that stores `last`, and before it every pending output of this shape that it has room for.
-    fn fill(&self, shape: &[usize], last: (Node, usize), pending: &mut Vec<usize>) -> Pass {
+    fn fill(&self, shape: Shape, last: (Node, usize), pending: &mut Vec<usize>) -> Pass {
         let mut stores = vec![last];
         let mut pass = self.pass(shape, &stores);
         let reductions = |pass: &Pass| pass.graph.steps.iter().filter(|step| step.op().is_none()).count();
         pending.retain(|&output| {
             stores.insert(stores.len() - 1, (self.graph.outputs[output - self.graph.inputs.len()], output));
             let larger = (self.shapes[output] == shape).then(|| self.pass(shape, &stores)).filter(|larger| {
-                let needs_the_result = reductions(&pass) > 0
-                    && larger.graph.last_reader(larger.graph.outputs[stores.len() - 1]).is_some();
-                larger.tensors.len() <= self.most_tensors
+                larger.tensors.len() <= self.limits.tensors
                     && reductions(larger) == reductions(&pass)
-                    && !needs_the_result
+                    && larger.graph.terms().is_some() == pass.graph.terms().is_some()
             });
             let is_left = larger.map(|larger| pass = larger).is_none();
             if is_left {
@@ -115,7 +149,7 @@ impl Cutter<'_> {
         pass
     }
 
-    fn pass(&self, shape: &[usize], stores: &[(Node, usize)]) -> Pass {
+    fn pass(&self, shape: Shape, stores: &[(Node, usize)]) -> Pass {
         let ((nodes, outputs), mut leaves): ((Vec<_>, Vec<_>), _) =
             (stores.iter().copied().unzip(), Vec::new());
         let graph = self.graph.extract(&nodes, &mut leaves, |step| self.stored[step].is_some(), self.ops);
@@ -124,12 +158,6 @@ impl Cutter<'_> {
             Node::Step(step, _) => self.stored[step],
             Node::Number(_) | Node::Constant(..) => None,
         });
-        Pass { graph, tensors: inputs.chain(outputs).collect(), shape: shape.to_vec(), reduced: 0 }
-    }
-
-    fn replace(&mut self, old: Node, new: Node) {
-        let Graph { steps, outputs, .. } = &mut self.graph;
-        let nodes = steps.iter_mut().flat_map(|step| &mut step.operands).chain(outputs);
-        nodes.filter(|node| **node == old).for_each(|node| *node = new);
+        Pass { graph: unshaped(graph), tensors: inputs.chain(outputs).collect(), shape, reduced: 0 }
     }
 }

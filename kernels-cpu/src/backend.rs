@@ -3,7 +3,7 @@ use std::sync::{Arc, LazyLock};
 use once_cell::sync::OnceCell;
 use skudo_graph::{
     Sku,
-    backend::{Backend, Buffer, Job, Kernel},
+    backend::{Backend, Buffer, Job, Kernel, RowFit},
 };
 use skudo_sku::{MatmulSpace, MemorySpace, Result, limits::MAX_OPERANDS};
 
@@ -12,7 +12,7 @@ use crate::{
     buffer::HostBuffer,
     catalog::Catalog,
     cores,
-    kernels::{Calls, Elementwise, Flat, Reducing},
+    kernels::{ByRows, Calls, Elementwise, Flat, Reducing},
     matmul,
 };
 
@@ -55,8 +55,15 @@ unsafe impl Backend for CpuBackend {
         format!("{}, {}, {} thread{plural}", std::env::consts::ARCH, self.isa, self.threads)
     }
 
+    fn row_fit(&self, job: &Job<'_>) -> RowFit {
+        ByRows::fit(job, self.threads)
+    }
+
     fn prepare(&self, job: &Job<'_>) -> Result<Box<dyn Kernel>> {
         let (copier, threads) = (self.catalog.copier, self.threads);
+        if let Some(kernel) = job.by_rows.then(|| ByRows::new(job, self.catalog, threads)).flatten() {
+            return Ok(Box::new(kernel));
+        }
         Ok(match job.graph.terms() {
             Some(terms) => Box::new(Reducing::new(job, terms, self.catalog, threads)?),
             None if Flat::suits(job) => {

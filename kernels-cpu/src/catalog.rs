@@ -6,7 +6,7 @@ use skudo_graph::{Builds, Definitions, Formula, GeneralFormula, Op, OpSpec, Redu
 
 use crate::{
     Isa,
-    combine::Combiner,
+    combine::{Combiner, Terms},
     copy::Copier,
     loops::{GeneralLoop, InnerLoop, Truths, Values},
     simd::{self, Level, MaskOf, Stored, Wide},
@@ -20,6 +20,8 @@ pub struct Catalog {
     /// By their ops' ids.
     loops: Vec<InnerLoop>,
     pub combiner: fn(Reduction) -> Combiner,
+    /// See [`Combiner::dot`].
+    pub dot: unsafe fn(&Terms),
     pub copier: Copier,
 }
 
@@ -52,7 +54,13 @@ impl Catalog {
     fn of<S: Level>(level: usize) -> Self {
         let mut compiler = Compiler::<S>(Vec::new(), Vec::new(), PhantomData);
         skudo_ops::build_all(&mut compiler);
-        Self { level, loops: compiler.0, combiner: Combiner::of::<S>, copier: Copier::of::<S>() }
+        Self {
+            level,
+            loops: compiler.0,
+            combiner: Combiner::of::<S>,
+            dot: Combiner::dot::<S>(),
+            copier: Copier::of::<S>(),
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
-use skudo_graph::{Graph, Sku};
-use skudo_ops::skus;
+use skudo_graph::{Graph, Sku, shapes::Settled};
+use skudo_ops::{BASIC_OPS, skus};
 
 use crate::shapes::{Dialect, Kernel, LoopShape};
 
@@ -34,6 +34,11 @@ impl Origin {
     /// Records its kernel of one shape.
     pub fn record(&self, shape: LoopShape, dialect: Dialect) -> Kernel {
         match self {
+            Self::Sku(index) if shape == LoopShape::WholeRows => {
+                let graph = &skus()[*index].1.graph;
+                let settled = Settled::new("", graph, &vec![&[1][..]; graph.inputs.len()], BASIC_OPS);
+                Kernel::new(&settled.expect("every SKU takes a row of one element").graph, shape, dialect)
+            }
             Self::Sku(index) => Kernel::new(&skus()[*index].1.graph, shape, dialect),
             Self::Region(graph) => Kernel::new(graph, shape, dialect),
             Self::Module(_) => unreachable!("a host's module comes compiled"),

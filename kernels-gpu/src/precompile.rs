@@ -4,7 +4,9 @@ use std::{fs, io, num::NonZeroUsize, path::Path, sync::Arc, thread};
 
 use skudo_graph::{
     gradient::{Wanted, gradient},
-    passes::Passes,
+    passes::{Limits, Passes},
+    reduction::padded,
+    shapes::Settled,
 };
 use skudo_ops::{BASIC_OPS, OpKind, gradient_source, skus};
 
@@ -29,15 +31,30 @@ impl Toolchain {
     }
 }
 
-/// For checks of a compiler: every kernel that is precompiled, and each gradient with a sum. Each has a name of its own.
+/// For checks of a compiler: every kernel that is precompiled, and a sum for each gradient and reduction. Each has a name of its own.
 pub fn every_kernel() -> impl Iterator<Item = (String, Origin, LoopShape)> {
     skus().iter().enumerate().flat_map(|(index, (op, sku))| {
         let summed = || {
-            let OpKind::Gradient(kind) = *op else { return None };
-            let wanted = [Wanted { input: 0, accumulates: false, summed_axes: 1 }];
-            let graph = gradient(&gradient_source(kind, sku.spec.dtype)?, &wanted, BASIC_OPS).ok()?;
-            let passes = Passes::of(&graph, &[&[1], &[2], &[2], &[1]], usize::MAX, BASIC_OPS).ok()?.passes;
-            let pass = passes.into_iter().find(|pass| pass.reduced != 0)?;
+            let (graph, shapes): (_, &[&[usize]]) = match *op {
+                OpKind::Gradient(kind) => {
+                    let (shapes, wanted): (&[&[usize]], _) =
+                        (&[&[1], &[2], &[2], &[1]], [Wanted { input: 0, accumulates: false }]);
+                    (
+                        gradient(&gradient_source(kind, sku.spec.dtype)?, &shapes[..3], &wanted, BASIC_OPS)
+                            .ok()?,
+                        shapes,
+                    )
+                }
+                OpKind::Reduce(_) => {
+                    (Settled::new("", &sku.graph, &[&[2]], BASIC_OPS).ok()?.graph, &[&[2], &[1]])
+                }
+                _ => return None,
+            };
+            let shapes: Vec<_> = shapes.iter().map(|shape| padded(shape)).collect();
+            let passes =
+                Passes::of(&graph, &shapes, Limits { tensors: usize::MAX, stores_last: false }, BASIC_OPS)
+                    .passes;
+            let pass = passes.into_iter().rfind(|pass| pass.reduced != 0)?;
             Some((Origin::Region(Arc::new(pass.graph)), LoopShape::Sums))
         };
         let kernels =

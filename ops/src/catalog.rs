@@ -6,13 +6,14 @@ use std::{
 };
 
 use skudo_graph::{
-    BasicOps, Derivative, Graph, Node, Op, OpSpec, Recorder, Sku, Target,
+    BasicOps, Combine, Derivative, Graph, Node, Op, OpSpec, Recorder, Reduction, Sku, Target,
     gradient::{Wanted, gradient},
 };
 use skudo_sku::DType;
 
 use crate::{
     BinaryOp, FloatBitKind, GradientKind, OpKind, key_of, pairs,
+    reductions::{self, Definer},
     table::{self, GRADIENTS, GradientRow, Term},
 };
 
@@ -22,14 +23,18 @@ const RELAXED_GRADIENT_ULP: u8 = 64;
 /// The ops that a transform of a graph may add.
 pub const BASIC_OPS: BasicOps = BasicOps {
     cast: |from, to| find("cast", from, to).expect("every dtype casts to every other"),
-    select: |dtype| find("where", dtype, dtype).expect("every dtype can be chosen"),
-    add: |dtype| find("add", dtype, dtype).expect("floats add"),
+    select: |dtype| named("where", dtype),
+    add: |dtype| named("add", dtype),
+    mul: |dtype| named("mul", dtype),
+    div: |dtype| named("div", dtype),
+    equal: |dtype| named("eq", dtype),
 };
 
 /// Hands `target` every built-in op, in the order of their ids.
 pub fn build_all(target: &mut impl Target) {
     pairs::build(target);
     table::build(target);
+    reductions::build(target);
     for from in DType::ALL {
         target.select(OpSpec::new("where", 3).on(from, from));
         for output in DType::ALL {
@@ -50,6 +55,17 @@ pub fn fused_pair(first: &Op, second: &Op, side: usize) -> Option<&'static Op> {
     ops().get(
         pairs::place(first.name, second.name, side).filter(|_| is_built_in(first) && is_built_in(second))?,
     )
+}
+
+/// The op that combines two of a reduction's partial results.
+pub fn combining_op(Reduction { combine, dtype }: Reduction) -> &'static Op {
+    let name = match combine {
+        Combine::Sum => "add",
+        Combine::Product => "mul",
+        Combine::Max => "maximum",
+        Combine::Min | Combine::First => "minimum",
+    };
+    named(name, dtype)
 }
 
 /// Every built-in SKU with its op, in the order in which GPU backends keep their kernels.
@@ -82,9 +98,8 @@ fn definition(kind: OpKind, dtype: DType) -> Option<(OpSpec, Graph)> {
         }),
         OpKind::Gradient(of) => {
             let forward = gradient_source(of, dtype)?;
-            let wanted =
-                (0..kind.operands()).map(|input| Wanted { input, accumulates: false, summed_axes: 0 });
-            let graph = gradient(&forward, &wanted.collect::<Vec<_>>(), BASIC_OPS).ok()?;
+            let wanted = (0..kind.operands()).map(|input| Wanted { input, accumulates: false });
+            let graph = gradient(&forward, &[&[][..]; 3], &wanted.collect::<Vec<_>>(), BASIC_OPS).ok()?;
             let row = GRADIENTS.iter().find(|row| kind.name().strip_suffix("_grad") == Some(row.op));
             // The errors of f32 can only tip a narrower float's rounding.
             let bound = |ulp: u8| if dtype.is_narrow_float() { ulp.min(1) } else { ulp };
@@ -95,6 +110,8 @@ fn definition(kind: OpKind, dtype: DType) -> Option<(OpSpec, Graph)> {
                 graph,
             ))
         }
+        OpKind::Reduce(kind) => Definer::new(dtype, named, BASIC_OPS).reduction(kind),
+        OpKind::Row(kind) => Definer::new(dtype, named, BASIC_OPS).row_op(kind),
         _ => find(kind.name(), dtype, kind.output(dtype)).map(|op| (op.spec, Graph::of(op))),
     }
 }
@@ -149,4 +166,9 @@ static CATALOG: LazyLock<Catalog> = LazyLock::new(|| {
 
 fn find(name: &'static str, dtype: DType, output: DType) -> Option<&'static Op> {
     CATALOG.ids.get(&(name, dtype, output)).map(|&id| &CATALOG.ops[id])
+}
+
+/// An op that the table is known to have, whose result is its operands' dtype or a bool.
+fn named(name: &'static str, dtype: DType) -> &'static Op {
+    find(name, dtype, dtype).or_else(|| find(name, dtype, DType::Bool)).expect("the table has this op")
 }

@@ -6,7 +6,9 @@ use std::{
 
 use skudo_sku::{DType, Error, KernelSku, OpCategory, Result, unknown_name};
 
-use crate::{BinaryCmpKind, BinaryKind, BinaryOp, FloatBitKind, GradientKind, UnaryKind};
+use crate::{
+    BinaryCmpKind, BinaryKind, BinaryOp, FloatBitKind, GradientKind, ReduceKind, RowKind, UnaryKind,
+};
 
 /// An op of any enum, for code that learns which at run time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -26,6 +28,10 @@ pub enum OpKind {
     Matmul,
     /// The gradient of another op.
     Gradient(GradientKind),
+    /// A reduction.
+    Reduce(ReduceKind),
+    /// Softmax or a norm.
+    Row(RowKind),
     /// Whichever of the above a [`BinaryOp`] lowers to. No SKU has this as its op.
     Lowered(BinaryOp),
     /// An op or a region that the host has registered.
@@ -81,6 +87,8 @@ impl OpKind {
             .chain(DType::ALL.map(Self::Cast))
             .chain([Self::Matmul])
             .chain(each(GradientKind::ALL))
+            .chain(each(ReduceKind::ALL))
+            .chain(each(RowKind::ALL))
             .chain(CUSTOM.read().unwrap_or_else(PoisonError::into_inner).clone())
     }
 
@@ -112,6 +120,8 @@ impl OpKind {
             Self::Cast(_) => "cast",
             Self::Matmul => "matmul",
             Self::Gradient(kind) => kind.name(),
+            Self::Reduce(kind) => kind.name(),
+            Self::Row(kind) => kind.name(),
             Self::Lowered(op) => op.lower(DType::I32).name(),
             Self::Custom(op) => op.name,
         }
@@ -123,8 +133,13 @@ impl OpKind {
         matches!(self, Self::Binary(Eq | Ne | Gt | Ge | Lt | Le))
     }
 
-    /// Whether each result depends on one element of each operand. A region can carry any such op.
+    /// Whether each result depends on one element of each operand.
     pub const fn is_elementwise(self) -> bool {
+        self.is_fusable() && !matches!(self, Self::Reduce(_) | Self::Row(_))
+    }
+
+    /// Whether a region can carry it.
+    pub const fn is_fusable(self) -> bool {
         !matches!(self, Self::Matmul | Self::Gradient(_))
     }
 
@@ -132,7 +147,8 @@ impl OpKind {
     #[inline]
     pub const fn operands(self) -> usize {
         match self {
-            Self::Unary(_) | Self::Cast(_) => 1,
+            Self::Unary(_) | Self::Cast(_) | Self::Reduce(_) => 1,
+            Self::Row(kind) => kind.operands(),
             Self::Gradient(kind) => kind.op().operands(),
             Self::Custom(op) => op.tensors,
             _ => 2,
@@ -149,6 +165,10 @@ impl OpKind {
     pub const fn output(self, dtype: DType) -> DType {
         match self {
             Self::Compare(_) => DType::Bool,
+            Self::Reduce(kind) => match kind.index() {
+                Some(index) => index,
+                None => dtype,
+            },
             Self::Cast(to) | Self::Custom(&CustomOp { output: Some(to), .. }) => to,
             _ => dtype,
         }
@@ -170,6 +190,9 @@ pub fn key_of(op: OpKind) -> (OpCategory, u16) {
         OpKind::Cast(_) => (OpCategory::Cast, 0),
         OpKind::Matmul => (OpCategory::Matmul, 0),
         OpKind::Gradient(kind) => (OpCategory::Gradient, kind as u16),
+        OpKind::Reduce(kind) => (OpCategory::Reduction, kind as u16),
+        OpKind::Row(kind @ (RowKind::Softmax | RowKind::LogSoftmax)) => (OpCategory::Softmax, kind as u16),
+        OpKind::Row(kind) => (OpCategory::Normalization, kind as u16),
         OpKind::Lowered(op) => key_of(op.lower(DType::I32)),
         OpKind::Custom(op) => (OpCategory::Custom, op.number),
     }
@@ -191,9 +214,9 @@ impl GradientKind {
         let own = |op: OpKind| Self::ALL.iter().copied().find(|kind| kind.op() == op);
         match op.on(DType::F32) {
             OpKind::Gradient(kind) => Ok(kind),
-            OpKind::Custom(_) => {
-                Err(Error::Region { reason: "a host's own op gets its gradient from Plan::gradient" })
-            }
+            OpKind::Custom(_) | OpKind::Reduce(_) | OpKind::Row(_) => Err(Error::Region {
+                reason: "a host's own op, or one that reduces, gets its gradient from Plan::gradient",
+            }),
             // Both are flat between their jumps.
             OpKind::FloatBit(_) => Ok(Self::FloorDivide),
             lowered => own(op).or_else(|| own(lowered)).ok_or(Error::NoGradient { op: op.name() }),
@@ -244,7 +267,7 @@ macro_rules! conversions {
 
 conversions! {
     BinaryKind => Binary, BinaryCmpKind => Compare, UnaryKind => Unary, FloatBitKind => FloatBit,
-    GradientKind => Gradient, BinaryOp => Lowered
+    GradientKind => Gradient, BinaryOp => Lowered, ReduceKind => Reduce, RowKind => Row
 }
 
 /// The name, or for a cast its dtype's, as an expression would call it.

@@ -10,11 +10,13 @@ mod kind;
 mod pairs;
 #[macro_use]
 mod table_macro;
+mod reductions;
 mod table;
 
 pub use binary_op::BinaryOp;
-pub use catalog::{BASIC_OPS, build_all, fused_pair, gradient_source, ops, skus};
+pub use catalog::{BASIC_OPS, build_all, combining_op, fused_pair, gradient_source, ops, skus};
 pub use kind::{CustomOp, OpKind, add_custom, claim_name, key_of};
+pub use reductions::{ReduceKind, RowKind};
 pub use table::{BinaryCmpKind, BinaryKind, FloatBitKind, GradientKind, UnaryKind};
 
 /// The formulas that a host's own may call. Each gives the bits of the op of its name.

@@ -4,6 +4,7 @@
 //! A view is checked against its memory when it is made, and a plan's layouts against each other when it is
 //! selected. So a run only has to see that its views have the planned layouts.
 
+mod axes;
 mod layout_lists;
 mod operand;
 mod operand_lists;
@@ -18,12 +19,14 @@ pub use operand::Source;
 /// What programs use. The rest serves skudo's other crates.
 pub mod api {
     pub use crate::{
+        axes::IntoAxes,
         layout_lists::{Layouts, TypedLayouts},
         operand::{AnyOperand, DynOperand, DynOutput, InPlace, InPlaceOf, Operand, Output},
         operand_lists::{Inputs, Outputs},
         plan::{
             BatchPlan, BinaryCmpPlan, BinaryPlan, BinaryPlanOp, CastPlan, DynGradientPlan, DynMatmulPlan,
-            DynPlan, Gradient, GradientPlan, MatmulPlan, Plan, Plannable, RegionPlan, UnaryPlan,
+            DynPlan, DynReducePlan, Gradient, GradientPlan, MatmulPlan, Plan, Plannable, ReducePlan,
+            RegionPlan, UnaryPlan,
         },
         region::{IntoValue, RegionBuilder, Value},
         registry::{ElementwiseRegion, Parameter, register_region},

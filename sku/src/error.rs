@@ -127,6 +127,24 @@ pub enum Error {
     #[error("there is no axis {axis} in a tensor of rank {rank}; axes count from 0")]
     NoSuchAxis { axis: usize, rank: usize },
 
+    #[error(
+        "there is no axis {axis} to reduce in a tensor of rank {rank}; a negative axis counts from the end"
+    )]
+    ReducedAxis { axis: isize, rank: usize },
+
+    #[error("axis {axis} is given twice; name each axis to reduce once")]
+    RepeatedAxis { axis: isize },
+
+    #[error(
+        "{op} takes the extreme of no elements, since shape {shape:?} is empty along an axis that it reduces"
+    )]
+    NoTerms { op: &'static str, shape: Vec<usize> },
+
+    #[error(
+        "{op} gives an {dtype} index, which cannot count {terms} elements; use the form that gives an i64"
+    )]
+    IndexType { op: &'static str, dtype: DType, terms: usize },
+
     #[error("indices {start}..{end} do not lie within axis {axis}, whose indices are 0..{extent}")]
     IndexRange { axis: usize, start: usize, end: usize, extent: usize },
 

@@ -20,6 +20,12 @@ pub enum OpCategory {
     Gradient,
     /// Ops and regions that a host has registered, numbered in that order.
     Custom,
+    /// Ops that combine the elements along some axes.
+    Reduction,
+    /// Softmax and its logarithm.
+    Softmax,
+    /// RMSNorm and LayerNorm.
+    Normalization,
 }
 
 /// The dtypes that a kernel reads and writes. They tell apart ops that share a number: op 0 is add
@@ -55,7 +61,8 @@ pub struct KernelSku {
     pub device: DeviceId,
     /// The op's name in snake case, such as `floor_divide`.
     pub name: &'static str,
-    /// How many ulps a result may lie from the correctly rounded one. 0 is exact.
+    /// How many ulps a result may lie from the correctly rounded one. 0 is exact. For an op that reduces, they are
+    /// ulps of the quantity that the manual names, and 255 states no bound.
     pub max_ulp: u8,
     /// Whether a subnormal operand or result may become a zero of its sign. Only some wgpu kernels allow that.
     pub may_flush: bool,

@@ -7,6 +7,7 @@ pub mod host;
 pub mod phases;
 pub mod placement;
 pub mod process;
+pub mod reducing;
 #[cfg(all(feature = "cudarc", feature = "hip"))]
 pub mod simulator;
 #[cfg(feature = "wgpu")]
@@ -85,7 +86,7 @@ pub fn op_of(sku: &KernelSku) -> OpKind {
     OpKind::of(sku).expect("every SKU has an op")
 }
 
-/// Every SKU but the gradients and matmul, which have plans of their own.
+/// Every SKU but the gradients, matmul and those that reduce, which have plans of their own.
 pub fn elementwise_skus(device: &Device) -> impl Iterator<Item = &KernelSku> {
     device.skus().iter().filter(|sku| op_of(sku).is_elementwise())
 }

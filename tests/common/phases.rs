@@ -28,7 +28,7 @@ pub const UNARY: Phase = &["neg", "abs", "sqrt", "exp", "log", "tanh", "sigmoid"
 pub const FLOAT_BITS: Phase =
     &["float_and", "float_or", "float_xor", "float_left_shift", "float_right_shift"];
 
-/// The phases of elementwise ops. Those of matmul and of gradients each take a whole category.
+/// The phases of elementwise ops. The others take whole categories.
 pub const ALL: [Phase; 10] = [
     ARITHMETIC,
     DIVISION,

@@ -4,13 +4,20 @@ use anyhow::{Result, ensure};
 use fastrand::Rng;
 use indicatif::ProgressIterator;
 use skudo::{Device, DynTensor, KernelSku, OpKind};
-use skudo_reference::{Checker, gradient_samples, matmul, samples_for};
+use skudo_reference::{Checker, check_row, gradient_samples, matmul, row_sample, samples_for};
 
 use super::{DeviceFlag, Filter};
-use crate::{job::Job, operand::Operand, what::What};
+use crate::{
+    job::Job,
+    operand::Operand,
+    what::{Settings, What},
+};
 
 /// The m, k and n of products: a small one, and one of several tiles with ragged edges.
 const PRODUCTS: [[usize; 3]; 2] = [[3, 5, 2], [67, 45, 70]];
+
+/// Counts of rows and their lengths: short ones, ones of several blocks, and one that is too long to keep in cache.
+const ROWS: [[usize; 2]; 3] = [[70, 5], [5, 777], [1, 20_011]];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -60,6 +67,7 @@ impl Trial<'_> {
         let weights = if self.op.takes_weight() { &[0.3, 0.75][..] } else { &[0.0] };
         let faults: Result<Vec<_>> = match self.op {
             OpKind::Matmul => PRODUCTS.into_iter().map(|extents| self.product(extents)).collect(),
+            OpKind::Reduce(_) | OpKind::Row(_) => ROWS.into_iter().map(|shape| self.rows(shape)).collect(),
             OpKind::Gradient(_) => weights.iter().map(|&weight| self.gradient(weight)).collect(),
             _ => weights.iter().map(|&weight| self.elementwise(weight)).collect(),
         };
@@ -87,6 +95,19 @@ impl Trial<'_> {
         Ok(mismatch.map(|mismatch| mismatch.to_string()))
     }
 
+    fn rows(&self, [count, len]: [usize; 2]) -> Result<Option<String>> {
+        let rng = &mut Rng::with_seed(self.seed);
+        let x: Vec<_> = (0..count).flat_map(|_| row_sample(self.sku, len, rng)).collect();
+        let others: Vec<_> = (1..self.op.operands()).map(|_| row_sample(self.sku, len, rng)).collect();
+        let (shape, others) = ([count, len], || others.iter().map(Vec::as_slice));
+        let operands = [(&shape[..], &x[..])].into_iter().chain(others().map(|bits| (&shape[1..], bits)));
+        let got = self.run(&operands.collect::<Vec<_>>(), 0.0)?.concat();
+        let verdict = |(row, got)| {
+            check_row(self.sku, &[row].into_iter().chain(others()).collect::<Vec<_>>(), got).err()
+        };
+        Ok(x.chunks(len).zip(got.chunks(got.len() / count)).find_map(verdict))
+    }
+
     fn product(&self, [m, k, n]: [usize; 3]) -> Result<Option<String>> {
         let (dtype, mut rng) = (self.sku.dtype.input, Rng::with_seed(self.seed));
         let [a, b]: [Vec<_>; 2] =
@@ -107,8 +128,10 @@ impl Trial<'_> {
                 &dtype.pack(bits.iter().copied()),
             )?))
         });
-        let mut job =
-            Job::new(self.device, &What::Op(self.op, None), dtype, operands.collect::<Result<_>>()?, weight)?;
+        let mut settings = Settings::default();
+        settings.axes = matches!(self.op, OpKind::Reduce(_)).then(|| vec![-1]);
+        let what = settings.apply(What::Op(self.op, None), false)?;
+        let mut job = Job::new(self.device, &what, dtype, operands.collect::<Result<_>>()?, weight)?;
         job.run(1)?;
         job.results
             .iter()

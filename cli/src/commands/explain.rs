@@ -16,10 +16,10 @@ pub struct Args {
 impl Args {
     pub fn execute(self, out: &mut impl Write) -> Result<()> {
         let plan = self.workload.plan()?;
-        let [axes, loop_shape, source] = plan.choices();
+        let (axes, loop_shape) = (plan.general().merged_axes(), plan.general().loop_shape());
         writeln!(out, "sku   {}\naxes  {axes}\nloop  {loop_shape}", plan.title())?;
         if self.source {
-            write!(out, "\n{source}")?;
+            write!(out, "\n{}", plan.general().source())?;
         }
         Ok(())
     }

@@ -18,6 +18,8 @@ use crate::{
   skudo run add x.npy bias.npy -o y.npy
   skudo run mul model.safetensors:w -0.5 -o scaled.safetensors
   skudo run pow [[1,2],[3,4]] 2 --dtype f32
+  skudo run sum x.npy --axes=0,2 --keepdims
+  skudo run rms_norm x.npy weight.npy --eps 1e-6
   skudo run cast x.npy --to bf16 -o x.safetensors
   skudo run 'maximum(a*b+c,0)' x.npy 0.5 bias.npy")]
 pub struct Args {
@@ -79,7 +81,7 @@ impl Data {
         let device = self.device.open()?;
         let mut given =
             self.operands.iter().map(|text| Given::read(text, &device)).collect::<Result<Vec<_>>>()?;
-        let is_op = matches!(what, What::Op(..));
+        let is_op = !matches!(what, What::Expression(_));
         let dtype = match (self.dtype, what.dtype(&given.iter().map(Given::dtype).collect::<Vec<_>>())?) {
             (Some(asked), Some(found)) if is_op && asked != found => {
                 bail!(
@@ -97,7 +99,7 @@ impl Data {
             given[0] = Given::Literal(first);
         }
         let of_numbers = match what {
-            What::Op(..) => dtype,
+            What::Op(..) | What::Reducing(..) => dtype,
             What::Expression(text) => {
                 let literals =
                     given.iter().any(|operand| matches!(operand, Given::Literal(_))).then_some(dtype);

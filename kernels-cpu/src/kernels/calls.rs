@@ -30,7 +30,7 @@ pub struct Calls {
     pub inputs: usize,
     /// Bytes in an element of each input and output.
     pub sizes: Vec<usize>,
-    /// Whether a number that is given in an input's place is an f32, though the input is narrower.
+    /// As [`Graph::widens_scalars`].
     pub widens_scalars: bool,
     /// The most elements that an inner loop takes at a step.
     pub block: usize,
@@ -83,7 +83,7 @@ pub struct Context<'a> {
 
 impl Calls {
     pub fn new(graph: &Graph, catalog: &'static Catalog) -> Result<Self> {
-        let (steps, inputs) = (fuse_pairs(graph), graph.inputs.len());
+        let (steps, inputs) = (fuse_pairs(graph, |_, _| true), graph.inputs.len());
         let steps = || steps.iter().enumerate().filter_map(|(index, step)| Some((index, step.as_ref()?)));
         let (mut input_ends, mut result_ends) = ([0; MAX_OPERANDS], BTreeMap::new());
         for (index, step) in steps() {
@@ -142,10 +142,7 @@ impl Calls {
         let arithmetic = if calls.len() == 1 { arithmetic } else { arithmetic / 2 };
         Ok(Self {
             inputs,
-            widens_scalars: graph
-                .inputs
-                .iter()
-                .any(|input| input.is_narrow_float() && graph.scalar == Some(input.compute())),
+            widens_scalars: graph.widens_scalars(),
             block: calls
                 .iter()
                 .map(|call| match call.compiled {
@@ -188,7 +185,7 @@ impl Calls {
     }
 }
 
-fn cost_of(op: &Op) -> usize {
+pub fn cost_of(op: &Op) -> usize {
     match (op.operands, op.cost) {
         (1, 1) => op.dtype.size() + op.output.size(),
         (_, cost) => 3 * op.dtype.compute().size() * usize::from(cost.max(1)),

@@ -36,7 +36,7 @@ struct Stack([u8; STACK_BYTES]);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Walk {
-    /// Terms are adjacent. A leaf is whole blocks of one result, or all the terms of several.
+    /// Terms are adjacent. A leaf is whole blocks of one result.
     Rows,
     /// A few results are adjacent. A leaf is one block of them all.
     NarrowColumns,
@@ -54,7 +54,7 @@ pub struct Reducing {
     /// The operand that holds the terms: an input, another output, or scratch memory in the result's place.
     terms: usize,
     output: usize,
-    /// Bytes in a term.
+    /// Bytes in a result.
     size: usize,
     /// Groups lie along the first.
     parallel: Vec<Axis>,
@@ -114,7 +114,7 @@ impl Reducing {
         };
         let (mut plane, joined) = match walk {
             Walk::Rows => {
-                ([reduced[0], *reduced.get(1).unwrap_or(&parallel[0])], reduced[0].extent < SHORT_ROW)
+                ([reduced[0], *reduced.get(1).unwrap_or(&Axis::UNIT)], reduced[0].extent < SHORT_ROW)
             }
             Walk::NarrowColumns => ([parallel[0], reduced[0]], true),
             Walk::Columns => {
@@ -133,10 +133,7 @@ impl Reducing {
         // The tree is as deep as the count of terms has bits.
         let widest = (GROUP_BYTES.min(STACK_BYTES / (len.ilog2() as usize + 3)) / size).min(room);
         let (width, most_terms) = match walk {
-            Walk::Rows if reduced.len() > 1 || len > room.min(LONGEST_ROW) => {
-                (1, room.min(LONGEST_ROW).min(STACK_BYTES / size))
-            }
-            Walk::Rows => (parallel[0].extent.min(widest).min(room / len), len),
+            Walk::Rows => (1, room.min(LONGEST_ROW).min(STACK_BYTES / size)),
             Walk::NarrowColumns => (parallel[0].extent, (room / parallel[0].extent).min(Reduction::BLOCK)),
             Walk::Columns => {
                 let width = parallel[0].extent.min(1 << widest.ilog2());
@@ -243,17 +240,29 @@ impl Reducing {
         let Range { start: first, end } = start + lane..self.len.min(start + span);
         let (stride, combiner) =
             (if self.walk == Walk::Columns { Reduction::LANES } else { 1 }, self.combiner);
-        let combine = |start, step, terms, is_first| {
+        let term_size = self.tiling.geometry.sizes[self.terms];
+        let combine = |start, step, terms, from| {
             let (count, len) = if self.walk == Walk::Rows { (width, terms) } else { (terms, width) };
             let combine = match self.walk {
                 Walk::Rows => combiner.rows,
                 Walk::NarrowColumns => combiner.block,
-                Walk::Columns if is_first => combiner.chain,
+                Walk::Columns if from == first => combiner.chain,
                 Walk::Columns => combiner.extend,
             };
-            let step = if self.tiling.joins_rows() { (len * self.size) as isize } else { step };
+            let step = if self.tiling.joins_rows() { (len * term_size) as isize } else { step };
             // SAFETY: these are the terms that have just been computed or gathered.
-            unsafe { combine(&Terms { start, step, count, len, results }) }
+            unsafe {
+                combine(&Terms {
+                    start,
+                    step,
+                    count,
+                    len,
+                    results,
+                    first: from,
+                    index_step: stride,
+                    ..Terms::NONE
+                })
+            }
         };
 
         let (mut term, mut is_gathered) = (first, first >= end);
@@ -276,9 +285,9 @@ impl Reducing {
                     self.calls.run(view.extents, &view.operands, &run.context);
                     let Source { start, step, .. } = view.operands[self.terms];
                     if self.walk == Walk::Columns || terms == end - first {
-                        combine(start, step, terms, term == first);
+                        combine(start, step, terms, term);
                     } else {
-                        let bytes = width * self.size;
+                        let bytes = width * term_size;
                         ptr::copy_nonoverlapping(start, gathered.add((term - first) * bytes), terms * bytes);
                         is_gathered = true;
                     }
@@ -287,11 +296,11 @@ impl Reducing {
             term += terms * stride;
         }
         if is_gathered {
-            combine(gathered, 0, end.saturating_sub(first), true);
+            combine(gathered, 0, end.saturating_sub(first), first);
         }
     }
 
-    /// Combines rows of results pairwise, as a binary counter carries, and gives the last to `finish`.
+    /// Combines rows of results pairwise, and gives the last to `finish`.
     fn pairwise(
         &self,
         count: usize,
@@ -302,24 +311,11 @@ impl Reducing {
         let mut stack = MaybeUninit::<Stack>::uninit();
         let (stack, pitch) =
             (stack.as_mut_ptr().cast::<u8>(), (width * self.size).next_multiple_of(cache::CACHE_LINE));
-        let mut depth = 0;
         for index in 0..count {
-            write(index, stack.wrapping_add(depth * pitch));
-            for _ in 0..if index + 1 == count { depth } else { index.trailing_ones() as usize } {
-                depth -= 1;
-                let results = stack.wrapping_add(depth * pitch);
-                // SAFETY: both rows have been written, and the width was chosen so that the deepest fits.
-                unsafe {
-                    (self.combiner.extend)(&Terms {
-                        start: results.add(pitch),
-                        step: 0,
-                        count: 1,
-                        len: width,
-                        results,
-                    })
-                };
-            }
-            depth += 1;
+            // SAFETY: the width was chosen so that the deepest row fits.
+            unsafe {
+                self.combiner.pairwise([index, count], [width, pitch], stack, |results| write(index, results))
+            };
         }
         finish(stack);
     }
@@ -335,7 +331,9 @@ impl Reducing {
     ) {
         let size = self.size as isize;
         let across = Span { extent: *width, from: size, to: self.parallel[0].strides[self.output] * size };
-        let to = run.sources[self.output].start.wrapping_offset(corner[self.output]).cast_mut();
+        // The tiling counts this operand in terms.
+        let offset = corner[self.output] / self.tiling.geometry.sizes[self.output] as isize * size;
+        let to = run.sources[self.output].start.wrapping_offset(offset).cast_mut();
         // SAFETY: the caller's promise.
         unsafe { self.tiling.geometry.copier.copy_box(self.size, &mut [across, Span::UNIT], results, to) }
     }

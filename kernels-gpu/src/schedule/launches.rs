@@ -38,7 +38,7 @@ impl Schedule {
         let extents = schedule.extents(LAUNCH_LIMIT);
         schedule.slice = extents;
         schedule.shrink_slice(usize::MAX);
-        if matches!(schedule.work.shape, LoopShape::Matmul | LoopShape::Sums) {
+        if matches!(schedule.work.shape, LoopShape::Matmul | LoopShape::Sums | LoopShape::WholeRows) {
             // A block may have as little as one result, and AMD counts a launch's threads in 32 bits.
             schedule.limit_blocks(LAUNCH_LIMIT / BLOCK_THREADS);
         }
@@ -226,9 +226,10 @@ impl Schedule {
             head.reciprocals[axis] = walk::reciprocal(head.units as u32);
             head.units *= counts(axis);
         }
-        if *shape == LoopShape::Sums {
+        if matches!(shape, LoopShape::Sums | LoopShape::WholeRows) {
             let [inner, terms, _] = self.work.units(slice);
-            let teams = [inner.div_ceil(1 << team.bits[0]), trips.extent];
+            let teams =
+                [inner.div_ceil(1 << team.bits[0]), if *shape == LoopShape::Sums { trips.extent } else { 1 }];
             head.units = self.work.numbered(slice) as i32;
             head.team = Team {
                 bits: team.bits.map(|bits| bits as i32),
@@ -237,6 +238,9 @@ impl Schedule {
                 terms: terms as i32,
                 counts: teams.map(|count| count as i32),
                 reciprocals: teams.map(|count| walk::reciprocal(count as u32)),
+                stored: if team.stores_terms { terms as i32 } else { 1 },
+                first: team.first as i32,
+                wide_first: team.first as i64,
             };
         }
         for (index, operand) in operands.iter_mut().enumerate() {

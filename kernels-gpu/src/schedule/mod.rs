@@ -7,6 +7,7 @@ mod matmul;
 mod stages;
 mod sums;
 mod table;
+mod whole_rows;
 mod work;
 
 pub use bound::{Bindings, BoundDispatch, BoundSchedule, Item, Limits, Place};

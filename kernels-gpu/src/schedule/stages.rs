@@ -1,5 +1,5 @@
 use skudo_graph::sequence::{Route, Stage};
-use skudo_sku::{Error, Result};
+use skudo_sku::{Axis, Error, Result};
 
 use super::{Schedule, work::LAUNCH_LIMIT};
 use crate::{Origin, shapes::BLOCK_THREADS};
@@ -32,6 +32,14 @@ impl Reach {
     /// How many elements of this size a sum's terms may span. As much again is left for the other axes.
     pub(super) fn room(self, size: usize) -> usize {
         (self.bytes / size).min(LAUNCH_LIMIT) / 2
+    }
+
+    /// Whether operands of these sizes each have room along some axes.
+    pub(super) fn spans(self, axes: &[Axis], sizes: &[usize]) -> bool {
+        let span = |operand: usize| {
+            axes.iter().map(move |axis| axis.strides[operand].unsigned_abs() * (axis.extent - 1))
+        };
+        sizes.iter().enumerate().all(|(operand, &size)| span(operand).sum::<usize>() < self.room(size))
     }
 }
 

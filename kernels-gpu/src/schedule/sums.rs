@@ -2,17 +2,14 @@
 
 use std::sync::Arc;
 
-use skudo_graph::{Action, Graph, Node, Reduction, Step, backend::Job, sequence::Route};
+use skudo_graph::{Action, Graph, Node, Over, Reduction, Step, backend::Job, sequence::Route};
 use skudo_sku::{Axis, IterationSpace, MAX_RANK, Result};
 
 use super::{
     Reach, Schedule, Stages,
     work::{LAUNCH_LIMIT, TeamShape, Work},
 };
-use crate::{
-    Origin,
-    shapes::{BLOCK_THREADS, LoopShape},
-};
+use crate::{Origin, shapes::LoopShape};
 
 /// This many chunks side by side make a whole line of the GPU's cache.
 const COLUMNS: usize = 8;
@@ -20,6 +17,7 @@ const COLUMNS: usize = 8;
 /// What is still to be reduced.
 struct Level {
     graph: Arc<Graph>,
+    reduction: Reduction,
     space: IterationSpace,
     routes: Vec<Route>,
     /// The terms that go to lanes before any are added pairwise: a block, or 1 if they are partial results.
@@ -32,19 +30,21 @@ impl Stages {
         let routes = (0..job.space.operands).map(|operand| Route::Operand(operand, 0)).collect();
         let mut level = Some(Level {
             graph: job.graph.clone(),
+            reduction,
             space: job.space.clone(),
             routes,
             block: Reduction::BLOCK,
         });
         let mut stages = Self::default();
         while let Some(now) = level {
-            level = stages.reduce(now, reduction, reach)?;
+            level = stages.reduce(now, reach)?;
         }
         Ok(stages)
     }
 
-    fn reduce(&mut self, mut level: Level, reduction: Reduction, reach: Reach) -> Result<Option<Level>> {
-        let (space, block, output) = (&level.space, level.block, level.space.operands - 1);
+    fn reduce(&mut self, mut level: Level, reach: Reach) -> Result<Option<Level>> {
+        let (reduction, space, block, output) =
+            (level.reduction, &level.space, level.block, level.space.operands - 1);
         let (mut work, terms) = (Work::new(&level.graph, LoopShape::Sums, space), space.terms());
         let (chunk, along) = (work.unit()[0], space.reduced[0]);
         let is_adjacent = block > 1 && space.has_adjacent_terms();
@@ -54,14 +54,9 @@ impl Stages {
 
         // A launch takes a power of two of the terms, or all. Only a single axis can be cut so.
         let fits = |axes: &[Axis]| {
-            let span = |operand: usize| {
-                axes.iter()
-                    .map(|axis| axis.strides[operand].unsigned_abs() * (axis.extent - 1))
-                    .sum::<usize>()
-            };
             let terms: usize = axes.iter().map(|axis| axis.extent).product();
             terms <= (reach.blocks * block.max(Reduction::LANES)).min(LAUNCH_LIMIT / 2)
-                && (0..output).all(|operand| span(operand) < reach.room(work.sizes[operand]))
+                && reach.spans(axes, &work.sizes)
         };
         let lengths = (block.max(2).ilog2()..LAUNCH_LIMIT.ilog2()).rev().map(|bits| 1 << bits);
         let at_once = match space.reduced[..] {
@@ -75,24 +70,19 @@ impl Stages {
             return Ok(Some(self.gather(level, reduction)));
         };
 
-        let in_a_chunk = if chunks_hold_terms { chunk } else { 1 };
-        let lanes = (block.min(Reduction::LANES) / in_a_chunk)
-            .min(terms.div_ceil(in_a_chunk).next_power_of_two())
-            .max(1);
         let columns = if is_adjacent {
             1
         } else {
             space.parallel[0].extent.div_ceil(chunk).next_power_of_two().min(COLUMNS)
         };
-        let blocks = (BLOCK_THREADS / columns / lanes).min(at_once / block);
-        work.team = TeamShape {
-            reduced: first_reduced..first_reduced + space.reduced.len(),
-            bits: [columns, lanes, blocks].map(usize::ilog2),
-            chain: terms.min(block).div_ceil(Reduction::LANES),
+        let reduced = first_reduced..first_reduced + space.reduced.len();
+        work.team = match block {
+            1 => TeamShape::of_partials(reduced, columns, at_once),
+            _ => TeamShape::new(reduced, terms, if chunks_hold_terms { chunk } else { 1 }, columns, at_once),
         };
 
-        let (group_terms, groups) = (blocks * block, terms.div_ceil(blocks * block));
-        let next = (groups > 1).then(|| self.divert(&mut level, reduction, groups, false, 1));
+        let (group_terms, groups) = (work.team.group_terms(), terms.div_ceil(work.team.group_terms()));
+        let next = (groups > 1).then(|| self.divert(&mut level, reduction.of_partials(), groups, false, 1));
         let Level { graph, space, routes, .. } = &level;
         work.axes.clone_from(&space.parallel);
         work.axes.splice(first_reduced..first_reduced, space.reduced.iter().copied());
@@ -100,7 +90,7 @@ impl Stages {
         work.trips.strides[output] = next.as_ref().map_or(0, |next| next.space.reduced[0].strides[0]);
         for first in Self::starts(terms, at_once)? {
             let count = at_once.min(terms - first);
-            work.trips.extent = count.div_ceil(group_terms);
+            (work.trips.extent, work.team.first) = (count.div_ceil(group_terms), first);
             if at_once < terms {
                 work.axes[first_reduced].extent = count;
             }
@@ -154,16 +144,16 @@ impl Stages {
         reduced.strides[0] = if is_innermost { 1 } else { step as isize };
         let elements = if is_innermost { step } else { step * count };
         let stored =
-            Route::reserve(&mut self.workspace_bytes, elements.saturating_mul(reduction.dtype.size()));
+            Route::reserve(&mut self.workspace_bytes, elements.saturating_mul(reduction.term().size()));
         let routes = vec![stored, std::mem::replace(&mut level.routes[output], stored)];
-        let steps = vec![Step::new(Action::Reduce(reduction, 0), [Node::Input(0)])];
+        let steps = vec![Step::new(Action::Reduce(reduction, Over::Space), [Node::Input(0)])];
         let graph = Graph {
-            inputs: vec![reduction.dtype],
+            inputs: vec![reduction.term()],
             steps,
             outputs: vec![Node::Step(0, 0)],
             ..Graph::default()
         };
         let space = IterationSpace { inputs: 1, operands: 2, parallel, reduced: vec![reduced] };
-        Level { graph: Arc::new(graph), space, routes, block }
+        Level { graph: Arc::new(graph), reduction, space, routes, block }
     }
 }

@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use skudo_graph::Graph;
+use skudo_graph::{Graph, Reduction};
 use skudo_sku::{Axis, IterationSpace, MAX_RANK, OUT, limits::MAX_OPERANDS};
 
-use crate::shapes::{LoopShape, matmul, tiles};
+use crate::shapes::{BLOCK_THREADS, LoopShape, matmul, tiles};
 
 /// The most elements that one launch has or spans. It leaves room in an i32 for a block that overshoots.
 pub const LAUNCH_LIMIT: usize = 1 << 30;
@@ -31,7 +31,7 @@ pub struct Work {
     pub numbers: usize,
     /// Multiplying a scalar's bits by this repeats them.
     pub scalar_repeater: u64,
-    /// One more loop, which is never cut: a product's depth, or a reduction's partial results.
+    /// One more loop, which is never cut: a product's depth, or a reduction's groups.
     pub trips: Axis,
     /// Flags that the layouts do not show.
     pub flags: Each<i32>,
@@ -47,6 +47,46 @@ pub struct TeamShape {
     pub bits: [u32; 3],
     /// The terms that a thread adds in order.
     pub chain: usize,
+    /// The terms that go to lanes before any are added pairwise: a block, or 1 if they are partial results.
+    block: usize,
+    /// The index of the first term.
+    pub first: usize,
+    /// Whether any output has the terms' shape.
+    pub stores_terms: bool,
+}
+
+impl TeamShape {
+    /// For chunks that hold so many terms, with so many `columns` of them side by side. A group has `at_most` terms.
+    pub fn new(
+        reduced: Range<usize>,
+        terms: usize,
+        in_a_chunk: usize,
+        columns: usize,
+        at_most: usize,
+    ) -> Self {
+        let lanes = (Reduction::LANES / in_a_chunk).min(terms.div_ceil(in_a_chunk).next_power_of_two());
+        let (block, chain) = (Reduction::BLOCK, terms.min(Reduction::BLOCK).div_ceil(Reduction::LANES));
+        let blocks = (BLOCK_THREADS / columns / lanes).min(at_most / block).max(1);
+        Self {
+            reduced,
+            bits: [columns, lanes, blocks].map(usize::ilog2),
+            chain,
+            block,
+            first: 0,
+            stores_terms: false,
+        }
+    }
+
+    /// For partial results, which are only combined pairwise.
+    pub fn of_partials(reduced: Range<usize>, columns: usize, at_most: usize) -> Self {
+        let bits = [columns, 1, (BLOCK_THREADS / columns).min(at_most)].map(usize::ilog2);
+        Self { reduced, bits, chain: 1, block: 1, first: 0, stores_terms: false }
+    }
+
+    /// The terms that a team takes at once.
+    pub fn group_terms(&self) -> usize {
+        self.block << self.bits[2]
+    }
 }
 
 impl Work {
@@ -56,7 +96,7 @@ impl Work {
             shape,
             axes: space.parallel.clone(),
             inputs: space.inputs,
-            widest: shape.widest(&sizes),
+            widest: shape.widest(graph),
             sizes,
             flat: space.is_flat(),
             numbers: graph.numbers.len(),
@@ -72,7 +112,9 @@ impl Work {
     pub fn unit(&self) -> Extents {
         let mut unit = [1; MAX_RANK];
         match self.shape {
-            LoopShape::Rows | LoopShape::Sums => unit[0] = self.shape.lanes(self.widest),
+            LoopShape::Rows | LoopShape::Sums | LoopShape::WholeRows => {
+                unit[0] = self.shape.lanes(self.widest)
+            }
             LoopShape::Tiles => unit[..2].fill(tiles::side(self.widest)),
             LoopShape::Matmul => unit[..2].fill(matmul::SIDE),
             _ => {}

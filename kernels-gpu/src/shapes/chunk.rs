@@ -19,14 +19,23 @@ use super::{
 };
 
 /// One graph, applied a chunk at a time.
+#[derive(Clone, Copy)]
 pub struct Chunks<'a> {
     pub graph: &'a Graph,
     pub dialect: Dialect,
     /// A chunk of the widest input or output in memory. All have as many lanes.
     pub widest: Words,
+    /// The kernel's count of operands, which its numbers follow.
+    pub kernel_operands: usize,
+    /// The graph's last numbers, which are the results of reductions.
+    pub totals: &'a [ValueId],
 }
 
-impl Chunks<'_> {
+impl<'a> Chunks<'a> {
+    pub fn new(graph: &'a Graph, dialect: Dialect, widest: Words) -> Self {
+        Self { graph, dialect, widest, kernel_operands: graph.tensors().count(), totals: &[] }
+    }
+
     /// How many operands are inputs, which is also the place of the first output.
     pub fn inputs(&self) -> usize {
         self.graph.inputs.len()
@@ -87,7 +96,12 @@ impl Chunks<'_> {
         let of_lane = |lane| {
             let leaf = |node| match node {
                 Node::Input(input) => self.input(inputs, input, lane),
-                Node::Number(which) => number(self.operands(), which, self.graph.numbers[which]),
+                Node::Number(which) => {
+                    match (which + self.totals.len()).checked_sub(self.graph.numbers.len()) {
+                        Some(total) => self.totals[total],
+                        None => number(self.kernel_operands, which, self.graph.numbers[which]),
+                    }
+                }
                 Node::Constant(bits, dtype) => builder::number(dtype, Expr::Constant(bits)),
                 Node::Step(..) => unreachable!("a step is no leaf"),
             };

@@ -8,7 +8,7 @@ use super::{
     chunk::Chunks,
     linear, matmul,
     params::{self, Index},
-    rows, sums, tiles,
+    rows, sums, tiles, totals, whole_rows,
     words::Words,
 };
 
@@ -28,16 +28,20 @@ pub struct Kernel {
 impl Kernel {
     /// Records it.
     pub fn new(graph: &Graph, shape: LoopShape, dialect: Dialect) -> Self {
-        let (reduction, terms) = graph.terms().unzip();
-        let size = shape.widest(&graph.tensors().map(|dtype| dtype.size()).collect::<Vec<_>>());
+        let (reduction, terms) = graph.terms().filter(|_| shape == LoopShape::Sums).unzip();
+        let size = shape.widest(graph);
         let widest = Words { size, lanes: shape.lanes(size) };
-        let chunks = &Chunks { graph: terms.as_ref().unwrap_or(graph), dialect, widest };
+        let chunks = &Chunks::new(terms.as_ref().unwrap_or(graph), dialect, widest);
         let (mut operands, mut numbers, mut shared_bytes) = (chunks.operands(), graph.numbers.len(), 0);
         let program = builder::capture(|| {
             match (shape, reduction) {
                 (LoopShape::Sums, Some(reduction)) => {
-                    shared_bytes = sums::shared_bytes(widest.lanes, reduction);
+                    shared_bytes = totals::SHARED_BYTES;
                     sums::record(chunks, reduction);
+                }
+                (LoopShape::WholeRows, _) => {
+                    shared_bytes = totals::SHARED_BYTES;
+                    whole_rows::record(graph, dialect, widest);
                 }
                 (LoopShape::Flat | LoopShape::ShortRows, _) => {
                     linear::record(chunks, shape, Index::define(Expr::Block))

@@ -1,7 +1,7 @@
 use std::fmt;
 
-use skudo_graph::Sku;
-use skudo_sku::OpCategory;
+use skudo_graph::{Graph, Sku};
+use skudo_sku::{DType, OpCategory};
 
 /// Threads in every block.
 pub const BLOCK_THREADS: usize = 256;
@@ -24,6 +24,8 @@ pub enum LoopShape {
     Strided,
     /// Terms, and their reduction.
     Sums,
+    /// Rows, with any number of reductions along each.
+    WholeRows,
     /// Many flat runs of a region.
     Batch,
     /// A part of a batch's table, written from the kernel's argument. It applies no graph.
@@ -41,14 +43,17 @@ impl LoopShape {
         match sku.category {
             _ if sku.built_in.is_none() => &[],
             OpCategory::Gradient => &[Self::Rows],
+            OpCategory::Reduction | OpCategory::Softmax | OpCategory::Normalization => &[Self::WholeRows],
             OpCategory::Matmul => &[Self::Matmul],
             _ => &[Self::Flat, Self::ShortRows, Self::Rows, Self::Tiles, Self::Strided],
         }
     }
 
-    /// The size of the element that fills a chunk, given each operand's. A reduction's result is stored too seldom to count.
-    pub(crate) fn widest(self, sizes: &[usize]) -> usize {
-        sizes.iter().rev().skip(usize::from(self == Self::Sums)).copied().max().unwrap_or(1)
+    /// The size of the element that fills a chunk. Where a graph reduces, its outputs may be stored too seldom to count.
+    pub(crate) fn widest(self, graph: &Graph) -> usize {
+        let counted =
+            if matches!(self, Self::Sums | Self::WholeRows) { graph.inputs.len() } else { usize::MAX };
+        graph.tensors().take(counted).map(DType::size).max().unwrap_or(4)
     }
 
     /// Elements in a chunk.
@@ -60,8 +65,18 @@ impl LoopShape {
 impl fmt::Display for LoopShape {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(
-            ["contiguous", "short rows", "rows", "transposed", "strided", "sums", "batch", "upload", "tiles"]
-                [*self as usize],
+            [
+                "contiguous",
+                "short rows",
+                "rows",
+                "transposed",
+                "strided",
+                "sums",
+                "whole rows",
+                "batch",
+                "upload",
+                "tiles",
+            ][*self as usize],
         )
     }
 }

@@ -17,8 +17,11 @@ pub mod params;
 mod rows;
 mod subroutines;
 mod sums;
+mod team;
 pub(crate) mod tiles;
+mod totals;
 pub(crate) mod walk;
+pub(crate) mod whole_rows;
 mod words;
 
 pub use kernel::Kernel;

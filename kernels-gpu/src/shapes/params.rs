@@ -56,6 +56,11 @@ pub(crate) struct Team {
     pub counts: [i32; 2],
     /// What divides by each count.
     pub reciprocals: [[u32; 2]; 2],
+    /// The units along a row that have anything to store.
+    pub stored: i32,
+    /// The index of the launch's first term, in each width.
+    pub first: i32,
+    pub wide_first: i64,
 }
 
 /// Where one input or output is.

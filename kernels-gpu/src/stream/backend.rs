@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use skudo_graph::{
     Sku,
-    backend::{Backend, Buffer, Job, Kernel, Module},
+    backend::{Backend, Buffer, Job, Kernel, Module, RowFit},
     sequence::Sequence,
 };
 use skudo_sku::{IterationSpace, MatmulSpace, MemorySpace, Result};
@@ -74,9 +74,17 @@ unsafe impl<S: Stream> Backend for StreamBackend<S> {
         self.queue.0.describe()
     }
 
+    fn row_fit(&self, job: &Job<'_>) -> RowFit {
+        Schedule::row_fit(job, Dialect::Native, Reach::NATIVE)
+    }
+
     fn prepare(&self, job: &Job<'_>) -> Result<Box<dyn Kernel>> {
         let origin = Origin::of(job.sku, job.graph);
-        if let Some((reduction, _)) = job.graph.terms() {
+        if let Some(schedule) =
+            job.by_rows.then(|| Schedule::by_rows(job, Dialect::Native, Reach::NATIVE)).flatten()
+        {
+            return self.kernel(origin, schedule);
+        } else if let Some((reduction, _)) = job.graph.terms() {
             return self.sequence(Stages::of_reduction(job, reduction, Reach::NATIVE)?);
         } else if job.batched {
             let upload = self.ready(Origin::Region(Arc::default()), LoopShape::Upload)?;

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use skudo_graph::{
     Sku,
-    backend::{Backend, Buffer, Job, Kernel},
+    backend::{Backend, Buffer, Job, Kernel, RowFit},
     sequence::Sequence,
 };
 use skudo_kernels_gpu::{
@@ -69,11 +69,18 @@ unsafe impl Backend for WgpuBackend {
         self.gpu.most_operands()
     }
 
+    fn row_fit(&self, job: &Job<'_>) -> RowFit {
+        Schedule::row_fit(job, Dialect::Portable, self.gpu.limits().reach(job.space.operands))
+    }
+
     fn prepare(&self, job: &Job<'_>) -> Result<Box<dyn Kernel>> {
-        let Some((reduction, _)) = job.graph.terms() else {
-            return Ok(Box::new(self.kernel(Origin::of(job.sku, job.graph), Schedule::of(job))));
+        let reach = self.gpu.limits().reach(job.space.operands);
+        let by_rows = job.by_rows.then(|| Schedule::by_rows(job, Dialect::Portable, reach)).flatten();
+        let Some((reduction, _)) = job.graph.terms().filter(|_| by_rows.is_none()) else {
+            let schedule = by_rows.unwrap_or_else(|| Schedule::of(job));
+            return Ok(Box::new(self.kernel(Origin::of(job.sku, job.graph), schedule)));
         };
-        let stages = Stages::of_reduction(job, reduction, self.gpu.limits().reach(job.space.operands))?;
+        let stages = Stages::of_reduction(job, reduction, reach)?;
         let shared_bytes = stages.workspace_bytes;
         let stages =
             stages.load(|origin, schedule| Ok(Box::new(self.kernel(origin, schedule)) as Box<dyn Kernel>))?;

@@ -2,7 +2,12 @@ use arrayvec::ArrayVec;
 use skudo_graph::backend::{AsBackend, Launch, Slot};
 use skudo_sku::{DefaultFloatMode, DynLayout, Error, Result, expect_count, fallible, limits::MAX_TENSORS};
 
-use super::{Plan, run::Prepared, select::Choice, spec::Role};
+use super::{
+    Plan,
+    run::Prepared,
+    select::{Choice, all_layouts},
+    spec::Role,
+};
 use crate::{
     operand_lists::{Inputs, Outputs},
     registry::{ElementwiseRegion, Parameter},
@@ -33,7 +38,7 @@ impl BatchPlan {
         let (backend, flat) = (&**device.backend(), DynLayout::contiguous(&[0])?);
         let inputs = region.inputs().iter().filter(|input| matches!(input, Parameter::Tensor(_)));
         let (inputs, outputs) = (vec![flat; inputs.count()], vec![flat; region.outputs().count()]);
-        let mut choice = Choice::of_lists(backend, region, &inputs, &outputs)?;
+        let mut choice = Choice::new(backend, region, &all_layouts(backend, region, &inputs, &outputs)?)?;
         choice
             .binding
             .specs

@@ -26,8 +26,8 @@ pub struct Binding {
     pub len: usize,
     /// As [`Graph::scalar`](skudo_graph::Graph::scalar).
     pub scalar: Option<DType>,
-    /// Whether an input may be an output's own elements.
-    pub allows_in_place: bool,
+    /// A bit for each output whose own elements may be an input.
+    pub in_place: u32,
     /// Whether it is a built-in op with one output.
     pub has_fast_entry: bool,
     /// A bit for each output that is added to, and so must be initialised.
@@ -54,7 +54,8 @@ impl Binding {
         dtypes: impl Iterator<Item = DType>,
     ) -> Result<Self> {
         let has_fast_entry =
-            region.0.sku.is_some_and(|sku| sku.built_in.is_some() && sku.category != OpCategory::Gradient);
+            region.0.sku.is_some_and(|sku| sku.built_in.is_some() && sku.category != OpCategory::Gradient)
+                && !region.0.graph.reduces();
         let mut places = (0..)
             .zip(region.inputs())
             .filter(|(_, input)| **input != Parameter::Scalar)
@@ -82,7 +83,7 @@ impl Binding {
             first_output: inputs,
             len: 1,
             scalar: region.0.graph.scalar,
-            allows_in_place: true,
+            in_place: u32::MAX,
             has_fast_entry,
             accumulated: 0,
             comparison: None,
@@ -161,7 +162,9 @@ impl Binding {
             let wrong = |planned, given| Err(Error::OperandKind { op, operand: spec.name, planned, given });
             slots[tensor] = match (source, self.scalar) {
                 (Source::Tensor(view), _) => slot(spec, &view)?,
-                (Source::InPlace(_), _) if !self.allows_in_place => {
+                (Source::InPlace(output), _)
+                    if output < outputs.len() && self.in_place >> output & 1 == 0 =>
+                {
                     wrong("a tensor apart from the output", "InPlace")?
                 }
                 (Source::InPlace(output), _) => match outputs.get(output) {
@@ -218,7 +221,7 @@ impl Binding {
         let spec = &self.specs[input];
         match source {
             Source::Tensor(view) => spec.try_slot(run, &view),
-            Source::InPlace(0) if out.is_initialised && self.allows_in_place => spec.try_slot(run, out),
+            Source::InPlace(0) if out.is_initialised && self.in_place != 0 => spec.try_slot(run, out),
             Source::Scalar(number) if spec.role == Role::Single => {
                 encode(number, self.scalar?).map(Slot::Scalar)
             }

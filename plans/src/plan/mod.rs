@@ -4,9 +4,11 @@
 mod batch;
 mod binding;
 mod gradient;
+mod reduce;
 mod run;
 mod select;
 pub mod spec;
+mod stages;
 #[macro_use]
 mod front;
 mod typed;
@@ -14,6 +16,7 @@ mod untyped;
 
 pub use batch::BatchPlan;
 pub use gradient::Gradient;
+pub use reduce::{DynReducePlan, ReducePlan};
 pub use run::{Plan, RegionPlan};
 pub use select::{Plannable, kernel_for};
 pub use typed::{BinaryCmpPlan, BinaryPlan, BinaryPlanOp, CastPlan, GradientPlan, MatmulPlan, UnaryPlan};

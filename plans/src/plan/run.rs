@@ -53,6 +53,8 @@ pub type RegionPlan = Plan;
 
 pub(super) struct Prepared {
     pub kernel: Box<dyn Kernel>,
+    /// A slower kernel that needs no workspace, if that one does.
+    pub without_workspace: Option<Box<dyn Kernel>>,
     /// For a comparison of integers that may be given a number, the kernel that gives its fixed answer.
     pub fixed_answer: Option<Box<dyn Kernel>>,
     pub binding: Binding,
@@ -79,7 +81,10 @@ impl Plan {
         self.launch(inputs.sources(), outputs.targets(), Some(workspace.into().target()))
     }
 
-    /// The bytes of scratch memory that a run needs. It is 0 unless the plan sums.
+    /// The bytes of scratch memory that a run needs. It is 0 unless the plan reduces.
+    ///
+    /// A region that reduces only along its last axis, of up to 65,536 elements, can always [`run`](Self::run) without
+    /// them. It may then be slower.
     pub fn workspace_size(&self) -> usize {
         match self.prepared.kernel.workspace_bytes() {
             0 => 0,
@@ -121,7 +126,7 @@ impl Plan {
         outputs: impl ExactSizeIterator<Item = Access<'b>>,
         workspace: Option<Access<'_>>,
     ) -> Result<()> {
-        let (_mode, Prepared { kernel, fixed_answer, binding, .. }) =
+        let (_mode, Prepared { kernel, without_workspace, fixed_answer, binding, .. }) =
             (DefaultFloatMode::enter(), &*self.prepared);
         expect_count(binding.name, "outputs", binding.specs.len() - binding.first_output, outputs.len())?;
         let (mut targets, mut numbers) =
@@ -132,14 +137,12 @@ impl Plan {
         operands.extend(iter::repeat_n(Slot::UNUSED, binding.specs.len()));
         numbers.extend(iter::repeat_n(0, binding.region.0.numbers.len()));
         let Bound { len, has_fixed_answer } = binding.bind(inputs, &targets, &mut operands, &mut numbers)?;
-        let launch = Launch {
-            operands: &operands,
-            numbers: &numbers,
-            workspace: self.workspace(workspace)?,
-            len,
-            serial: self.serial,
+        let (kernel, workspace) = match (fixed_answer, without_workspace, workspace) {
+            (Some(kernel), ..) if has_fixed_answer => (kernel, None),
+            (_, Some(kernel), None) => (kernel, None),
+            _ => (kernel, self.workspace(workspace)?),
         };
-        let kernel = fixed_answer.as_ref().filter(|_| has_fixed_answer).unwrap_or(kernel);
+        let launch = Launch { operands: &operands, numbers: &numbers, workspace, len, serial: self.serial };
         // SAFETY: each view borrows its memory, and has just been seen to have this device and its spec's dtype and
         // layout. Each output is a mutable borrow, so only an input that is that very output overlaps it.
         if len == 0 { Ok(()) } else { unsafe { kernel.launch(&launch) } }

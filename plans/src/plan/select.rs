@@ -12,8 +12,10 @@ use skudo_sku::{
 
 use super::{
     binding::Binding,
+    reduce,
     run::{Plan, Prepared},
     spec::{OperandSpec, Role},
+    stages::check_tensors,
 };
 use crate::{
     layout_lists::Layouts,
@@ -24,7 +26,7 @@ use crate::{
 
 impl Plan {
     /// Plans a region or a SKU for the layouts of its [`input`](crate::RegionBuilder::input)s and of its outputs. The outputs
-    /// have one shape, and the inputs broadcast to it.
+    /// have one shape, and the inputs broadcast to it. If the region reduces, each output has its own value's shape.
     pub fn select<A, B>(
         device: &impl AsBackend,
         what: impl Plannable,
@@ -32,7 +34,12 @@ impl Plan {
         outputs: impl Layouts<B>,
     ) -> Result<Self> {
         let (backend, inputs, outputs) = (&**device.backend(), inputs.into_list()?, outputs.into_list()?);
-        Choice::of_lists(backend, what.region(backend.space().device)?, &inputs, &outputs)?.load(false)
+        let region = what.region(backend.space().device)?;
+        let layouts = &all_layouts(backend, region, &inputs, &outputs)?;
+        match region.0.graph.reduces() {
+            true => reduce::stages(backend, region, layouts, 0)?.load(),
+            false => Choice::new(backend, region, layouts)?.load(false),
+        }
     }
 
     /// Says whether [`select`](Self::select) would accept these, and if not why, without compiling anything.
@@ -43,10 +50,15 @@ impl Plan {
         outputs: impl Layouts<B>,
     ) -> Result<()> {
         let (backend, inputs, outputs) = (&**device.backend(), inputs.into_list()?, outputs.into_list()?);
-        Choice::of_lists(backend, what.region(backend.space().device)?, &inputs, &outputs).map(drop)
+        let region = what.region(backend.space().device)?;
+        let layouts = &all_layouts(backend, region, &inputs, &outputs)?;
+        match region.0.graph.reduces() {
+            true => reduce::stages(backend, region, layouts, 0).map(drop),
+            false => Choice::new(backend, region, layouts).map(drop),
+        }
     }
 
-    /// Plans a region for these operands and runs it, for shapes that change at every step.
+    /// Plans a region for these operands and runs it with no workspace, for shapes that change at every step.
     pub fn run_once(
         device: &impl AsBackend,
         region: &ElementwiseRegion,
@@ -119,28 +131,13 @@ enum Loops {
 }
 
 impl<'a> Choice<'a> {
-    pub fn of_lists(
-        backend: &'a dyn Backend,
-        region: &ElementwiseRegion,
-        inputs: &[DynLayout],
-        outputs: &[DynLayout],
-    ) -> Result<Self> {
-        check_features(backend, &region.0.graph)?;
-        if let Some(sku) =
-            region.0.sku.filter(|sku| !is_listed(backend, sku)).map(|sku| sku.on(backend.space().device))
-        {
-            return Err(Error::UnknownSku { key: sku.key(), device: sku.device });
-        }
-        let mut layouts = input_layouts(region, inputs)?;
-        expect_count(region.0.name(), "output layouts", region.outputs().count(), outputs.len())?;
-        layouts.extend(outputs.iter().map(DynLayout::axes));
-        Self::new(backend, region, &layouts)
-    }
-
     /// There is a layout for each of the graph's inputs and outputs.
     #[inline]
     pub fn new(backend: &'a dyn Backend, region: &ElementwiseRegion, layouts: &[Axes<'_>]) -> Result<Self> {
         let (graph, name, inputs) = (&region.0.graph, region.0.name(), region.0.graph.inputs.len());
+        if graph.reduces() {
+            return Err(Error::WrongPlan { op: name, instead: "Plan" });
+        }
         check_tensors(backend, layouts.len())?;
         let mut binding = Binding::new(backend.space(), region, layouts, inputs, graph.tensors())?;
         let shape = layouts[inputs].shape();
@@ -151,7 +148,7 @@ impl<'a> Choice<'a> {
         if let (Some(OpCategory::Matmul), &[a, b, out]) = (region.0.sku.map(|sku| sku.category), layouts) {
             let space = MatmulSpace::new([a, b, out])?;
             binding.specs.iter_mut().for_each(|spec| spec.role = Role::Fixed);
-            (binding.len, binding.allows_in_place) = (space.elements(), false);
+            (binding.len, binding.in_place) = (space.elements(), 0);
             return Ok(Self { backend, binding, loops: Loops::Matmul(Box::new(space)) });
         }
 
@@ -187,7 +184,7 @@ impl<'a> Choice<'a> {
                 self.backend.prepare_matmul(sku.expect("a product is a SKU"), space)
             }
             (Loops::Graph(space), sku) => {
-                prepare(self.backend, &Job { graph: &region.0.graph, space, sku, batched })
+                prepare(self.backend, &Job { graph: &region.0.graph, space, sku, batched, by_rows: false })
             }
         }
     }
@@ -211,7 +208,14 @@ impl<'a> Choice<'a> {
             Loops::Graph(space) => Box::new(space) as _,
             Loops::Matmul(space) => space as _,
         };
-        Ok(Plan::of(Prepared { kernel, fixed_answer, binding: self.binding, sku, axes }))
+        Ok(Plan::of(Prepared {
+            kernel,
+            without_workspace: None,
+            fixed_answer,
+            binding: self.binding,
+            sku,
+            axes,
+        }))
     }
 }
 
@@ -240,12 +244,21 @@ pub(super) fn input_layouts<'a>(
     Ok(region.inputs().iter().filter_map(layout).collect())
 }
 
-/// Refuses more tensors than the device takes in one launch.
-pub(super) fn check_tensors(backend: &dyn Backend, needed: usize) -> Result<()> {
-    match backend.most_tensors() {
-        limit if needed > limit => {
-            Err(Error::TooManyBuffers { device: backend.space().device, needed, limit })
-        }
-        _ => Ok(()),
+/// A layout for each of a graph's inputs and outputs, if the device has its dtypes.
+pub(super) fn all_layouts<'a>(
+    backend: &dyn Backend,
+    region: &ElementwiseRegion,
+    inputs: &'a [DynLayout],
+    outputs: &'a [DynLayout],
+) -> Result<ArrayVec<Axes<'a>, { 2 * MAX_TENSORS }>> {
+    check_features(backend, &region.0.graph)?;
+    if let Some(sku) =
+        region.0.sku.filter(|sku| !is_listed(backend, sku)).map(|sku| sku.on(backend.space().device))
+    {
+        return Err(Error::UnknownSku { key: sku.key(), device: sku.device });
     }
+    let mut layouts = input_layouts(region, inputs)?;
+    expect_count(region.0.name(), "output layouts", region.outputs().count(), outputs.len())?;
+    layouts.extend(outputs.iter().map(DynLayout::axes));
+    Ok(layouts)
 }

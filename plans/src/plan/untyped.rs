@@ -7,7 +7,7 @@ use skudo_graph::backend::{AsBackend, Backend};
 use skudo_ops::{GradientKind, OpKind, gradient_source};
 use skudo_sku::{Axes, DType, DynLayout, Error, OperandName, Result, Scalar, broadcast_shapes, expect_count};
 
-use super::{Gradient, Plan, gradient::Backward, select::Choice};
+use super::{Gradient, Plan, gradient::backward, select::Choice, stages::Stages};
 use crate::{
     operand::{DynOperand, DynOutput, Output, Source, Writable},
     registry::{Definition, find_on},
@@ -110,6 +110,7 @@ fn choose<'a>(
     match op {
         OpKind::Matmul => return Err(Error::WrongPlan { op: op.name(), instead: "MatmulPlan" }),
         OpKind::Gradient(_) => return Err(Error::WrongPlan { op: op.name(), instead: "GradientPlan" }),
+        OpKind::Reduce(_) => return Err(Error::WrongPlan { op: op.name(), instead: "ReducePlan" }),
         _ => expect_count(op.name(), "operands", op.operands(), layouts.len() - 1)?,
     }
     let (region, sku) = find_on(backend, op, dtype)?;
@@ -224,7 +225,7 @@ impl DynGradientPlan {
         dtype: DType,
         [a, b, dy]: [DynLayout; 3],
         gradients: [Gradient<DynLayout>; 2],
-    ) -> Result<Backward<'_>> {
+    ) -> Result<Stages<'_>> {
         let kind = GradientKind::of(op)?;
         let ((_, sku), expected) =
             (find_on(backend, kind.into(), dtype)?, broadcast_shapes(a.shape(), b.shape())?);
@@ -237,7 +238,7 @@ impl DynGradientPlan {
             });
         }
         let forward = gradient_source(kind, dtype).expect("every gradient SKU has a source");
-        Backward::new(
+        backward(
             backend,
             &Definition::of_sku(None, Arc::new(forward)).into(),
             Some(sku),

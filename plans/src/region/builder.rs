@@ -7,7 +7,10 @@ use skudo_ops::OpKind;
 use skudo_sku::{DType, Error, Result, Scalar, limits::MAX_STEPS};
 
 use super::typing::{GraphBuilder, Item, Loose};
-use crate::registry::{ElementwiseRegion, Parameter};
+use crate::{
+    axes::IntoAxes,
+    registry::{ElementwiseRegion, Parameter},
+};
 
 /// An input of a region, or the result of a step. Operators and methods add steps, and take numbers too.
 #[derive(Clone, Copy)]
@@ -58,7 +61,7 @@ impl RegionBuilder {
         self.value(Item::Loose(Loose::Constant(number.into())))
     }
 
-    /// Any elementwise op. Lerp's weight is its third operand.
+    /// Any op but a matrix product or a gradient. Any scalar, such as lerp's weight, follows its other operands.
     pub fn apply(&self, op: impl Into<OpKind>, operands: &[Value<'_>]) -> Value<'_> {
         let [result] = self.apply_many(op, operands);
         result
@@ -72,7 +75,7 @@ impl RegionBuilder {
     ) -> [Value<'_>; N] {
         let op = op.into();
         self.step(op.name(), operands, |graph, items| {
-            let results = graph.apply(op, items)?;
+            let results = graph.apply(op, None, items)?;
             results.try_into().map_err(|all: Vec<_>| Error::Count {
                 op: op.name(),
                 what: "outputs",
@@ -80,6 +83,19 @@ impl RegionBuilder {
                 given: N,
             })
         })
+    }
+
+    /// A reduction or a row op, over these axes. A reduction leaves each with an extent of 1.
+    pub fn apply_over(
+        &self,
+        op: impl Into<OpKind>,
+        axes: impl IntoAxes,
+        operands: &[Value<'_>],
+    ) -> Value<'_> {
+        let op = op.into();
+        self.step(op.name(), operands, |graph, items| {
+            Ok([graph.apply(op, Some(axes.into_axes()?), items)?.remove(0)])
+        })[0]
     }
 
     /// `yes` where `mask`, a bool or a u8, is not zero, and `no` elsewhere.

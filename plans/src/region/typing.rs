@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use skudo_graph::{Graph, Node, Step};
+use skudo_graph::{Graph, Node, Over, Step};
 use skudo_ops::{BASIC_OPS, BinaryCmpKind, BinaryKind, OpKind, comparison};
 use skudo_sku::{
     DType, Error, Result, Scalar, expect_count,
@@ -11,7 +11,7 @@ use skudo_sku::{
 
 use crate::registry::{self, Definition, ElementwiseRegion, Number, Parameter, Usage};
 
-/// The most steps in a region's graph, where one of its own may become two and an output may need one.
+/// The most steps in a region's graph, where one of its own may become several and an output may need one.
 const MAX_GRAPH_STEPS: usize = 2 * MAX_STEPS + MAX_TENSORS;
 
 /// A number before it meets a dtype.
@@ -77,11 +77,13 @@ impl GraphBuilder {
         }
     }
 
-    /// Gives each of the op's results.
-    pub fn apply(&mut self, op: OpKind, operands: Vec<usize>) -> Result<Vec<Item>> {
-        if !op.is_elementwise() {
-            return Err(Error::Region { reason: "a region carries only elementwise ops" });
-        } else if !matches!(op, OpKind::Custom(_)) {
+    /// Gives each of the op's results. `over` replaces the axes that it reduces.
+    pub fn apply(&mut self, op: OpKind, over: Option<Over>, operands: Vec<usize>) -> Result<Vec<Item>> {
+        if over.is_some() && !matches!(op, OpKind::Reduce(_) | OpKind::Row(_)) {
+            return Err(Error::Region { reason: "only a reduction or a row op takes axes" });
+        } else if !op.is_fusable() {
+            return Err(Error::Region { reason: "a region carries only ops that are elementwise or reduce" });
+        } else if op.is_elementwise() && !matches!(op, OpKind::Custom(_)) {
             expect_count(
                 op.name(),
                 "operands",
@@ -93,9 +95,14 @@ impl GraphBuilder {
             (Some(dtype), OpKind::Compare(kind)) if !dtype.is_float() => {
                 vec![self.compare_integers(kind, dtype, [operands[0], operands[1]])?]
             }
-            (Some(dtype), _) => self.inline(&registry::find(op, dtype)?.0, &operands)?,
+            (Some(dtype), _) => match (&registry::find(op, dtype)?.0, over) {
+                (definition, Some(over)) => self.inline(&definition.over(over), &operands)?,
+                (definition, None) => self.inline(definition, &operands)?,
+            },
             (None, OpKind::Cast(to)) => vec![self.node(operands[0], to)?],
-            (None, OpKind::Compare(_) | OpKind::Custom(_)) => return Err(NO_DTYPE),
+            (None, OpKind::Compare(_) | OpKind::Custom(_) | OpKind::Reduce(_) | OpKind::Row(_)) => {
+                return Err(NO_DTYPE);
+            }
             (None, _) => return Ok(vec![Item::Pending(op, operands)]),
         };
         Ok(nodes.into_iter().map(Item::Typed).collect())
@@ -183,6 +190,9 @@ impl GraphBuilder {
         items: &[usize],
     ) -> Result<Vec<Node>> {
         expect_count(definition.name(), "operands", parameters.len(), items.len())?;
+        if self.graph.steps.len() > 4 * MAX_GRAPH_STEPS {
+            return Err(Error::RegionLimit { what: "steps", limit: MAX_STEPS });
+        }
         let mut inputs = Vec::new();
         for (parameter, &item) in parameters.iter().zip(items) {
             match *parameter {

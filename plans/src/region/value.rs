@@ -3,11 +3,12 @@ use std::{fmt, ops};
 use skudo_ops::{
     BinaryCmpKind,
     BinaryKind::{self, *},
-    OpKind, UnaryKind,
+    OpKind, ReduceKind, RowKind, UnaryKind,
 };
 use skudo_sku::{DType, Scalar};
 
 use super::{RegionBuilder, Value};
+use crate::axes::IntoAxes;
 
 /// A [`Value`], or a number to make a constant of.
 pub trait IntoValue<'a> {
@@ -28,7 +29,17 @@ impl<'a, T: Into<Scalar>> IntoValue<'a> for T {
 }
 
 macro_rules! methods {
-    (unary: $($unary:ident $unary_op:ident),*; binary: $($binary:ident $kind:ident::$binary_op:ident),*) => {
+    (
+        unary: $($unary:ident $unary_op:ident),*;
+        binary: $($binary:ident $kind:ident::$binary_op:ident),*;
+        over axes: $($reducing:ident $reducing_kind:ident::$reducing_op:ident),*
+    ) => {
+        $(
+            #[doc = concat!("[`", stringify!($reducing_kind), "::", stringify!($reducing_op), "`], over these axes.")]
+            pub fn $reducing(self, axes: impl IntoAxes) -> Self {
+                self.builder.apply_over($reducing_kind::$reducing_op, axes, &[self])
+            }
+        )*
         $(
             #[doc = concat!("[`UnaryKind::", stringify!($unary_op), "`].")]
             pub fn $unary(self) -> Self {
@@ -75,11 +86,40 @@ impl<'a> Value<'a> {
         self.builder.apply(Lerp, &[self, other.into_value(self.builder), weight.into_value(self.builder)])
     }
 
+    /// [`ReduceKind::Var`] over these axes, divided by their count less `correction`.
+    pub fn var(self, axes: impl IntoAxes, correction: impl IntoValue<'a>) -> Self {
+        self.builder.apply_over(ReduceKind::Var, axes, &[self, correction.into_value(self.builder)])
+    }
+
+    /// [`RowKind::RmsNorm`], along the last axis.
+    pub fn rms_norm(self, weight: impl IntoValue<'a>, eps: impl IntoValue<'a>) -> Self {
+        let builder = self.builder;
+        builder.apply(RowKind::RmsNorm, &[self, weight.into_value(builder), eps.into_value(builder)])
+    }
+
+    /// [`RowKind::LayerNorm`], along the last axis.
+    pub fn layer_norm(
+        self,
+        weight: impl IntoValue<'a>,
+        bias: impl IntoValue<'a>,
+        eps: impl IntoValue<'a>,
+    ) -> Self {
+        let builder = self.builder;
+        builder.apply(
+            RowKind::LayerNorm,
+            &[self, weight.into_value(builder), bias.into_value(builder), eps.into_value(builder)],
+        )
+    }
+
     methods! {
         unary: abs Abs, sqrt Sqrt, exp Exp, log Log, tanh Tanh, sigmoid Sigmoid;
         binary: pow BinaryKind::Pow, minimum BinaryKind::Minimum, maximum BinaryKind::Maximum,
             eq BinaryCmpKind::Eq, ne BinaryCmpKind::Ne, gt BinaryCmpKind::Gt, ge BinaryCmpKind::Ge,
-            lt BinaryCmpKind::Lt, le BinaryCmpKind::Le
+            lt BinaryCmpKind::Lt, le BinaryCmpKind::Le;
+        over axes: sum ReduceKind::Sum, mean ReduceKind::Mean, prod ReduceKind::Prod, amax ReduceKind::Amax,
+            amin ReduceKind::Amin, argmax ReduceKind::Argmax, argmin ReduceKind::Argmin, any ReduceKind::Any,
+            all ReduceKind::All, logsumexp ReduceKind::Logsumexp, softmax RowKind::Softmax,
+            log_softmax RowKind::LogSoftmax
     }
 }
 

@@ -1,11 +1,16 @@
 use std::sync::Arc;
 
-use skudo_graph::{Graph, Sku};
+use skudo_graph::{Graph, Over, Sku, shapes::Settled};
 use skudo_ops::{
-    BinaryCmpKind,
+    BASIC_OPS, BinaryCmpKind,
     comparison::{equivalent_number, fixed_answer},
 };
-use skudo_sku::{DType, OpCategory, Scalar};
+use skudo_sku::{
+    DType, Error, OpCategory, Result, Scalar, expect_count,
+    limits::{MAX_NUMBERS, MAX_RANK},
+};
+
+use crate::axes::IntoAxes;
 
 /// Steps that run in one pass over memory, and give the bits that they would one by one. Clones are cheap.
 ///
@@ -15,7 +20,7 @@ use skudo_sku::{DType, OpCategory, Scalar};
 pub struct ElementwiseRegion(pub(crate) Arc<Definition>);
 
 /// A graph, and how a run's inputs reach it.
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Definition {
     /// What is computed.
     pub graph: Arc<Graph>,
@@ -42,6 +47,24 @@ impl Definition {
         let numbers =
             (first..).take(graph.numbers.len()).map(|place| Number::Parameter(place, Usage::Plain)).collect();
         Self { graph, parameters, numbers, sku }
+    }
+
+    /// The same, with every reduction over these axes.
+    pub(crate) fn over(&self, axes: Over) -> Self {
+        let mut graph = Graph::clone(&self.graph);
+        graph.reduce_over(axes);
+        Self { graph: Arc::new(graph), ..self.clone() }
+    }
+
+    /// The same for inputs of these shapes, with a [`Settled`] graph, and the shape of each output.
+    pub(crate) fn settled(&self, inputs: &[&[usize]]) -> Result<(Self, Vec<Vec<usize>>)> {
+        let Settled { graph, counts, outputs } = Settled::new(self.name(), &self.graph, inputs, BASIC_OPS)?;
+        if graph.numbers.len() > MAX_NUMBERS {
+            return Err(Error::RegionLimit { what: "numbers", limit: MAX_NUMBERS });
+        }
+        let mut settled = Self { graph: Arc::new(graph), ..self.clone() };
+        settled.numbers.extend(counts.into_iter().map(Number::Constant));
+        Ok((settled, outputs))
     }
 
     /// What errors call it.
@@ -110,6 +133,28 @@ impl ElementwiseRegion {
     /// The dtype of each output, in order.
     pub fn outputs(&self) -> impl Iterator<Item = DType> {
         self.0.graph.tensors().skip(self.0.graph.inputs.len())
+    }
+
+    /// The same region, with every reduction and row op over these axes.
+    pub fn over(&self, axes: impl IntoAxes) -> Result<Self> {
+        Ok(self.0.over(axes.into_axes()?).into())
+    }
+
+    /// The shape of each output's value, given those of the [`input`](crate::RegionBuilder::input)s. A reduction leaves each
+    /// of its axes with an extent of 1.
+    pub fn output_shapes(&self, inputs: &[&[usize]]) -> Result<Vec<Vec<usize>>> {
+        let tensors = self.inputs().iter().filter(|parameter| matches!(parameter, Parameter::Tensor(_)));
+        expect_count(self.0.name(), "input shapes", tensors.count(), inputs.len())?;
+        if let Some(rank) = inputs.iter().map(|shape| shape.len()).find(|&rank| rank > MAX_RANK) {
+            return Err(Error::Rank { rank });
+        }
+        let mut given = inputs.iter().copied();
+        let shape = |parameter: &Parameter| match parameter {
+            Parameter::Tensor(_) => given.next(),
+            Parameter::Single(_) => Some(&[][..]),
+            Parameter::Scalar => None,
+        };
+        Ok(self.0.settled(&self.inputs().iter().filter_map(shape).collect::<Vec<_>>())?.1)
     }
 
     /// How many steps are left once repeated and unused ones are dropped.

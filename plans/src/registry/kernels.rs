@@ -7,7 +7,10 @@ use std::{
 
 use dashmap::{DashMap, Entry};
 use rustc_hash::FxBuildHasher;
-use skudo_graph::backend::{Backend, Job, Kernel, Launch, Module};
+use skudo_graph::{
+    Step,
+    backend::{Backend, Job, Kernel, Launch, Module},
+};
 use skudo_sku::{Error, IterationSpace, OpCategory, Result, SkuKey};
 
 use super::table::by_key;
@@ -57,28 +60,29 @@ pub unsafe fn register_kernel(
     }
 }
 
+/// The host's kernel for a job, if it has one that takes those layouts.
+fn own_kernel(backend: &dyn Backend, job: &Job<'_>) -> Result<Option<&'static HostKernel>> {
+    let Some(sku) = job.sku else { return Ok(None) };
+    let Some(own) = KERNELS.get(&sku.on(backend.space().device).key()).map(|entry| *entry) else {
+        return Ok(None);
+    };
+    guard(sku.spec.name, || Ok((own.takes)(job.space).then_some(&own.kernel)))
+}
+
+pub(crate) fn has_own_kernel(backend: &dyn Backend, job: &Job<'_>) -> Result<bool> {
+    Ok(own_kernel(backend, job)?.is_some())
+}
+
 /// The kernel for a job.
 pub(crate) fn prepare(backend: &dyn Backend, job: &Job<'_>) -> Result<Box<dyn Kernel>> {
-    let op = job.sku.map_or("the region", |sku| sku.spec.name);
-    let registered =
-        job.sku.and_then(|sku| KERNELS.get(&sku.on(backend.space().device).key()).map(|entry| *entry));
-    let kernel = match registered {
-        Some(Registered { takes, kernel }) if guard(op, || Ok(takes(job.space)))? => match kernel {
-            HostKernel::Function(function) => Box::new(Function(function, job.space.clone())),
-            HostKernel::Module(module) => backend.load_module(module, job.space)?,
-        },
-        _ if job
-            .graph
-            .steps
-            .iter()
-            .filter_map(|step| step.op())
-            .any(|op| op.id >= skudo_ops::ops().len()) =>
-        {
-            backend.prepare(job)?
-        }
-        _ => return backend.prepare(job),
+    let is_own = |step: &Step| step.op().is_some_and(|op| op.compiled.get().is_some());
+    let kernel = match own_kernel(backend, job)? {
+        Some(HostKernel::Function(function)) => Box::new(Function(function, job.space.clone())),
+        Some(HostKernel::Module(module)) => backend.load_module(module, job.space)?,
+        None if job.graph.steps.iter().any(is_own) => backend.prepare(job)?,
+        None => return backend.prepare(job),
     };
-    Ok(Box::new(Guarded(op, kernel)))
+    Ok(Box::new(Guarded(job.sku.map_or("the region", |sku| sku.spec.name), kernel)))
 }
 
 /// Turns a panic in the host's code into an error.

@@ -8,6 +8,6 @@ mod table;
 
 pub use custom::{register_ops, register_region};
 pub use definition::{Definition, ElementwiseRegion, Number, Parameter, Usage, definition};
-pub(crate) use kernels::prepare;
 pub use kernels::{HostKernel, register_kernel};
+pub(crate) use kernels::{has_own_kernel, prepare};
 pub use table::{by_key, check_features, find, find_on, is_listed, listed_from};

@@ -128,11 +128,12 @@ pub fn check_features(backend: &dyn Backend, graph: &Graph) -> Result<()> {
 }
 
 impl ElementwiseRegion {
-    /// The region of one op, which runs that op's SKU. Lerp's weight follows its tensors as a scalar.
+    /// The region of one op, which runs that op's SKU. Any scalar, such as lerp's weight, follows its tensors. A
+    /// reduction is over every axis, and a row op along the last.
     pub fn of(op: impl Into<OpKind>, dtype: DType) -> Result<Self> {
         match op.into() {
-            op if op.is_elementwise() => find(op, dtype).cloned(),
-            _ => Err(Error::Region { reason: "a region carries only elementwise ops" }),
+            op if op.is_fusable() => find(op, dtype).cloned(),
+            _ => Err(Error::Region { reason: "a region carries only ops that are elementwise or reduce" }),
         }
     }
 }

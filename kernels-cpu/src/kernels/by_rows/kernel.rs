@@ -1,0 +1,391 @@
+//! Runs a [`Layout`]'s instructions on each tile.
+
+use std::{mem::MaybeUninit, ops::Range, slice, sync::Arc};
+
+use arrayvec::ArrayVec;
+use skudo_graph::{
+    Action, Combine, Graph, Reduction,
+    backend::{Job, Kernel, Launch, RowFit},
+};
+use skudo_sku::{DType, IterationSpace, MAX_RANK, Result, limits::MAX_OPERANDS};
+
+use super::{
+    layout::{Layout, SCRATCH_BYTES},
+    program::{Home, Instruction, Mode, ROWS, TERMS, Value, Ways, Work},
+};
+use crate::{
+    cache,
+    catalog::{Catalog, Compiled},
+    combine::{Combiner, Terms},
+    copy::{Copier, Span},
+    kernels::calls::cost_of,
+    loops::{Form, MOST_SOURCES, Rows, Source},
+    pool,
+    simd::finish_streaming,
+};
+
+/// From this cost, a few rows gain more from being shared among threads than they lose by going in passes.
+const COST_TO_SPLIT_ROWS: usize = 2 << 20;
+
+// What a place counts from, besides the operands.
+const NUMBERS: usize = MAX_OPERANDS;
+const CONSTANTS: usize = NUMBERS + 1;
+const SCRATCH: usize = CONSTANTS + 1;
+type Bases = [Source; SCRATCH + 1];
+
+#[repr(C, align(64))]
+struct Scratch([u8; SCRATCH_BYTES]);
+
+/// Where a call finds one of its operands or results.
+#[derive(Clone, Copy)]
+struct Place {
+    base: usize,
+    offset: usize,
+    /// Bytes from one of the call's rows to the next.
+    step: isize,
+    form: Form,
+}
+
+enum Routine {
+    Apply(Compiled),
+    /// `size` is a result's. A search has the bits that mean that it has found `none` yet.
+    Reduce {
+        combiner: Combiner,
+        size: usize,
+        none: Option<u64>,
+    },
+    /// The size of an element, and the spans: the rows, and then each reduced axis.
+    Copy(usize, Vec<Span>),
+}
+
+struct Call {
+    routine: Routine,
+    /// The operands, and then the results.
+    places: Vec<Place>,
+    operands: usize,
+    varies: Ways<bool>,
+    /// The way in which its elements are adjacent.
+    inner: usize,
+    /// The length at which its rows follow each other with no gap, and so can run as one.
+    joins_at: usize,
+    /// The output that it writes, if nothing reads that.
+    streams: Option<usize>,
+}
+
+pub struct ByRows {
+    graph: Arc<Graph>,
+    space: IterationSpace,
+    sizes: Vec<usize>,
+    mode: Mode,
+    tile: Ways<usize>,
+    /// The calls that serve every tile, and then each stretch and sweep in turn.
+    segments: Vec<Vec<Call>>,
+    constants: Vec<u64>,
+    widens_scalars: bool,
+    copier: Copier,
+    tiles: usize,
+    cost: usize,
+    threads: usize,
+}
+
+/// Tiles lie along the first parallel axis, so that should not be a short one.
+fn tiled(space: &IterationSpace) -> IterationSpace {
+    let mut space = space.clone();
+    let longest = (0..space.parallel.len()).max_by_key(|&axis| space.parallel[axis].extent).unwrap_or(0);
+    if space.parallel[0].extent * space.terms() < Reduction::BLOCK {
+        space.parallel.swap(0, longest);
+    }
+    space
+}
+
+fn cost(job: &Job<'_>) -> usize {
+    let arithmetic = job.graph.steps.iter().filter_map(|step| step.op()).map(cost_of).sum::<usize>() / 4;
+    job.space.elements().saturating_mul(
+        job.graph.inputs.iter().map(|dtype| dtype.size()).sum::<usize>().max(arithmetic).max(1),
+    )
+}
+
+impl ByRows {
+    pub fn fit(job: &Job<'_>, threads: usize) -> RowFit {
+        let Some(layout) = Layout::new(job.graph, &tiled(job.space)) else { return RowFit::Never };
+        let is_too_few =
+            job.space.elements() / job.space.terms() < threads && cost(job) >= COST_TO_SPLIT_ROWS;
+        let is_best = (layout.mode == Mode::Down || job.space.has_adjacent_terms()) && !is_too_few;
+        if is_best { RowFit::Best } else { RowFit::Slower }
+    }
+
+    /// It is `None` if the job does not [`fit`](Self::fit).
+    pub fn new(job: &Job<'_>, catalog: &'static Catalog, threads: usize) -> Option<Self> {
+        let (graph, space) = (job.graph.clone(), tiled(job.space));
+        let layout = Layout::new(&graph, &space)?;
+        let outer: usize = space.parallel[1..].iter().map(|axis| axis.extent).product();
+        let mut kernel = Self {
+            sizes: graph.tensors().map(DType::size).collect(),
+            mode: layout.mode,
+            tile: layout.tile,
+            segments: Vec::new(),
+            constants: Vec::new(),
+            widens_scalars: graph.widens_scalars(),
+            copier: catalog.copier,
+            tiles: space.parallel[0].extent.div_ceil(layout.tile[ROWS]) * outer,
+            cost: cost(job),
+            threads: pool::threads_for(cost(job), threads),
+            graph,
+            space,
+        };
+        kernel.segments.resize_with(layout.instructions.last().map_or(1, |last| last.segment + 1), Vec::new);
+        for instruction in &layout.instructions {
+            let call = kernel.call(&layout, instruction, catalog);
+            kernel.segments[instruction.segment].push(call);
+        }
+        Some(kernel)
+    }
+
+    fn call(&mut self, layout: &Layout, instruction: &Instruction, catalog: &'static Catalog) -> Call {
+        let Instruction { work, operands, results, .. } = instruction;
+        let (result, size) = (&results[0], results[0].dtype.size());
+        let reduce = |reduction: Reduction, is_dot| {
+            let (combiner, finds) = ((catalog.combiner)(reduction), reduction.combine == Combine::First);
+            let combiner = if is_dot { Combiner { rows: catalog.dot, ..combiner } } else { combiner };
+            Routine::Reduce { combiner, size, none: finds.then(|| reduction.identity()) }
+        };
+        let (routine, varies) = match *work {
+            Work::Step(Action::Reduce(reduction, _)) => (reduce(reduction, false), [true; 2]),
+            Work::Dot => (reduce(Reduction { combine: Combine::Sum, dtype: DType::F32 }, true), [true; 2]),
+            Work::Step(Action::Apply(op)) => (Routine::Apply(catalog.compiled(op)), result.varies),
+            Work::Copy | Work::Step(_) => {
+                (Routine::Copy(size, self.spans(layout, [&operands[0], result])), result.varies)
+            }
+        };
+        let (inner, values) = (self.mode.inner(varies), || operands.iter().chain(results));
+        let place = |value: &Value| {
+            let (base, offset) = match value.home {
+                Home::Tensor(operand) => (operand, 0),
+                Home::Number(number) => (NUMBERS, 8 * number),
+                Home::Temporary(temporary) => (SCRATCH, layout.offset(temporary)),
+                Home::Constant(bits) => {
+                    self.constants.push(bits);
+                    (CONSTANTS, 8 * (self.constants.len() - 1))
+                }
+            };
+            let steps = layout.steps(value, &self.space);
+            let is_widened = matches!(*work, Work::Step(Action::Apply(op)) if op.dtype.is_narrow_float() && value.dtype == op.dtype.compute());
+            Place {
+                base,
+                offset,
+                step: steps[1 - inner],
+                form: if is_widened { Form::Widened } else { Form::of(steps[inner]) },
+            }
+        };
+        let places: Vec<_> = values().map(place).collect();
+        let joins_at = places[operands.len()].step.unsigned_abs() / size;
+        let joins = |(place, value): (&Place, &Value)| {
+            place.step == if place.form == Form::Dense { (joins_at * value.dtype.size()) as isize } else { 0 }
+        };
+        let is_read = layout
+            .instructions
+            .iter()
+            .flat_map(|all| &all.operands)
+            .any(|operand| operand.home == result.home);
+        Call {
+            joins_at: if places.iter().zip(values()).all(joins) { joins_at } else { 0 },
+            streams: if let Home::Tensor(output) = result.home {
+                Some(output).filter(|_| varies[TERMS] && !is_read)
+            } else {
+                None
+            },
+            routine,
+            places,
+            operands: operands.len(),
+            varies,
+            inner,
+        }
+    }
+
+    fn spans(&self, layout: &Layout, [from, to]: [&Value; 2]) -> Vec<Span> {
+        let [from_steps, to_steps] = [from, to].map(|value| layout.steps(value, &self.space));
+        let (mut spans, mut inner) =
+            (vec![Span { extent: 1, from: from_steps[ROWS], to: to_steps[ROWS] }], 1);
+        for axis in self.space.reduced.iter().take(if to.varies[TERMS] { MAX_RANK } else { 1 }) {
+            let step = |value: &Value, steps: Ways<isize>| match value.home {
+                Home::Tensor(operand) => axis.strides[operand] * value.dtype.size() as isize,
+                _ => steps[TERMS] * inner,
+            };
+            spans.push(Span { extent: axis.extent, from: step(from, from_steps), to: step(to, to_steps) });
+            inner *= axis.extent as isize;
+        }
+        spans
+    }
+
+    /// # Safety
+    ///
+    /// As [`Kernel::launch`], and no other thread has these tiles.
+    unsafe fn run(&self, whole: &Bases, tiles: Range<usize>, streamed: u32) {
+        let (mut scratch, mut bases) = (MaybeUninit::<Scratch>::uninit(), *whole);
+        bases[SCRATCH].start = scratch.as_mut_ptr().cast();
+        let (IterationSpace { parallel, reduced, .. }, len) = (&self.space, self.space.terms());
+        let (across, strips) = (parallel[0].extent.div_ceil(self.tile[ROWS]), len.div_ceil(self.tile[TERMS]));
+        let shift = |bases: &mut Bases, strides: &[isize], steps: isize| {
+            for ((base, stride), &size) in bases.iter_mut().zip(strides).zip(&self.sizes) {
+                base.start = base.start.wrapping_offset(steps * stride * size as isize);
+            }
+        };
+        // SAFETY: each call gets a part of the tile, and its temporaries are laid out for the largest.
+        let run = |calls: &[Call], bases: &Bases, extents, strip| unsafe {
+            calls.iter().fold(false, |_, call| self.run_call(call, bases, extents, [strip, strips], streamed))
+        };
+        run(&self.segments[0], &bases, [len, 1], 0);
+        for tile in tiles {
+            bases[..self.sizes.len()].copy_from_slice(&whole[..self.sizes.len()]);
+            let (first, mut outer) =
+                if parallel.len() == 1 { (tile, 0) } else { (tile % across, tile / across) };
+            let first = first * self.tile[ROWS];
+            shift(&mut bases, &parallel[0].strides, first as isize);
+            for axis in &parallel[1..] {
+                shift(&mut bases, &axis.strides, (outer % axis.extent) as isize);
+                outer /= axis.extent;
+            }
+            let rows = self.tile[ROWS].min(parallel[0].extent - first);
+            for (segment, calls) in self.segments.iter().enumerate().skip(1) {
+                if strips == 1 || segment % 2 == 0 {
+                    run(calls, &bases, [len, rows], 0);
+                    continue;
+                }
+                let mut swept = bases;
+                let is_per_row = calls.iter().all(|call| !call.varies[TERMS]);
+                for strip in 0..if is_per_row { 1 } else { strips } {
+                    let terms = self.tile[TERMS].min(len - strip * self.tile[TERMS]);
+                    if run(calls, &swept, [terms, rows], strip) {
+                        break;
+                    }
+                    shift(&mut swept, &reduced[0].strides, terms as isize);
+                }
+            }
+        }
+        if streamed != 0 {
+            finish_streaming();
+        }
+    }
+
+    /// Says whether the sweep can stop.
+    #[inline]
+    unsafe fn run_call(
+        &self,
+        call: &Call,
+        bases: &Bases,
+        extents: Ways<usize>,
+        [strip, strips]: [usize; 2],
+        streamed: u32,
+    ) -> bool {
+        if strip > 0 && !call.varies[TERMS] {
+            return false;
+        }
+        let source = |place: usize| {
+            let Some(&Place { base, offset, step, form }) = call.places.get(place) else {
+                return Source::UNUSED;
+            };
+            let form = if bases[base].form == Form::Widened { Form::Widened } else { form };
+            Source { start: bases[base].start.wrapping_add(offset), step, form }
+        };
+        let extents = [TERMS, ROWS].map(|way| if call.varies[way] { extents[way] } else { 1 });
+        let (count, len, result) = (extents[1 - call.inner], extents[call.inner], source(call.operands));
+        // SAFETY: the caller's promise.
+        unsafe {
+            match &call.routine {
+                Routine::Apply(compiled) => {
+                    let extents = if len == call.joins_at { [1, count * len] } else { [count, len] };
+                    match compiled {
+                        Compiled::Inner(inner) => {
+                            let input =
+                                |place| if place < call.operands { source(place) } else { Source::UNUSED };
+                            let stream = call.streams.is_some_and(|output| streamed >> output & 1 != 0);
+                            inner.run_or_stream(&mut Rows::new(
+                                extents,
+                                [input(0), input(1), input(2)],
+                                result,
+                                stream,
+                            ));
+                        }
+                        Compiled::General(general) => general.run(
+                            extents,
+                            &(0..call.places.len()).map(source).collect::<ArrayVec<_, MOST_SOURCES>>(),
+                        ),
+                    }
+                }
+                Routine::Copy(size, spans) => {
+                    let mut spans: ArrayVec<_, { MAX_RANK + 1 }> = spans.iter().copied().collect();
+                    spans[0].extent = extents[ROWS];
+                    if spans.len() == 2 {
+                        spans[1].extent = extents[TERMS];
+                    }
+                    // The destination's adjacent elements go first.
+                    let first = (0..spans.len())
+                        .min_by_key(|&span| (spans[span].extent == 1, spans[span].to.unsigned_abs()));
+                    spans.swap(0, first.unwrap_or(0));
+                    self.copier.copy_box(*size, &mut spans, source(0).start, result.start.cast_mut());
+                }
+                &Routine::Reduce { ref combiner, size, none } => {
+                    let (Source { start, step, .. }, results) = (source(0), result.start.cast_mut());
+                    let terms = Terms {
+                        start,
+                        step,
+                        count,
+                        len,
+                        results,
+                        first: strip * self.tile[TERMS],
+                        factors: source(1),
+                        ..Terms::NONE
+                    };
+                    if self.mode == Mode::Down {
+                        combiner.short_columns(&terms, source(2));
+                        return false;
+                    }
+                    let total = |results| (combiner.rows)(&Terms { results, ..terms });
+                    let Some(none) = none else {
+                        combiner.pairwise([strip, strips], [1, size], results, total);
+                        return false;
+                    };
+                    total(results);
+                    return *slice::from_raw_parts(results, size) != none.to_le_bytes()[..size];
+                }
+            }
+        }
+        false
+    }
+}
+
+impl Kernel for ByRows {
+    unsafe fn launch(&self, launch: &Launch<'_>) -> Result<()> {
+        let mut bases: Bases = Source::all(launch.operands, |_| Form::Dense, self.widens_scalars);
+        (bases[NUMBERS].start, bases[CONSTANTS].start) =
+            (launch.numbers.as_ptr().cast(), self.constants.as_ptr().cast());
+        let (inputs, outputs) = (&bases[..self.space.inputs], self.space.inputs..self.space.operands);
+        let moved = self.sizes.iter().zip(self.space.reduced[0].strides).zip(self.space.parallel[0].strides);
+        let moved = moved.map(|((size, along), across)| if along == 0 || across == 0 { 0 } else { *size });
+        let streamed = match cache::outgrown_by(launch.len.saturating_mul(moved.sum())) {
+            true => outputs
+                .filter(|&output| inputs.iter().all(|input| input.start != bases[output].start))
+                .map(|output| 1 << output)
+                .sum(),
+            false => 0,
+        };
+        let (bases, threads) = (&bases, if launch.serial { 1 } else { self.threads });
+        // SAFETY: the launch's promise, and each tile is claimed once.
+        pool::share(self.tiles, self.cost, threads, &|tiles| unsafe { self.run(bases, tiles, streamed) });
+        Ok(())
+    }
+
+    fn loop_shape(&self) -> String {
+        let [terms, rows] = self.tile;
+        let shape = match self.mode {
+            Mode::Across => format!("whole rows, {rows} at a time"),
+            Mode::Down => format!("short rows side by side, {rows} at a time"),
+            Mode::Swept => format!("long rows, in strips of {terms}"),
+        };
+        format!("{shape}; steps: {}; threads: {}", self.graph.steps.len(), self.threads)
+    }
+
+    fn source(&self) -> String {
+        self.graph.program().to_string()
+    }
+}
