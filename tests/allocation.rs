@@ -90,6 +90,27 @@ fn a_matrix_product_packs_its_operands_on_the_stack() -> Result<()> {
 }
 
 #[test]
+fn a_serial_reduction_never_allocates() -> Result<()> {
+    let (input, mut out) = (vec![1f32; 300 * 300], vec![0f32; 300]);
+    let x = TensorRef::new(&input, [300, 300])?;
+    for axis in [0, 1] {
+        let plan = skudo::ReducePlan::select(
+            &Device::cpu(),
+            skudo::ReduceKind::Var,
+            axis,
+            x.layout(),
+            Layout::contiguous([300]),
+        )?
+        .serial();
+        let mut workspace = vec![0; plan.workspace_size()];
+        let before = ALLOCATED.get();
+        plan.run(x, &mut out, &mut workspace)?;
+        assert_eq!(ALLOCATED.get(), before);
+    }
+    Ok(())
+}
+
+#[test]
 fn a_serial_program_never_allocates() -> Result<(), skudo::ir::IrError> {
     use skudo::ir::{IntOperationIr::*, *};
 

@@ -10,7 +10,7 @@ use common::{
 };
 use skudo::{
     BatchPlan, BinaryKind, DType, Device, DeviceKind, ElementwiseRegion, Gradient, GradientPlan, InPlace,
-    Layout, RegionBuilder, RegionPlan, Result, Tensor,
+    Layout, ReduceKind, ReducePlan, RegionBuilder, RegionPlan, Result, Tensor,
 };
 
 const LIVE_MODULES: Names = [c"live_modules"; 2];
@@ -121,6 +121,9 @@ fn a_graph_replays_a_region_a_batch_and_a_gradient() -> Outcome {
         )?;
         let mut workspace = Tensor::zeros(&device, [gradient.workspace_size()])?;
 
+        let mut total = Tensor::<i32, 1>::zeros(&device, [1])?;
+        let sum = ReducePlan::select(&device, ReduceKind::Sum, .., x.layout(), total.layout())?;
+
         batch.run([(InPlace, &mut x)])?;
         let replay = host.capture(|| {
             assert!(
@@ -129,6 +132,7 @@ fn a_graph_replays_a_region_a_batch_and_a_gradient() -> Outcome {
                     .is_err_and(|error| error.to_string().contains("run it once"))
             );
             single.run(InPlace, &mut x)?;
+            sum.run(&x, &mut total, &mut workspace)?;
             gradient.run(&dy, 0, &dy, [None, Some(db.view_mut())], &mut workspace)?;
             Ok(batch.run([(InPlace, &mut x)])?)
         })?;
@@ -137,6 +141,7 @@ fn a_graph_replays_a_region_a_batch_and_a_gradient() -> Outcome {
         replay();
         replay();
         assert_eq!((x.to_vec()?, other.to_vec()?, db.to_vec()?), (vec![25; 3], vec![5; 2], vec![1000.0]));
+        assert_eq!(total.to_vec()?, [60]);
     }
     Ok(())
 }

@@ -16,12 +16,20 @@ mod suite_integer_comparisons;
 mod suite_phase_11_matmul;
 #[path = "phase_12_gradients.rs"]
 mod suite_phase_12_gradients;
+#[path = "phase_13_reductions.rs"]
+mod suite_phase_13_reductions;
+#[path = "phase_14_row_ops.rs"]
+mod suite_phase_14_row_ops;
 #[path = "phase_3_maths.rs"]
 mod suite_phase_3_maths;
 #[path = "phase_8_casts.rs"]
 mod suite_phase_8_casts;
 #[path = "random_regions.rs"]
 mod suite_random_regions;
+#[path = "reduction_order.rs"]
+mod suite_reduction_order;
+#[path = "region_gradients.rs"]
+mod suite_region_gradients;
 #[path = "regions.rs"]
 mod suite_regions;
 #[path = "same_bits.rs"]

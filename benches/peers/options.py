@@ -9,7 +9,7 @@ from programs import HERE, ROOT
 from random_rows import random_table
 from rows import Table, read_table
 
-TABLES = ["main", "random", "training"]
+TABLES = ["main", "random", "training", "reductions"]
 
 
 def parse_options(description: str | None) -> argparse.Namespace:
@@ -73,6 +73,7 @@ def chosen_tables(options: argparse.Namespace) -> dict[str, Table]:
         "main": ("Main rows", main),
         "random": (f"Random rows, seed {options.seed}", random_table(main, options.seed)),
         "training": ("Training", read_table(HERE / "rows-training.txt")),
+        "reductions": ("Reductions and row ops", read_table(HERE / "rows-reductions.txt")),
     }
     tables = (
         [(options.rows.name, read_table(options.rows))]

@@ -14,19 +14,19 @@ EAGER = "PyTorch"
 
 
 def _is_binary_op(row: Row) -> bool:
-    return bool(row.steps) and not row.is_expression and len(row.operands) == 2
+    return bool(row.steps) and not row.is_expression and len(row.operands) == 2 and not row.reduces
 
 
 # Each peer's worker, and the rows that it is offered. A Rust worker's name is its crate's.
 PEERS: dict[str, tuple[str, Callable[[Row], bool]]] = {
     "NumPy": ("worker_numpy.py", lambda row: bool(row.steps)),
     EAGER: ("worker_torch.py eager", lambda _: True),
-    "torch.compile": ("worker_torch.py compile", lambda row: row.is_expression or row.what == "adam"),
+    "torch.compile": ("worker_torch.py compile", lambda row: row.is_expression or row.reduces or row.what == "adam"),
     "PyTorch fused Adam": ("worker_torch.py fused", lambda row: row.what == "adam"),
     "JAX": ("worker_jax.py", lambda _: True),
     "ONNX Runtime": ("worker_onnx.py", lambda row: bool(row.steps)),
-    "candle": ("candle-core", lambda row: _is_binary_op(row) and row.what != "matmul"),
-    "burn-flex": ("burn-flex", lambda row: _is_binary_op(row) and row.what != "matmul"),
+    "candle": ("candle-core", lambda row: row.reduces or (_is_binary_op(row) and row.what != "matmul")),
+    "burn-flex": ("burn-flex", lambda row: row.reduces or (_is_binary_op(row) and row.what != "matmul")),
     "ndarray": ("ndarray", _is_binary_op),
 }
 

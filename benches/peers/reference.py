@@ -2,6 +2,8 @@
 
 import math
 from pathlib import Path
+from types import ModuleType
+from typing import Any
 
 import ml_dtypes
 import numpy as np
@@ -9,7 +11,7 @@ import numpy as np
 from adam import adam_step
 from rows import Row
 from specs import Array, Spec
-from steps import Step
+from steps import EPS, REDUCTIONS, ROW_OPS, Step
 
 # JAX uses the same names.
 NUMPY_NAMES = {
@@ -73,8 +75,10 @@ class Reference:
         if result.dtype.kind not in "biu":
             got, expected = result[misses].astype(float), self._expected[misses].astype(float)
             terms = row.operands["a"].shape[0] if row.what == "bias_gradient" else 1
+            # A long sum may lose more, and a layer norm's result may be near zero.
+            terms = max(terms, math.prod(row.operands["a"].shape) // result.size if row.reduces else 1)
             tolerance = (TOLERATED_STEPS + math.isqrt(terms - 1)) * float(ml_dtypes.finfo(result.dtype).eps)
-            misses = ~np.isclose(got, expected, rtol=tolerance, atol=0, equal_nan=True)
+            misses = ~np.isclose(got, expected, rtol=tolerance, atol=tolerance * (row.what == "layer_norm"), equal_nan=True)
             tolerated = TOLERATED_FLOAT_MISSES * result.size
         count = int(np.count_nonzero(misses))
         return count if count > tolerated else 0
@@ -107,6 +111,18 @@ def numpy_arguments(step: Step, values: dict[str, Array]) -> list[Array]:
     return [values[x] if isinstance(x, str) else np.array(x, step.dtype) for x in step.arguments]
 
 
+def row_op(library: ModuleType, op: str, x: Any, *others: Any) -> Any:
+    """For a library that lacks it, and has NumPy's names."""
+    if op.endswith("softmax"):
+        shifted = x - x.max(-1, keepdims=True)
+        powers = library.exp(shifted)
+        total = powers.sum(-1, keepdims=True)
+        return powers / total if op == "softmax" else shifted - library.log(total)
+    centred = x - x.mean(-1, keepdims=True) if op == "layer_norm" else x
+    scaled = centred * (1 / library.sqrt((centred * centred).mean(-1, keepdims=True) + EPS)) * others[0]
+    return scaled + others[1] if op == "layer_norm" else scaled
+
+
 def _apply(step: Step, a: Array, *others: Array) -> object:
     match step.op:
         case "cast":
@@ -115,6 +131,10 @@ def _apply(step: Step, a: Array, *others: Array) -> object:
             return 1 / (1 + np.exp(-a))
         case "div" if step.is_integer:
             return (a - np.fmod(a, others[0])) // others[0]  # NumPy has no division that truncates.
+        case op if op in REDUCTIONS:
+            return getattr(np, op)(a.astype(float), step.axis, keepdims=True)
+        case op if op in ROW_OPS:
+            return row_op(np, op, a.astype(float), *(other.astype(float) for other in others))
         case op if op in NUMPY_NAMES:
             return getattr(np, NUMPY_NAMES[op])(a, *others)
     raise ValueError(f"{step.op} is not a cast, sigmoid or one of {', '.join(NUMPY_NAMES)}")

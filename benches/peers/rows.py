@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from specs import DTYPES, Array, DType, Shape, Spec
-from steps import Step, parse_steps
+from steps import REDUCTIONS, ROW_OPS, Step, parse_steps
 
 # The workloads of ../training.rs, with what each does to its operands.
 TRAINING = {
@@ -18,6 +18,9 @@ TRAINING = {
     "batch_add": ("update", "read"),
     "bias_gradient": ("read",),
 }
+
+# Peers run this as their matrix-vector product.
+MATVEC = "sum(a*b,-1)"
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,10 @@ class Row:
     @property
     def is_expression(self) -> bool:
         return not self.what.isidentifier()
+
+    @property
+    def reduces(self) -> bool:
+        return any(step.op in REDUCTIONS | ROW_OPS for step in self.steps)
 
     @property
     def dtype(self) -> DType:

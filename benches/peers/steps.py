@@ -8,6 +8,10 @@ import numpy as np
 from specs import DTYPES, Array, DType, Shape, Spec, aligned
 
 COMPARISONS = {"eq", "ne", "gt", "ge", "lt", "le"}
+REDUCTIONS = {"sum", "amax", "argmax", "var"}
+ROW_OPS = {"softmax", "log_softmax", "rms_norm", "layer_norm"}
+# What `skudo bench` gives a norm.
+EPS = 1e-5
 OPERATORS = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "div"}
 
 # A number, or the name of an operand or of an earlier step.
@@ -23,6 +27,8 @@ class Step:
     dtype: DType
     result_dtype: DType
     shape: Shape
+    # The one axis that a reduction takes. It is kept with an extent of 1.
+    axis: int = -1
 
     @property
     def is_integer(self) -> bool:
@@ -35,15 +41,19 @@ def parse_steps(what: str, operands: dict[str, Spec]) -> list[Step]:
     steps: dict[tuple[str, tuple[Argument, ...]], Step] = {}
 
     def apply(op: str, *nodes: ast.expr) -> str:
+        axis = -1
+        if op in REDUCTIONS and len(nodes) == 2:
+            axis, nodes = ast.literal_eval(nodes[1]), nodes[:1]
         arguments = tuple(map(visit, nodes))
         tensors = [forms[argument] for argument in arguments if isinstance(argument, str)]
         if len({dtype for dtype, _ in tensors}) != 1:
             raise ValueError(f"the operands of {op} must have exactly one dtype")
         dtype, shape = tensors[0][0], _result_shape(op, [shape for _, shape in tensors])
         result_dtype = np.dtype(bool) if op in COMPARISONS else DTYPES.get(op, dtype)
-        step = Step(
-            f"step{len(steps)}", "cast" if op in DTYPES else op, arguments, dtype, result_dtype, shape
-        )
+        if op in REDUCTIONS:
+            shape = tuple(1 if place == axis % len(shape) else extent for place, extent in enumerate(shape))
+            result_dtype = DTYPES["i64"] if op == "argmax" else dtype
+        step = Step(f"step{len(steps)}", "cast" if op in DTYPES else op, arguments, dtype, result_dtype, shape, axis)
         name = steps.setdefault((op, arguments), step).name
         forms[name] = (result_dtype, shape)
         return name

@@ -19,6 +19,7 @@ IDIOMS: dict[str, Callable[..., object]] = {
     "maximum(a+b,0)": lambda out, a, b: torch.add(a, b, out=out).relu_(),
     "minimum(maximum(a*b,1),6)": lambda out, a, b: torch.mul(a, b, out=out).clamp_(1, 6),
     "(a-b)*(a-b)/c": lambda out, a, b, c: torch.sub(a, b, out=out).square_().div_(c),
+    "sum(a*b,-1)": lambda out, a, b: torch.mv(a, b, out=out.view(-1)),
     "a*sigmoid(a)*b": lambda out, a, b: torch.ops.aten.silu.out(a, out=out).mul_(b),
 }
 # `silu` computes bf16 in f32 anyway. This rounds once more than the expression does.

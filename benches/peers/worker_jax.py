@@ -8,10 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from adam import adam_step
-from reference import NUMPY_NAMES, numpy_arguments
-from rows import Row
+from reference import NUMPY_NAMES, numpy_arguments, row_op
+from rows import MATVEC, Row
 from specs import Array
-from steps import Step
+from steps import REDUCTIONS, Step
 from worker import Kernel, serve
 
 
@@ -30,6 +30,8 @@ def prepare(row: Row, stored: dict[str, Array], out: Array) -> Kernel | None:
         values = row.views(stored | dict(zip(names, arguments, strict=True)))
         if row.what == "bias_gradient":
             return values["a"].sum(axis=0)
+        if row.what == MATVEC:
+            return (values["a"] @ values["b"]).reshape(row.shape)
         for step in row.steps:
             values[step.name] = _apply(step, values)
         return values[row.steps[-1].name]
@@ -60,6 +62,12 @@ def _apply(step: Step, values: dict[str, Array]) -> Any:
             return arguments[0].astype(step.result_dtype)
         case "sigmoid", _:
             return jax.nn.sigmoid(*arguments)
+        case op, _ if op in REDUCTIONS:
+            return getattr(jnp, op)(arguments[0], step.axis, keepdims=True)
+        case "softmax" | "log_softmax", _:
+            return getattr(jax.nn, step.op)(*arguments)
+        case "rms_norm" | "layer_norm", _:
+            return row_op(jnp, step.op, *(x.astype(jnp.float32) for x in arguments)).astype(step.dtype)
         case "div", _ if step.is_integer:
             return jax.lax.div(*jnp.broadcast_arrays(*arguments))
         case "pow", (_, int(exponent)):

@@ -5,10 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from reference import NUMPY_NAMES, numpy_arguments
-from rows import Row
+from reference import NUMPY_NAMES, numpy_arguments, row_op
+from rows import MATVEC, Row
 from specs import Array
-from steps import place_results
+from steps import REDUCTIONS, ROW_OPS, place_results
 from worker import Kernel, in_sequence, serve
 
 
@@ -16,11 +16,19 @@ def prepare(row: Row, stored: dict[str, Array], out: Array) -> Kernel | None:
     if not row.steps:
         return None
     values = row.views(stored) | place_results(row.steps, out)
+    if row.what == MATVEC:
+        return Kernel(partial(np.matmul, values["a"], values["b"], out.reshape(-1)), lambda: out)
+    if row.what in ROW_OPS:
+        call = partial(row_op, np, row.what, *row.views(stored).values())
+        return Kernel(call, lambda: np.asarray(call(), out.dtype))
     calls: list[Callable[[], object]] = []
     for step in row.steps:
         arguments, result = numpy_arguments(step, values), values[step.name]
         if step.op == "cast":
             calls.append(partial(np.copyto, result, arguments[0], casting="unsafe"))
+        elif step.op in REDUCTIONS:
+            method = getattr(arguments[0], step.op.replace("amax", "max"))
+            calls.append(partial(method, step.axis, out=result, keepdims=True))
         elif step.op == "sigmoid":
             calls.append(partial(_sigmoid, arguments[0], result))
         elif step.op == "matmul" and out.ndim == 2:

@@ -10,13 +10,13 @@ from onnx import helper, numpy_helper
 from onnx.helper import np_dtype_to_tensor_dtype as element_type
 from onnxruntime.capi.onnxruntime_pybind11_state import NotImplemented as NoKernel
 
-from rows import Row
+from rows import MATVEC, Row
 from specs import Array
-from steps import Step
+from steps import EPS, Step
 from worker import Kernel, serve
 
-OPSET = 21
-NODES: dict[str, tuple[str, dict[str, int | str]]] = {
+OPSET = 23
+NODES: dict[str, tuple[str, dict[str, float | str]]] = {
     "add": ("Add", {}),
     "sub": ("Sub", {}),
     "mul": ("Mul", {}),
@@ -38,6 +38,13 @@ NODES: dict[str, tuple[str, dict[str, int | str]]] = {
     "bitwise_right_shift": ("BitShift", {"direction": "RIGHT"}),
     "matmul": ("MatMul", {}),
     "cast": ("Cast", {}),
+    "sum": ("ReduceSum", {}),
+    "amax": ("ReduceMax", {}),
+    "argmax": ("ArgMax", {}),
+    "softmax": ("Softmax", {}),
+    "log_softmax": ("LogSoftmax", {}),
+    "rms_norm": ("RMSNormalization", {"epsilon": EPS}),
+    "layer_norm": ("LayerNormalization", {"epsilon": EPS}),
     **{op: (op.title(), {}) for op in ("neg", "abs", "sqrt", "exp", "log", "tanh", "sigmoid")},
 }
 
@@ -93,7 +100,17 @@ def _model(row: Row) -> bytes:
                 constants.append(numpy_helper.from_array(np.array(argument, step.dtype), names[-1]))
         node, attributes = NODES[step.op]
         target = {"to": element_type(step.result_dtype)} if step.op == "cast" else {}
+        if step.op == "argmax":
+            target = {"axis": step.axis}
+        elif node.startswith("Reduce"):
+            names.append(f"number{len(constants)}")
+            constants.append(numpy_helper.from_array(np.array([step.axis]), names[-1]))
         nodes.append(helper.make_node(node, names, [step.name], **attributes, **target))
+    if row.what == MATVEC:
+        nodes = [
+            helper.make_node("Unsqueeze", ["b", constants[0].name], ["column"]),
+            helper.make_node("MatMul", ["a", "column"], [row.steps[-1].name]),
+        ]
 
     out = helper.make_tensor_value_info(row.steps[-1].name, element_type(row.result_dtype), row.shape)
     graph = helper.make_graph(nodes, row.what, inputs, [out], constants)

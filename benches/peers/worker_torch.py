@@ -10,7 +10,7 @@ import torch
 
 from rows import Row
 from specs import Array, DType
-from steps import COMPARISONS, OPERATORS, Step, place_results
+from steps import COMPARISONS, EPS, OPERATORS, REDUCTIONS, ROW_OPS, Step, place_results
 from torch_forms import BATCHES, IDIOMS, Call, bias_gradient, compiled
 from worker import Kernel, in_sequence, serve
 
@@ -28,6 +28,12 @@ def prepare(mode: str, row: Row, stored: dict[str, Array], out: Array) -> Kernel
     operands = {name: _tensor(stored[name]).permute(spec.axes) for name, spec in row.operands.items()}
     if row.what == "bias_gradient":
         return Kernel(bias_gradient(operands["a"], _tensor(out)), lambda: out)
+    if row.what in ROW_OPS and mode == "eager":
+        # The norms have no `out`.
+        function = partial(_spell(row.steps[0])[0], *operands.values())
+        if row.what.endswith("softmax"):
+            return Kernel(partial(function, out=_tensor(out)), lambda: out)
+        return Kernel(function, lambda: function().view(torch.uint8).numpy())
     if mode == "compile":
         return Kernel(_compiled(row, operands, _tensor(out)), lambda: out)
     call = _eager(row, operands, out)
@@ -73,6 +79,14 @@ def _spell(step: Step, numbers_as_tensors: bool = True) -> tuple[Callable[..., A
     if step.op == "cast":
         dtype = _dtype(step.result_dtype)
         return lambda tensor: tensor.to(dtype), [*step.arguments]
+    if step.op in REDUCTIONS:
+        settings = {"correction": 0} if step.op == "var" else {}
+        return partial(getattr(torch, step.op), dim=step.axis, keepdim=True, **settings), [*step.arguments]
+    if step.op.endswith("softmax"):
+        return partial(getattr(torch, step.op), dim=-1), [*step.arguments]
+    if step.op.endswith("_norm"):
+        norm = getattr(torch.nn.functional, step.op)
+        return lambda x, *others: norm(x, x.shape[-1:], *others, eps=EPS), [*step.arguments]
     if step.op in FAST_WITH_A_NUMBER and not isinstance(step.arguments[-1], str):
         return getattr(torch, FAST_WITH_A_NUMBER[step.op]), [*step.arguments]
     function = getattr(torch, RENAMED.get(step.op, step.op))

@@ -2,7 +2,7 @@
 //!
 //! If every reduction runs along the same rows, the whole graph may be one pass. Otherwise each reduction is a pass,
 //! whose result waits in a temporary unless it is an output. Elementwise steps are worked out again in every pass that
-//! needs them, which costs less than storing them.
+//! needs them, which costs less than storing them, unless a pass would then have too many tensors.
 
 use skudo_sku::DType;
 
@@ -87,11 +87,16 @@ impl Passes {
         }
 
         let mut cutter =
-            Cutter { graph: graph.clone(), stored: vec![None; graph.steps.len()], shapes, limits, ops };
+            Cutter::new(graph, shapes, limits, ops);
         for (index, step) in graph.steps.iter().enumerate() {
-            let (Action::Reduce(reduction, _), Some((terms, reduced))) = (step.action, terms_of(step)) else {
-                continue;
-            };
+            while let Some(spilled) = cutter.to_spill(index) {
+                let (node, shape) = (Node::Step(spilled, 0), cutter.step_shapes[spilled]);
+                let home = shapes.len() + all.temporaries.len();
+                all.temporaries.push((graph.dtype(node), shape));
+                all.passes.push(cutter.pass(shape, &[(node, home)]));
+                cutter.stored[spilled] = Some(home);
+            }
+            let (Action::Reduce(reduction, _), Some((terms, reduced))) = (step.action, terms_of(step)) else { continue };
             let (node, shape) = (Node::Step(index, 0), collapsed(terms, reduced));
             if terms.contains(&0) {
                 cutter.graph.replace(node, Node::Constant(reduction.identity(), reduction.dtype));
@@ -123,11 +128,40 @@ struct Cutter<'a> {
     /// For each step, the tensor that an earlier pass has left its result in.
     stored: Vec<Option<usize>>,
     shapes: &'a [Shape],
+    step_shapes: Vec<Shape>,
     limits: Limits,
     ops: BasicOps,
 }
 
-impl Cutter<'_> {
+impl<'a> Cutter<'a> {
+    fn new(graph: &Graph, shapes: &'a [Shape], limits: Limits, ops: BasicOps) -> Self {
+        let mut step_shapes: Vec<Shape> = Vec::new();
+        for step in &graph.steps {
+            let operands = step.operands.iter().filter_map(|&node| match node {
+                Node::Input(input) => Some(shapes[input]),
+                Node::Step(earlier, _) => Some(step_shapes[earlier]),
+                Node::Number(_) | Node::Constant(..) => None,
+            });
+            let joined = |all: Shape, own: Shape| std::array::from_fn(|axis| if own[axis] == 1 { all[axis] } else { own[axis] });
+            let shape = operands.fold([1; _], joined);
+            step_shapes.push(terms_of(step).map_or(shape, |(terms, reduced)| collapsed(terms, reduced)));
+        }
+        Self { graph: graph.clone(), stored: vec![None; graph.steps.len()], shapes, step_shapes, limits, ops }
+    }
+
+    /// If a step rests on too many tensors for a pass, the operand to store first: the one that rests on the most.
+    fn to_spill(&self, step: usize) -> Option<usize> {
+        let tensors = |step: usize| self.pass([1; _], &[(Node::Step(step, 0), 0)]).tensors.len();
+        let spillable = |&node: &Node| match node {
+            Node::Step(earlier, _) => self.graph.steps[earlier].op().filter(|op| op.results == 1).map(|_| earlier),
+            _ => None,
+        };
+        let may_overflow = self.graph.inputs.len() + self.stored.iter().flatten().count() >= self.limits.tensors;
+        let operands = self.graph.steps[step].operands.iter().filter_map(spillable);
+        let operands = operands.filter(|_| may_overflow && tensors(step) > self.limits.tensors);
+        operands.filter(|&earlier| tensors(earlier) > 2).max_by_key(|&earlier| tensors(earlier))
+    }
+
     /// The pass that stores `last`, and before it every pending output of this shape that it has room for.
     fn fill(&self, shape: Shape, last: (Node, usize), pending: &mut Vec<usize>) -> Pass {
         let mut stores = vec![last];

@@ -34,10 +34,12 @@ fn every_shader_validates_and_translates() {
     });
 }
 
-/// A kernel's name has its dtypes.
+/// A kernel's name has its dtypes, except for an index that is an i64.
 fn translate(source: &str, name: &str) -> Result<(), Box<dyn Error>> {
     let mut capabilities = Capabilities::empty();
-    capabilities.set(Capabilities::SHADER_INT64, name.contains("64_"));
+    let parts: Vec<_> = name.split('_').collect();
+    let has_long_index = matches!(parts[..], [_, "argmax" | "argmin", _, "sums" | "whole", ..]);
+    capabilities.set(Capabilities::SHADER_INT64, name.contains("64_") || has_long_index);
     capabilities.set(Capabilities::FLOAT64, name.contains("f64_"));
     let module = naga::front::wgsl::parse_str(source).map_err(|error| error.emit_to_string(source))?;
     let validated = Validator::new(ValidationFlags::all(), capabilities).validate(&module);

@@ -88,12 +88,12 @@ fn int_forms(op: &str) -> Option<Forms> {
     })
 }
 
-fn dtype(name: &str) -> Option<DType> {
+pub fn dtype(name: &str) -> Option<DType> {
     use DType::*;
     [F16, BF16, F32, F64, I8, I16, I32, I64, U8, U16, U32, U64].into_iter().find(|dtype| dtype.name() == name)
 }
 
-fn tensor(operand: &Operand, dtype: DType, rank: usize) -> FlexTensor {
+pub fn tensor(operand: &Operand, dtype: DType, rank: usize) -> FlexTensor {
     let data = TensorData::from_bytes_vec(operand.bytes.clone(), operand.shape_of_rank(rank), dtype);
     let stored = FlexTensor::from_data(data);
     if operand.transposed { stored.transpose(rank - 2, rank - 1) } else { stored }

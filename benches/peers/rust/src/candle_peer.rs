@@ -47,7 +47,7 @@ fn call(row: &Row, dtype: DType) -> Option<Call> {
     })
 }
 
-fn tensor(operand: &Operand, dtype: DType) -> candle_core::Result<Tensor> {
+pub fn tensor(operand: &Operand, dtype: DType) -> candle_core::Result<Tensor> {
     let stored = Tensor::from_raw_buffer(&operand.bytes, dtype, &operand.shape, &Device::Cpu)?;
     if operand.transposed { stored.transpose(D::Minus2, D::Minus1) } else { Ok(stored) }
 }

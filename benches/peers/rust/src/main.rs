@@ -3,6 +3,7 @@
 mod burn_peer;
 mod candle_peer;
 mod ndarray_peer;
+mod reducing;
 mod row;
 mod timing;
 
@@ -20,12 +21,14 @@ struct Kernel {
     round_ns: Box<dyn FnMut() -> f64>,
 }
 
+type Prepare = fn(&Row) -> Result<Option<Kernel>>;
+
 fn main() -> Result<()> {
     let peer = env::args().nth(1).unwrap_or_default();
-    let prepare = match peer.as_str() {
-        "burn-flex" => burn_peer::prepare,
-        "candle-core" => candle_peer::prepare,
-        "ndarray" => ndarray_peer::prepare,
+    let [binary, reducing]: [Prepare; 2] = match peer.as_str() {
+        "burn-flex" => [burn_peer::prepare, reducing::burn],
+        "candle-core" => [candle_peer::prepare, reducing::candle],
+        "ndarray" => [ndarray_peer::prepare, |_| Ok(None)],
         _ => return Err("usage: peer-worker burn-flex|candle-core|ndarray".into()),
     };
     println!("{}", locked_version(&peer).ok_or("the peer is not in Cargo.lock")?);
@@ -33,22 +36,28 @@ fn main() -> Result<()> {
     let mut round_ns = None;
     for request in io::stdin().lines() {
         match request?.split_whitespace().collect::<Vec<_>>()[..] {
-            ["prepare", op, a, b] => match prepare(&Row::load(op, a, b)?)? {
-                Some(kernel) => {
-                    fs::write("result", kernel.result)?;
-                    round_ns = Some(kernel.round_ns);
-                    println!("ready");
+            ["prepare", op, ref specs @ ..] => {
+                match (if reduces(op) { reducing } else { binary })(&Row::load(op, specs)?)? {
+                    Some(kernel) => {
+                        fs::write("result", kernel.result)?;
+                        round_ns = Some(kernel.round_ns);
+                        println!("ready");
+                    }
+                    None => {
+                        round_ns = None;
+                        println!("unsupported");
+                    }
                 }
-                None => {
-                    round_ns = None;
-                    println!("unsupported");
-                }
-            },
+            }
             ["time"] => println!("{}", round_ns.as_mut().ok_or("no row is prepared")?()),
             ref other => return Err(format!("unknown request {other:?}").into()),
         }
     }
     Ok(())
+}
+
+fn reduces(what: &str) -> bool {
+    ["sum", "amax", "argmax", "var", "softmax", "_norm"].iter().any(|name| what.contains(name))
 }
 
 fn locked_version(package: &str) -> Option<&'static str> {

@@ -9,6 +9,7 @@ pub struct Row<'a> {
     pub dtype: &'a str,
     pub a: Operand,
     pub b: Operand,
+    pub c: Operand,
 }
 
 pub struct Operand {
@@ -20,9 +21,14 @@ pub struct Operand {
 }
 
 impl<'a> Row<'a> {
-    pub fn load(op: &'a str, a: &'a str, b: &'a str) -> Result<Self> {
-        let (dtype, _) = a.split_once(':').or(b.split_once(':')).ok_or("both operands are scalars")?;
-        Ok(Self { op, dtype, a: Operand::load(a, "a")?, b: Operand::load(b, "b")? })
+    /// The first operand stands in for any that the row lacks.
+    pub fn load(op: &'a str, specs: &[&'a str]) -> Result<Self> {
+        let (dtype, _) =
+            specs.iter().find_map(|spec| spec.split_once(':')).ok_or("no operand is a tensor")?;
+        let place = |operand: usize| if operand < specs.len() { operand } else { 0 };
+        let [a, b, c] =
+            [0, 1, 2].map(place).map(|operand| Operand::load(specs[operand], ["a", "b", "c"][operand]));
+        Ok(Self { op, dtype, a: a?, b: b?, c: c? })
     }
 
     pub fn rank(&self) -> usize {
