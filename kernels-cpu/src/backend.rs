@@ -56,7 +56,7 @@ unsafe impl Backend for CpuBackend {
     }
 
     fn row_fit(&self, job: &Job<'_>) -> RowFit {
-        ByRows::fit(job, self.threads)
+        ByRows::fit(job, self.catalog, self.threads)
     }
 
     fn prepare(&self, job: &Job<'_>) -> Result<Box<dyn Kernel>> {

@@ -12,6 +12,16 @@ pub fn prefetch(_address: *const u8) {
     }
 }
 
+/// As [`prefetch`], into the second cache, for a line that is not wanted soon.
+#[inline(always)]
+pub fn prefetch_later(_address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: as above.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(_address.cast());
+    }
+}
+
 /// Whether a run that touches this many bytes would push its own results out of the last cache, which
 /// other data and other cores share.
 pub fn outgrown_by(bytes: usize) -> bool {

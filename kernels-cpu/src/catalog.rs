@@ -6,7 +6,7 @@ use skudo_graph::{Builds, Definitions, Formula, GeneralFormula, Op, OpSpec, Redu
 
 use crate::{
     Isa,
-    combine::{Combiner, Terms},
+    combine::{Combiner, Fusion, Fusions},
     copy::Copier,
     loops::{GeneralLoop, InnerLoop, Truths, Values},
     simd::{self, Level, MaskOf, Stored, Wide},
@@ -20,8 +20,7 @@ pub struct Catalog {
     /// By their ops' ids.
     loops: Vec<InnerLoop>,
     pub combiner: fn(Reduction) -> Combiner,
-    /// See [`Combiner::dot`].
-    pub dot: unsafe fn(&Terms),
+    pub fusions: Vec<Fusion>,
     pub copier: Copier,
 }
 
@@ -58,7 +57,7 @@ impl Catalog {
             level,
             loops: compiler.0,
             combiner: Combiner::of::<S>,
-            dot: Combiner::dot::<S>(),
+            fusions: Fusions::<S, f32>::all(),
             copier: Copier::of::<S>(),
         }
     }

@@ -6,6 +6,7 @@ mod catalog;
 mod classes;
 pub mod comparison;
 mod formulas;
+pub mod fusions;
 mod kind;
 mod pairs;
 #[macro_use]

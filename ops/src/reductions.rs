@@ -6,6 +6,8 @@ use skudo_graph::{
 };
 use skudo_sku::{DType, Scalar};
 
+use crate::formulas::is_extreme;
+
 op_table! { @enum
     /// An op that combines the elements along some axes. The numbers are fixed.
     ReduceKind {
@@ -74,7 +76,6 @@ impl RowKind {
     }
 }
 
-/// Whether an element is its row's extreme. If any is a NaN, so is that.
 struct IsExtreme;
 
 impl<V: Float> Formula<V, V::Mask> for IsExtreme {
@@ -82,7 +83,7 @@ impl<V: Float> Formula<V, V::Mask> for IsExtreme {
 
     #[inline(always)]
     fn apply([x, extreme, _]: [V; 3]) -> V::Mask {
-        x.eq(extreme) | x.ne(x)
+        is_extreme(x, extreme)
     }
 }
 

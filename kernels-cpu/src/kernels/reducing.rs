@@ -17,7 +17,7 @@ use super::{Calls, calls::Context};
 use crate::{
     cache,
     catalog::Catalog,
-    combine::{Combiner, LONGEST_ROW, Terms, WIDEST_BLOCK},
+    combine::{Combiner, Sweep, Terms, WIDEST_BLOCK},
     copy::Span,
     loops::{Copies, Geometry, Source, Tile, Tiling},
     pool,
@@ -133,7 +133,7 @@ impl Reducing {
         // The tree is as deep as the count of terms has bits.
         let widest = (GROUP_BYTES.min(STACK_BYTES / (len.ilog2() as usize + 3)) / size).min(room);
         let (width, most_terms) = match walk {
-            Walk::Rows => (1, room.min(LONGEST_ROW).min(STACK_BYTES / size)),
+            Walk::Rows => (1, room.min(STACK_BYTES / size)),
             Walk::NarrowColumns => (parallel[0].extent, (room / parallel[0].extent).min(Reduction::BLOCK)),
             Walk::Columns => {
                 let width = parallel[0].extent.min(1 << widest.ilog2());
@@ -242,9 +242,10 @@ impl Reducing {
             (if self.walk == Walk::Columns { Reduction::LANES } else { 1 }, self.combiner);
         let term_size = self.tiling.geometry.sizes[self.terms];
         let combine = |start, step, terms, from| {
-            let (count, len) = if self.walk == Walk::Rows { (width, terms) } else { (terms, width) };
-            let combine = match self.walk {
-                Walk::Rows => combiner.rows,
+            let (count, len) = (terms, width);
+let combine = match self.walk {
+// SAFETY: as below.
+Walk::Rows => return unsafe { combiner.rows.run(&Sweep::of_row(start, terms, from, results)) },
                 Walk::NarrowColumns => combiner.block,
                 Walk::Columns if from == first => combiner.chain,
                 Walk::Columns => combiner.extend,

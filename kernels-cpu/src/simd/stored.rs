@@ -21,6 +21,13 @@ pub trait Stored: Element {
     /// As many elements as a [`Wide`] has lanes are readable at `from`.
     unsafe fn load<S: Level>(from: *const Self) -> Wide<S, Self::Lane>;
 
+    /// As [`load`](Self::load), with the elements in the lanes' order even if they would alternate.
+    #[inline(always)]
+    unsafe fn load_in_order<S: Level>(from: *const Self) -> Wide<S, Self::Lane> {
+        // SAFETY: the caller's promise.
+        unsafe { Self::load(from) }
+    }
+
     /// The bytes to store. 16-bit floats fill only the first register.
     fn encode<S: Level>(lanes: Wide<S, Self::Lane>) -> [S::u8s; 2];
 
@@ -111,6 +118,13 @@ impl Stored for bf16 {
         // SAFETY: that many 16-bit elements fill one register.
         let words: S::u32s = unsafe { register(from, 0) };
         Wide::<S, u32>([words << 16, words & HIGH_HALF]).bitcast()
+    }
+
+    #[cfg_attr(optimised, inline(always))]
+    unsafe fn load_in_order<S: Level>(from: *const Self) -> Wide<S, f32> {
+        // SAFETY: as above.
+        let (low, high) = unsafe { register::<S::u16s, _>(from, 0) }.widen();
+        Wide::<S, u32>([low << 16, high << 16]).bitcast()
     }
 
     #[cfg_attr(optimised, inline(always))]

@@ -117,7 +117,7 @@ impl<S: Level, U: Lane> Mask for WideMask<S, U> {}
 
 impl<S: Level, U: Lane> WideMask<S, U> {
     #[cfg_attr(optimised, inline(always))]
-    pub(super) fn any(self) -> bool {
+    pub fn any(self) -> bool {
         (self.0[0] | self.0[1]).any_true()
     }
 }

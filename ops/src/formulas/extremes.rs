@@ -33,3 +33,9 @@ pub fn int_minimum<I: Int>(a: I, b: I) -> I {
 pub fn int_maximum<I: Int>(a: I, b: I) -> I {
     a.max(b)
 }
+
+/// Whether an element is its row's extreme. If any is a NaN, so is that.
+#[inline(always)]
+pub fn is_extreme<F: Float>(x: F, extreme: F) -> F::Mask {
+    x.eq(extreme) | is_nan(x)
+}

@@ -7,16 +7,17 @@ use skudo_graph::{
     Action, Combine, Graph, Reduction,
     backend::{Job, Kernel, Launch, RowFit},
 };
+use skudo_ops::fusions::OPERANDS;
 use skudo_sku::{DType, IterationSpace, MAX_RANK, Result, limits::MAX_OPERANDS};
 
 use super::{
-    layout::{Layout, SCRATCH_BYTES},
+    layout::{Layout, SCRATCH_BYTES, SPARE_ROWS},
     program::{Home, Instruction, Mode, ROWS, TERMS, Value, Ways, Work},
 };
 use crate::{
     cache,
     catalog::{Catalog, Compiled},
-    combine::{Combiner, Terms},
+    combine::{Combiner, RowLoop, Sweep, Terms},
     copy::{Copier, Span},
     kernels::calls::cost_of,
     loops::{Form, MOST_SOURCES, Rows, Source},
@@ -48,14 +49,19 @@ struct Place {
 
 enum Routine {
     Apply(Compiled),
-    /// `size` is a result's. A search has the bits that mean that it has found `none` yet.
-    Reduce {
-        combiner: Combiner,
-        size: usize,
-        none: Option<u64>,
-    },
+    /// A loop along rows, the call's operand for each of its own, and any reduction's loops.
+    Along(RowLoop, [usize; OPERANDS], Option<Totalling>),
+    Down(Combiner),
     /// The size of an element, and the spans: the rows, and then each reduced axis.
     Copy(usize, Vec<Span>),
+}
+
+struct Totalling {
+    combiner: Combiner,
+    /// Bytes in a result.
+    size: usize,
+    /// For a search, the bits that mean that it has found nothing yet.
+    none: Option<u64>,
 }
 
 struct Call {
@@ -70,6 +76,10 @@ struct Call {
     joins_at: usize,
     /// The output that it writes, if nothing reads that.
     streams: Option<usize>,
+    /// As [`Sweep::ahead`].
+    ahead: isize,
+    /// Its length is rounded up to this, since its values have spare room.
+    rounds_to: usize,
 }
 
 pub struct ByRows {
@@ -81,6 +91,8 @@ pub struct ByRows {
     /// The calls that serve every tile, and then each stretch and sweep in turn.
     segments: Vec<Vec<Call>>,
     constants: Vec<u64>,
+    /// The start and the bytes of each temporary with spare room, which is read before it is written.
+    cleared: Vec<(usize, usize)>,
     widens_scalars: bool,
     copier: Copier,
     tiles: usize,
@@ -106,8 +118,8 @@ fn cost(job: &Job<'_>) -> usize {
 }
 
 impl ByRows {
-    pub fn fit(job: &Job<'_>, threads: usize) -> RowFit {
-        let Some(layout) = Layout::new(job.graph, &tiled(job.space)) else { return RowFit::Never };
+    pub fn fit(job: &Job<'_>, catalog: &'static Catalog, threads: usize) -> RowFit {
+        let Some(layout) = Layout::new(job.graph, &tiled(job.space), &catalog.fusions) else { return RowFit::Never };
         let is_too_few =
             job.space.elements() / job.space.terms() < threads && cost(job) >= COST_TO_SPLIT_ROWS;
         let is_best = (layout.mode == Mode::Down || job.space.has_adjacent_terms()) && !is_too_few;
@@ -117,14 +129,14 @@ impl ByRows {
     /// It is `None` if the job does not [`fit`](Self::fit).
     pub fn new(job: &Job<'_>, catalog: &'static Catalog, threads: usize) -> Option<Self> {
         let (graph, space) = (job.graph.clone(), tiled(job.space));
-        let layout = Layout::new(&graph, &space)?;
+        let layout = Layout::new(&graph, &space, &catalog.fusions)?;
         let outer: usize = space.parallel[1..].iter().map(|axis| axis.extent).product();
         let mut kernel = Self {
             sizes: graph.tensors().map(DType::size).collect(),
             mode: layout.mode,
             tile: layout.tile,
             segments: Vec::new(),
-            constants: Vec::new(),
+            constants: Vec::new(), cleared: Vec::new(),
             widens_scalars: graph.widens_scalars(),
             copier: catalog.copier,
             tiles: space.parallel[0].extent.div_ceil(layout.tile[ROWS]) * outer,
@@ -138,24 +150,30 @@ impl ByRows {
             let call = kernel.call(&layout, instruction, catalog);
             kernel.segments[instruction.segment].push(call);
         }
+        // Memory would idle after the first loop has read a tile, so a later one fetches the next.
+        let reads_memory = |call: &&mut Call| matches!(call.routine, Routine::Along(..)) && call.places[0].base < kernel.space.inputs;
+        let later = kernel.segments.iter_mut().flatten().filter(reads_memory).nth(1);
+        later.into_iter().for_each(|call| call.ahead = call.places[0].step * layout.tile[ROWS] as isize);
         Some(kernel)
     }
 
     fn call(&mut self, layout: &Layout, instruction: &Instruction, catalog: &'static Catalog) -> Call {
         let Instruction { work, operands, results, .. } = instruction;
         let (result, size) = (&results[0], results[0].dtype.size());
-        let reduce = |reduction: Reduction, is_dot| {
-            let (combiner, finds) = ((catalog.combiner)(reduction), reduction.combine == Combine::First);
-            let combiner = if is_dot { Combiner { rows: catalog.dot, ..combiner } } else { combiner };
-            Routine::Reduce { combiner, size, none: finds.then(|| reduction.identity()) }
-        };
-        let (routine, varies) = match *work {
-            Work::Step(Action::Reduce(reduction, _)) => (reduce(reduction, false), [true; 2]),
-            Work::Dot => (reduce(Reduction { combine: Combine::Sum, dtype: DType::F32 }, true), [true; 2]),
-            Work::Step(Action::Apply(op)) => (Routine::Apply(catalog.compiled(op)), result.varies),
-            Work::Copy | Work::Step(_) => {
-                (Routine::Copy(size, self.spans(layout, [&operands[0], result])), result.varies)
+        let totalling = work.reduction().map(|reduction| {
+            let none = (reduction.combine == Combine::First).then(|| reduction.identity());
+            Totalling { combiner: (catalog.combiner)(reduction), size, none }
+        });
+        let varies = if totalling.is_some() { [true; 2] } else { result.varies };
+        let routine = match (*work, totalling) {
+            (Work::Fused(fusion, places), totalling) => Routine::Along(fusion.compiled, places, totalling),
+            (_, Some(totalling)) if self.mode == Mode::Down => Routine::Down(totalling.combiner),
+            (_, Some(totalling)) => {
+                let places = std::array::from_fn(|place| if place == 0 { 0 } else { usize::MAX });
+                Routine::Along(totalling.combiner.rows, places, Some(totalling))
             }
+            (Work::Step(Action::Apply(op)), _) => Routine::Apply(catalog.compiled(op)),
+            _ => Routine::Copy(size, self.spans(layout, [&operands[0], result])),
         };
         let (inner, values) = (self.mode.inner(varies), || operands.iter().chain(results));
         let place = |value: &Value| {
@@ -187,7 +205,20 @@ impl ByRows {
             .iter()
             .flat_map(|all| &all.operands)
             .any(|operand| operand.home == result.home);
+        let has_room = |(place, value): (&Place, &Value)| place.form != Form::Dense || matches!(value.home, Home::Temporary(_));
+        let rounds_to = match routine {
+            Routine::Apply(Compiled::Inner(inner))
+                if !varies[TERMS] && inner.block <= SPARE_ROWS && matches!(result.home, Home::Temporary(_)) && places.iter().zip(values()).all(has_room) => inner.block,
+            _ => 1,
+        };
+        for result in results.iter().filter(|result| !result.varies[TERMS]) {
+if let Home::Temporary(temporary) = result.home {
+self.cleared.push((layout.offset(temporary), layout.bytes(result)));
+}
+}
         Call {
+            rounds_to,
+            ahead: 0,
             joins_at: if places.iter().zip(values()).all(joins) { joins_at } else { 0 },
             streams: if let Home::Tensor(output) = result.home {
                 Some(output).filter(|_| varies[TERMS] && !is_read)
@@ -222,7 +253,10 @@ impl ByRows {
     /// As [`Kernel::launch`], and no other thread has these tiles.
     unsafe fn run(&self, whole: &Bases, tiles: Range<usize>, streamed: u32) {
         let (mut scratch, mut bases) = (MaybeUninit::<Scratch>::uninit(), *whole);
-        bases[SCRATCH].start = scratch.as_mut_ptr().cast();
+        let scratch = scratch.as_mut_ptr().cast::<u8>();
+        bases[SCRATCH].start = scratch;
+        // SAFETY: the layout fits the scratch memory.
+        self.cleared.iter().for_each(|&(start, bytes)| unsafe { scratch.add(start).write_bytes(0, bytes) });
         let (IterationSpace { parallel, reduced, .. }, len) = (&self.space, self.space.terms());
         let (across, strips) = (parallel[0].extent.div_ceil(self.tile[ROWS]), len.div_ceil(self.tile[TERMS]));
         let shift = |bases: &mut Bases, strides: &[isize], steps: isize| {
@@ -293,7 +327,7 @@ impl ByRows {
         unsafe {
             match &call.routine {
                 Routine::Apply(compiled) => {
-                    let extents = if len == call.joins_at { [1, count * len] } else { [count, len] };
+                    let extents = if len == call.joins_at { [1, count * len] } else { [count, (len + call.rounds_to - 1) & call.rounds_to.wrapping_neg()] };
                     match compiled {
                         Compiled::Inner(inner) => {
                             let input =
@@ -324,29 +358,26 @@ impl ByRows {
                     spans.swap(0, first.unwrap_or(0));
                     self.copier.copy_box(*size, &mut spans, source(0).start, result.start.cast_mut());
                 }
-                &Routine::Reduce { ref combiner, size, none } => {
+                Routine::Down(combiner) => {
                     let (Source { start, step, .. }, results) = (source(0), result.start.cast_mut());
-                    let terms = Terms {
-                        start,
-                        step,
-                        count,
-                        len,
-                        results,
-                        first: strip * self.tile[TERMS],
-                        factors: source(1),
-                        ..Terms::NONE
-                    };
-                    if self.mode == Mode::Down {
-                        combiner.short_columns(&terms, source(2));
-                        return false;
+                    combiner.short_columns(&Terms { start, step, count, len, results, ..Terms::NONE }, source(2));
+                }
+                Routine::Along(compiled, places, totalling) => {
+                    let (operands, first) = (places.map(source), strip * self.tile[TERMS]);
+                    let mut sweep = Sweep { count, len, operands, out: result, first, ahead: call.ahead };
+                    
+                    match *totalling {
+                        Some(Totalling { ref combiner, size, none: None }) if strips > 1 => {
+                            combiner.pairwise([strip, strips], [1, size], result.start.cast_mut(), |start| {
+sweep.out.start = start;
+compiled.run(&sweep)
+})
+                        }
+                        _ => compiled.run(&sweep),
                     }
-                    let total = |results| (combiner.rows)(&Terms { results, ..terms });
-                    let Some(none) = none else {
-                        combiner.pairwise([strip, strips], [1, size], results, total);
-                        return false;
-                    };
-                    total(results);
-                    return *slice::from_raw_parts(results, size) != none.to_le_bytes()[..size];
+                    if let Some(Totalling { size, none: Some(none), .. }) = *totalling {
+                        return *slice::from_raw_parts(result.start, size) != none.to_le_bytes()[..size];
+                    }
                 }
             }
         }

@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
-use skudo_graph::{Action, Graph, Reduction};
+use skudo_graph::{Graph, Reduction};
 use skudo_sku::IterationSpace;
 
 use super::program::{Home, Instruction, Mode, ROWS, TERMS, Value, Ways, Work, instructions};
-use crate::{cache::CACHE_LINE, combine::LONGEST_ROW};
+use crate::{cache::CACHE_LINE, combine::Fusion};
 
 /// Stack memory for the temporaries.
 pub const SCRATCH_BYTES: usize = 128 << 10;
@@ -14,8 +14,13 @@ pub const SCRATCH_BYTES: usize = 128 << 10;
 const TILE_BYTES: usize = 28 << 10;
 /// So should a strip's. It is a power of two of blocks, so that its total is a subtree of the row's.
 const STRIP: usize = 8 * Reduction::BLOCK;
+/// A longer row is swept even if none of its values has to be kept.
+const LONGEST_KEPT: usize = 1 << 24;
 /// A sweep keeps a total for each bit of the count of strips.
 const SWEPT_TOTALS: usize = 48;
+
+/// A value for each row has room for a multiple of this many, so that a loop need not pad it.
+pub const SPARE_ROWS: usize = 32;
 
 pub struct Layout {
     pub mode: Mode,
@@ -30,19 +35,19 @@ pub struct Layout {
 
 impl Layout {
     /// The first way to lay the job out that fits the scratch memory.
-    pub fn new(graph: &Graph, space: &IterationSpace) -> Option<Self> {
+    pub fn new(graph: &Graph, space: &IterationSpace, fusions: &'static [Fusion]) -> Option<Self> {
         let (len, rows) = (space.terms(), space.parallel[0].extent);
         let is_short = len <= Reduction::LANES
             && (!space.has_adjacent_terms() || (len < Reduction::LANES && rows >= len));
         let whole =
-            (len <= LONGEST_ROW).then_some(if is_short && rows > 1 { Mode::Down } else { Mode::Across });
+            (len <= LONGEST_KEPT).then_some(if is_short && rows > 1 { Mode::Down } else { Mode::Across });
         let swept =
             [STRIP, Reduction::BLOCK].map(|strip| (space.reduced.len() == 1).then_some((Mode::Swept, strip)));
         [whole.map(|mode| (mode, len))].into_iter().chain(swept).flatten().find_map(|(mode, terms)| {
-            let instructions = instructions(graph, space, mode);
+            let instructions = instructions(graph, space, mode, fusions);
             let mut layout = Self { mode, instructions, tile: [terms, 1], pitch: 0, offsets: HashMap::new() };
             let streamed =
-                graph.tensors().enumerate().filter(|&(operand, _)| space.parallel[0].strides[operand] != 0);
+                graph.inputs.iter().enumerate().filter(|&(operand, _)| space.parallel[0].strides[operand] != 0);
             let streamed = streamed.map(|(operand, dtype)| {
                 dtype.size() * if space.reduced[0].strides[operand] == 0 { 1 } else { terms }
             });
@@ -87,7 +92,7 @@ impl Layout {
                 }
             };
             // An op may overwrite its own operand.
-            if let Work::Step(Action::Apply(_)) = work {
+            if work.reduction().is_none() && !matches!(work, Work::Copy) {
                 release(operands, &mut free, &offsets);
             }
             for value in results {
@@ -106,12 +111,12 @@ impl Layout {
         used
     }
 
-    fn bytes(&self, value: &Value) -> usize {
+    pub fn bytes(&self, value: &Value) -> usize {
         let elements = match value.varies {
             [true, true] => self.pitch * self.tile[1 - self.mode.inner(value.varies)],
             [true, false] => self.tile[TERMS],
             [false, true] if self.mode == Mode::Swept => SWEPT_TOTALS,
-            [false, _] => self.tile[ROWS],
+            [false, _] => self.tile[ROWS].next_multiple_of(SPARE_ROWS),
         };
         elements * value.dtype.size()
     }

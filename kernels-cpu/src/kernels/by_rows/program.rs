@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
-use skudo_graph::{Action, Combine, Graph, Node, Reduction, Step};
-use skudo_ops::BASIC_OPS;
+use skudo_graph::{Action, Graph, Node, Reduction, Step};
+use skudo_ops::fusions::{FIRST_SCALAR, Match, OPERANDS, cast_operand};
 use skudo_sku::{DType, IterationSpace};
 
-use crate::kernels::pairs::fuse_pairs;
+use crate::{combine::Fusion, kernels::pairs::fuse_pairs};
 
 /// Something for each way through a tile: along the terms of a row, and from row to row.
 pub type Ways<T> = [T; 2];
@@ -31,9 +31,19 @@ pub struct Value {
 #[derive(Clone, Copy, Debug)]
 pub enum Work {
     Step(Action),
-    /// The sum of the products of two operands.
-    Dot,
+    /// A chain of steps, and the place of each operand in it.
+    Fused(&'static Fusion, [usize; OPERANDS]),
     Copy,
+}
+
+impl Work {
+    pub fn reduction(self) -> Option<Reduction> {
+        match self {
+            Self::Step(Action::Reduce(reduction, _)) => Some(reduction),
+            Self::Fused(fusion, _) => fusion.reduction,
+            Self::Step(_) | Self::Copy => None,
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -68,6 +78,7 @@ struct Builder<'a> {
     graph: &'a Graph,
     space: &'a IterationSpace,
     mode: Mode,
+    fusions: &'static [Fusion],
     steps: Vec<Option<Step>>,
     varies: Vec<Ways<bool>>,
     known: HashMap<Node, Value>,
@@ -77,13 +88,10 @@ struct Builder<'a> {
 }
 
 /// The instructions, by segment. Each temporary is written once.
-pub fn instructions(graph: &Graph, space: &IterationSpace, mode: Mode) -> Vec<Instruction> {
+pub fn instructions(graph: &Graph, space: &IterationSpace, mode: Mode, fusions: &'static [Fusion]) -> Vec<Instruction> {
     let (known, instructions) = (HashMap::new(), Vec::new());
     let mut builder = Builder {
-        graph,
-        space,
-        mode,
-        steps: Vec::new(),
+        graph, space, mode, fusions, steps: Vec::new(),
         varies: Vec::new(),
         known,
         instructions,
@@ -142,14 +150,16 @@ impl Builder<'_> {
             },
             Node::Step(index, result) => {
                 let Step { action, operands, .. } =
-                    self.steps[index].clone().expect("no one else reads a fused step");
+                    self.steps[index].clone().unwrap_or_else(|| self.graph.steps[index].clone());
                 let results = match action {
                     Action::Reduce(reduction, _) => vec![self.reduce(action, reduction, operands[0])],
                     _ => {
-                        let operands = operands.into_iter().map(|node| self.value(node)).collect();
+let (work, operands) = self.fused(node, None).unwrap_or_else(|| {
+(Work::Step(action), operands.into_iter().map(|node| self.value(node)).collect())
+});
                         let results = 0..self.graph.steps[index].op().map_or(1, |op| op.results);
                         let results: Vec<_> = results.map(|_| self.temporary(dtype, varies)).collect();
-                        self.push(Work::Step(action), operands, results.clone());
+                        self.push(work, operands, results.clone());
                         results
                     }
                 };
@@ -162,18 +172,8 @@ impl Builder<'_> {
     }
 
     fn reduce(&mut self, action: Action, reduction: Reduction, terms: Node) -> Value {
-        let is_dot = |step: &Step| {
-            reduction == Reduction { combine: Combine::Sum, dtype: DType::F32 }
-                && self.mode != Mode::Down
-                && step.op() == Some((BASIC_OPS.mul)(DType::F32))
-                && step.operands.iter().all(|&factor| self.varies(factor)[TERMS])
-        };
-        let product =
-            if let Node::Step(step, _) = terms { self.steps[step].clone().filter(is_dot) } else { None };
-        let (work, nodes) =
-            product.map_or((Work::Step(action), vec![terms]), |step| (Work::Dot, step.operands));
         self.sweep(|builder| {
-            let operands = nodes.iter().map(|&node| builder.dense(node)).collect();
+            let (work, operands) = builder.fused(terms, Some(reduction)).unwrap_or_else(|| (Work::Step(action), vec![builder.dense(terms)]));
             let mut results = vec![builder.temporary(reduction.dtype, [false, true])];
             if builder.mode == Mode::Down {
                 results.push(builder.temporary(reduction.dtype, [true; 2]));
@@ -181,6 +181,33 @@ impl Builder<'_> {
             builder.push(work, operands, results.clone());
             results[0]
         })
+    }
+
+    /// The longest chain that gives a node, to be stored or reduced, and its operands.
+    fn fused(&mut self, node: Node, reduction: Option<Reduction>) -> Option<(Work, Vec<Value>)> {
+        let (graph, is_shared) = (self.graph, |step| {
+            let readers = self.graph.steps.iter().flat_map(|step| &step.operands).chain(&self.graph.outputs);
+            readers.filter(|&&read| read == Node::Step(step, 0)).count() > 1
+        });
+        // A costly step that others read is worked out once, if its row is kept.
+        let may_absorb = &|step: usize| {
+            let is_cheap = graph.steps[step].op().is_some_and(|op| op.cost == 1);
+            is_cheap || self.mode == Mode::Swept || (reduction.is_none() && node == Node::Step(step, 0)) || !is_shared(step)
+        };
+        let varies = &|node| self.varies(node)[TERMS];
+        let suits = self.mode != Mode::Down && self.space.terms() >= Reduction::LANES;
+        let (fusion, nodes) = self.fusions.iter().filter(|fusion| suits && fusion.reduction == reduction).find_map(|fusion| {
+            let is_rounded = reduction.is_none() && fusion.stored != DType::F32;
+            let root = if is_rounded { cast_operand(graph, node, [DType::F32, fusion.stored])? } else { node };
+            let none = Match { graph, stored: fusion.stored, varies, may_absorb, operands: [None; OPERANDS] };
+            Some((fusion, (fusion.find)(root, none)?.operands))
+        })?;
+        let (mut places, mut operands) = ([usize::MAX; OPERANDS], Vec::new());
+        for (place, node) in nodes.into_iter().enumerate().filter_map(|(place, node)| Some((place, node?))) {
+            places[place] = operands.len();
+            operands.push(if place < FIRST_SCALAR { self.dense(node) } else { self.value(node) });
+        }
+        Some((Work::Fused(fusion, places), operands))
     }
 
     /// A value whose terms are adjacent, or down a tile whose rows are.
@@ -219,7 +246,7 @@ impl Builder<'_> {
                 && axes.all(|axis| axis.strides[input] == axis.strides[stored]))
         };
         let Instruction { work, segment, .. } = self.instructions[writer];
-        let is_swept_total = self.mode == Mode::Swept && !matches!(work, Work::Step(Action::Apply(_)));
+        let is_swept_total = self.mode == Mode::Swept && work.reduction().is_some();
         let can = (value.varies[TERMS] == output.varies[TERMS]
             && (value.varies[ROWS] || parallel[0].extent == 1))
             && self.stride(output) == Some(1)

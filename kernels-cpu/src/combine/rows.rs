@@ -1,0 +1,341 @@
+//! Loops along rows whose terms are adjacent. A row's last vector overlaps the one before it, so none has a scalar tail.
+
+use std::{marker::PhantomData, mem::MaybeUninit, ptr};
+
+use fearless_simd::prelude::*;
+use skudo_graph::Reduction;
+use skudo_ops::fusions::{Chain, F32_ROW, FIRST_SCALAR, OPERANDS, is_extreme};
+
+use super::monoids::{Index, Monoid};
+use crate::{
+    cache::prefetch_later,
+    loops::Source,
+    simd::{Lane, Level, Stored, Vectorised, Wide},
+};
+
+const LANES: usize = Reduction::LANES;
+/// The most that 32 lanes take, in the narrowest registers.
+const MOST_WIDES: usize = 8;
+
+/// `count` rows of `len` elements. `out` has a result for each row, or for each element.
+#[derive(Clone, Copy)]
+pub struct Sweep {
+    pub count: usize,
+    pub len: usize,
+    /// As a [`Chain`] numbers them.
+    pub operands: [Source; OPERANDS],
+    pub out: Source,
+    /// The index of each row's first term.
+    pub first: usize,
+    /// Bytes from the first operand's elements to those that will be wanted next.
+    pub ahead: isize,
+}
+
+impl Sweep {
+    /// One row of terms, with the index of the first.
+    pub fn of_row(start: *const u8, len: usize, first: usize, result: *mut u8) -> Self {
+        let mut operands = [Source::UNUSED; OPERANDS];
+        operands[0].start = start;
+        Self { count: 1, len, operands, out: Source { start: result, ..Source::UNUSED }, first, ahead: 0 }
+    }
+}
+
+/// A compiled loop. It reads and writes back from the end of a row by as much as a term for each lane.
+#[derive(Clone, Copy, Debug)]
+pub struct RowLoop {
+    compiled: unsafe fn(&Sweep),
+    /// Bytes in an element of each operand that is a row, and of the output if it is one.
+    sizes: [usize; FIRST_SCALAR],
+    out_size: usize,
+}
+
+impl RowLoop {
+    pub fn total<S: Level, X: Terms<S>, M: Monoid<X::Lane>>() -> Self {
+        Self { compiled: S::enter::<Totals<S, X, M>>, sizes: X::SIZES, out_size: 0 }
+    }
+
+    pub fn stored<S: Level, E: Stored<Lane = f32>, C: Chain>() -> Self {
+        Self { compiled: S::enter::<Stores<S, E, C>>, sizes: <Fused<E, C> as Terms<S>>::SIZES, out_size: size_of::<E>() }
+    }
+
+    /// Finds the first byte that is not zero.
+    pub fn first_true<S: Level, I: Index>() -> Self {
+        Self { compiled: S::enter::<FirstTrue<I>>, sizes: [1, 0, 0, 0], out_size: 0 }
+    }
+
+    /// Finds the first element that is a NaN or the first scalar.
+    pub fn first_extreme<S: Level, E: Stored<Lane = f32>, I: Index>() -> Self {
+        Self { compiled: S::enter::<FirstExtreme<S, E, I>>, sizes: [size_of::<E>(), 0, 0, 0], out_size: 0 }
+    }
+
+    /// # Safety
+    ///
+    /// Each row is readable, and the results writable, all aligned. A row of results may be a row of an operand.
+    #[inline]
+    pub unsafe fn run(&self, sweep: &Sweep) {
+        // SAFETY: the caller's promise.
+        unsafe { if sweep.len >= LANES { (self.compiled)(sweep) } else { self.run_padded(sweep) } }
+    }
+
+    /// A short row goes to the end of a longer one on the stack.
+    #[inline(never)]
+    unsafe fn run_padded(&self, sweep: &Sweep) {
+        let mut rooms = [[0u64; LANES]; FIRST_SCALAR + 1];
+        let ends = rooms.each_mut().map(|room| room.as_mut_ptr_range().end.cast::<u8>());
+        for row in 0..sweep.count {
+            let mut padded = Sweep { count: 1, operands: sweep.operands.map(|source| source.row(row)), out: sweep.out.row(row), ..*sweep };
+            let (out, bytes) = (padded.out.start.cast_mut(), sweep.len * self.out_size);
+            // SAFETY: each room holds a term for each lane.
+            unsafe {
+                for ((source, end), size) in padded.operands.iter_mut().zip(ends).zip(self.sizes).filter(|&(_, size)| size > 0) {
+                    ptr::copy_nonoverlapping(source.start, end.sub(sweep.len * size), sweep.len * size);
+                    source.start = end.sub(sweep.len * size);
+                }
+                padded.out.start = if bytes == 0 { out } else { ends[FIRST_SCALAR].sub(bytes) };
+                (self.compiled)(&padded);
+                ptr::copy_nonoverlapping(ends[FIRST_SCALAR].sub(bytes), out, bytes);
+            }
+        }
+    }
+}
+
+/// What a loop combines.
+pub trait Terms<S: Level>: 'static {
+    type Lane: Lane + Stored<Lane = Self::Lane>;
+    const SIZES: [usize; FIRST_SCALAR];
+
+    /// # Safety
+    ///
+    /// The elements from `at` lie within the row's operands.
+    unsafe fn load(row: &Row, at: isize) -> Wide<S, Self::Lane>;
+}
+
+/// One row's operands, copied to where no store can change them.
+pub struct Row {
+    starts: [*const u8; FIRST_SCALAR],
+    scalars: [f32; 2],
+    ahead: isize,
+}
+
+impl Row {
+    #[inline(always)]
+    unsafe fn of(sweep: &Sweep, row: usize) -> Self {
+        let start = |operand: usize| sweep.operands[operand].row(row).start;
+        // SAFETY: an operand that is not read is a zero.
+        let scalars = unsafe { [*start(FIRST_SCALAR).cast(), *start(FIRST_SCALAR + 1).cast()] };
+        Self { starts: [start(0), start(1), start(2), start(3)], scalars, ahead: sweep.ahead }
+    }
+
+    #[inline(always)]
+    unsafe fn apply<S: Level, E: Stored<Lane = f32>, C: Chain, const IN_ORDER: bool>(&self, at: isize) -> Wide<S, f32> {
+        prefetch_later(self.starts[0].wrapping_offset(at * size_of::<E>() as isize + self.ahead));
+        C::apply(
+            #[inline(always)]
+            // SAFETY: the caller's promise.
+            |operand| unsafe {
+                match operand {
+                    FIRST_SCALAR.. => Wide::of(self.scalars[operand - FIRST_SCALAR]),
+                    F32_ROW => f32::load(self.starts[operand].cast::<f32>().offset(at)),
+                    _ if IN_ORDER => E::load_in_order(self.starts[operand].cast::<E>().offset(at)),
+                    _ => E::load(self.starts[operand].cast::<E>().offset(at)),
+                }
+            },
+        )
+    }
+}
+
+/// The first operand's elements.
+pub struct Plain<T>(PhantomData<T>);
+
+impl<S: Level, T: Lane + Stored<Lane = T>> Terms<S> for Plain<T> {
+    type Lane = T;
+    const SIZES: [usize; FIRST_SCALAR] = [size_of::<T>(), 0, 0, 0];
+
+    #[inline(always)]
+    unsafe fn load(row: &Row, at: isize) -> Wide<S, T> {
+        // SAFETY: the caller's promise.
+        unsafe { T::load(row.starts[0].cast::<T>().offset(at)) }
+    }
+}
+
+/// A chain on rows that are stored as `E`.
+pub struct Fused<E, C>(PhantomData<(E, C)>);
+
+impl<S: Level, E: Stored<Lane = f32>, C: Chain> Terms<S> for Fused<E, C> {
+    type Lane = f32;
+    const SIZES: [usize; FIRST_SCALAR] = {
+        let (size, reads) = (size_of::<E>(), C::READS as usize);
+        [size * (reads & 1), size * (reads >> 1 & 1), size * (reads >> 2 & 1), 4 * (reads >> F32_ROW & 1)]
+    };
+
+    #[inline(always)]
+    unsafe fn load(row: &Row, at: isize) -> Wide<S, f32> {
+        // SAFETY: the caller's promise.
+        unsafe { row.apply::<S, E, C, true>(at) }
+    }
+}
+
+const fn lanes_of<S: Level, T>() -> usize {
+    2 * S::u8s::LEN / size_of::<T>()
+}
+
+struct Totals<S, X, M>(PhantomData<(S, X, M)>);
+
+impl<S: Level, X: Terms<S>, M: Monoid<X::Lane>> Vectorised for Totals<S, X, M> {
+    type Argument = Sweep;
+
+    #[inline(always)]
+    unsafe fn run(sweep: &Sweep) {
+        let (len, block) = (sweep.len, if M::IS_ORDERED { Reduction::BLOCK } else { usize::MAX });
+        let mut waiting = [const { MaybeUninit::uninit() }; usize::BITS as usize];
+        for index in 0..sweep.count {
+            // SAFETY: the caller's promise. Blocks are combined as a binary counter carries, so each that is read waits.
+            unsafe {
+                let (row, mut start, mut blocks, mut depth) = (&Row::of(sweep, index), 0, 0usize, 0);
+                let total = loop {
+                    let end = start + block.min(len - start);
+                    let mut total = Self::block(row, start, end);
+                    for _ in 0..if end == len { depth } else { blocks.trailing_ones() as usize } {
+                        depth -= 1;
+                        total = M::and(waiting.get_unchecked(depth).assume_init(), total);
+                    }
+                    if end == len {
+                        break total;
+                    }
+                    waiting.get_unchecked_mut(depth).write(total);
+                    (start, blocks, depth) = (end, blocks + 1, depth + 1);
+                };
+                sweep.out.row(index).start.cast::<X::Lane>().cast_mut().write(total);
+            }
+        }
+    }
+}
+
+impl<S: Level, X: Terms<S>, M: Monoid<X::Lane>> Totals<S, X, M> {
+    const WIDTH: usize = lanes_of::<S, X::Lane>();
+    const WIDES: usize = LANES / Self::WIDTH;
+
+    #[inline(always)]
+    unsafe fn block(row: &Row, mut at: usize, end: usize) -> X::Lane {
+        let identity = M::flipped(Wide::<S, X::Lane>::of(M::IDENTITY));
+        let mut lanes = [identity; MOST_WIDES];
+        // SAFETY: the caller's promise.
+        unsafe {
+            while at + LANES <= end {
+                for (part, total) in lanes[..Self::WIDES].iter_mut().enumerate() {
+                    *total = M::and_lanes(*total, M::flipped(X::load(row, (at + part * Self::WIDTH) as isize)));
+                }
+                at += LANES;
+            }
+            if at < end {
+                // The last terms, followed by identities, are read back from where the new ones start.
+                let mut last = [identity; 2 * MOST_WIDES];
+                for (part, terms) in last[..Self::WIDES].iter_mut().enumerate() {
+                    *terms = M::flipped(X::load(row, (end + part * Self::WIDTH) as isize - LANES as isize));
+                }
+                let new = last.as_ptr().cast::<X::Lane>().add(LANES - (end - at));
+                for (part, total) in lanes[..Self::WIDES].iter_mut().enumerate() {
+                    *total = M::and_lanes(*total, X::Lane::load(new.add(part * Self::WIDTH)));
+                }
+            }
+        }
+        for level in (0..Self::WIDES.ilog2()).rev() {
+            for part in 0..1 << level {
+                lanes[part] = M::and_lanes(lanes[part], lanes[part + (1 << level)]);
+            }
+        }
+        let Wide([low, high]) = lanes[0];
+        let mut total = M::and_lanes(Wide([low; 2]), Wide([high; 2]));
+        macro_rules! fold {
+            ($($half:literal)*) => {$(
+                if $half < Self::WIDTH / 2 {
+                    total = M::and_lanes(total, Wide([total.0[0].rotate_elements_left::<$half>(); 2]));
+                }
+            )*};
+        }
+        fold!(8 4 2 1);
+        M::flipped(total).0[0].as_slice()[0]
+    }
+}
+
+struct Stores<S, E, C>(PhantomData<(S, E, C)>);
+
+impl<S: Level, E: Stored<Lane = f32>, C: Chain> Vectorised for Stores<S, E, C> {
+    type Argument = Sweep;
+
+    #[inline(always)]
+    unsafe fn run(sweep: &Sweep) {
+        let width = lanes_of::<S, f32>() as isize;
+        let last = sweep.len as isize - width;
+        for index in 0..sweep.count {
+            // SAFETY: the caller's promise. The last block is computed first, so that this is right in place too.
+            unsafe {
+                let (row, out) = (Row::of(sweep, index), sweep.out.row(index).start.cast::<E>().cast_mut());
+                let (end, mut at) = (row.apply::<S, E, C, false>(last), 0);
+                while at < last {
+                    store(out.offset(at), row.apply::<S, E, C, false>(at));
+                    at += width;
+                }
+                store(out.offset(last), end);
+            }
+        }
+    }
+}
+
+#[inline(always)]
+unsafe fn store<S: Level, E: Stored<Lane = f32>>(to: *mut E, lanes: Wide<S, f32>) {
+    for (part, register) in E::encode(lanes).into_iter().enumerate().take(size_of::<E>() / 2) {
+        // SAFETY: the caller's promise. That many elements fill a register for each two bytes of one.
+        unsafe { to.cast::<S::u8s>().add(part).write_unaligned(register) };
+    }
+}
+
+struct FirstTrue<I>(PhantomData<I>);
+
+impl<I: Index> Vectorised for FirstTrue<I> {
+    type Argument = Sweep;
+
+    #[inline(always)]
+    unsafe fn run(sweep: &Sweep) {
+        for index in 0..sweep.count {
+            // SAFETY: the caller's promise.
+            let terms = unsafe { std::slice::from_raw_parts(sweep.operands[0].row(index).start, sweep.len) };
+            let chunks = terms.as_chunks::<64>().0.iter();
+            let skipped = 64 * chunks.take_while(|chunk| chunk.iter().fold(0, |any, term| any | term) == 0).count();
+            let found = terms[skipped..].iter().position(|&term| term != 0).map(|at| skipped + at);
+            // SAFETY: the caller's promise.
+            unsafe { report::<I>(sweep, index, found) };
+        }
+    }
+}
+
+#[inline(always)]
+unsafe fn report<I: Index>(sweep: &Sweep, row: usize, found: Option<usize>) {
+    // SAFETY: the caller's promise.
+    unsafe { sweep.out.row(row).start.cast::<I>().cast_mut().write(found.map_or(I::NONE, |at| I::of(sweep.first + at))) }
+}
+
+struct FirstExtreme<S, E, I>(PhantomData<(S, E, I)>);
+
+impl<S: Level, E: Stored<Lane = f32>, I: Index> Vectorised for FirstExtreme<S, E, I> {
+    type Argument = Sweep;
+
+    #[inline(always)]
+    unsafe fn run(sweep: &Sweep) {
+        let (width, len) = (lanes_of::<S, f32>(), sweep.len);
+        for index in 0..sweep.count {
+            // SAFETY: the caller's promise, and each load lies within the row.
+            unsafe {
+                let row = Row::of(sweep, index);
+                let (start, extreme, mut at) = (row.starts[0].cast::<E>(), Wide::<S, f32>::of(row.scalars[0]), 0);
+                while at + 2 * width <= len && !(is_extreme(E::load(start.add(at)), extreme) | is_extreme(E::load(start.add(at + width)), extreme)).any() {
+                    at += 2 * width;
+                }
+                while at < len && !is_extreme(E::repeat(*start.add(at)), extreme).any() {
+                    at += 1;
+                }
+                report::<I>(sweep, index, (at < len).then_some(at));
+            }
+        }
+    }
+}
