@@ -40,8 +40,8 @@ impl<S: Level> Fusions<'_, S, f32> {
 impl<S: Level, E: Stored<Lane = f32>> Fusions<'_, S, E> {
     fn build(&mut self) {
         fusions::build(self);
-        self.reduced(Combine::Max, DType::F32, Row::find, RowLoop::total::<S, Fused<E, Row>, Greatest>());
-        self.reduced(Combine::Min, DType::F32, Row::find, RowLoop::total::<S, Fused<E, Row>, Least>());
+        self.reduced(Combine::Max, DType::F32, Row::find, RowLoop::extreme::<S, E, Greatest, true>());
+        self.reduced(Combine::Min, DType::F32, Row::find, RowLoop::extreme::<S, E, Least, false>());
         self.reduced(Combine::First, DType::I32, find_extreme, RowLoop::first_extreme::<S, E, i32>());
         self.reduced(Combine::First, DType::I64, find_extreme, RowLoop::first_extreme::<S, E, i64>());
     }

@@ -3,14 +3,14 @@
 use std::{marker::PhantomData, mem::MaybeUninit, ptr};
 
 use fearless_simd::prelude::*;
-use skudo_graph::Reduction;
-use skudo_ops::fusions::{Chain, F32_ROW, FIRST_SCALAR, OPERANDS, is_extreme};
+use skudo_graph::{Reduction, primitives::{Float, Lanes}};
+use skudo_ops::fusions::{At, Chain, F32_ROW, FIRST_SCALAR, OPERANDS, is_extreme};
 
 use super::monoids::{Index, Monoid};
 use crate::{
-    cache::prefetch_later,
+    cache::{CACHE_LINE, prefetch_later},
     loops::Source,
-    simd::{Lane, Level, Stored, Vectorised, Wide},
+    simd::{Doubled, Lane, Level, Stored, Vectorised, Wide},
 };
 
 const LANES: usize = Reduction::LANES;
@@ -32,11 +32,14 @@ pub struct Sweep {
 }
 
 impl Sweep {
+    /// How far ahead to fetch, in a loop that is the first to read its rows.
+    pub const NEAR: isize = 2048;
+
     /// One row of terms, with the index of the first.
     pub fn of_row(start: *const u8, len: usize, first: usize, result: *mut u8) -> Self {
         let mut operands = [Source::UNUSED; OPERANDS];
         operands[0].start = start;
-        Self { count: 1, len, operands, out: Source { start: result, ..Source::UNUSED }, first, ahead: 0 }
+        Self { count: 1, len, operands, out: Source { start: result, ..Source::UNUSED }, first, ahead: Self::NEAR }
     }
 }
 
@@ -56,6 +59,10 @@ impl RowLoop {
 
     pub fn stored<S: Level, E: Stored<Lane = f32>, C: Chain>() -> Self {
         Self { compiled: S::enter::<Stores<S, E, C>>, sizes: <Fused<E, C> as Terms<S>>::SIZES, out_size: size_of::<E>() }
+    }
+
+    pub fn extreme<S: Level, E: Stored<Lane = f32>, M: Monoid<f32>, const IS_MAX: bool>() -> Self {
+        Self { compiled: S::enter::<Extremes<S, E, M, IS_MAX>>, sizes: [size_of::<E>(), 0, 0, 0], out_size: 0 }
     }
 
     /// Finds the first byte that is not zero.
@@ -104,10 +111,12 @@ pub trait Terms<S: Level>: 'static {
     type Lane: Lane + Stored<Lane = Self::Lane>;
     const SIZES: [usize; FIRST_SCALAR];
 
+    /// The terms from two places.
+    ///
     /// # Safety
     ///
-    /// The elements from `at` lie within the row's operands.
-    unsafe fn load(row: &Row, at: isize) -> Wide<S, Self::Lane>;
+    /// They lie within the row's operands.
+    unsafe fn load(row: &Row, places: [isize; 2]) -> Doubled<Wide<S, Self::Lane>>;
 }
 
 /// One row's operands, copied to where no store can change them.
@@ -126,21 +135,35 @@ impl Row {
         Self { starts: [start(0), start(1), start(2), start(3)], scalars, ahead: sweep.ahead }
     }
 
+    /// A chain's values at two places.
     #[inline(always)]
-    unsafe fn apply<S: Level, E: Stored<Lane = f32>, C: Chain, const IN_ORDER: bool>(&self, at: isize) -> Wide<S, f32> {
-        prefetch_later(self.starts[0].wrapping_offset(at * size_of::<E>() as isize + self.ahead));
+    unsafe fn apply<S: Level, E: Stored<Lane = f32>, C: Chain, const IN_ORDER: bool>(&self, [first, second]: [isize; 2]) -> Doubled<Wide<S, f32>> {
         C::apply(
             #[inline(always)]
             // SAFETY: the caller's promise.
-            |operand| unsafe {
-                match operand {
-                    FIRST_SCALAR.. => Wide::of(self.scalars[operand - FIRST_SCALAR]),
-                    F32_ROW => f32::load(self.starts[operand].cast::<f32>().offset(at)),
-                    _ if IN_ORDER => E::load_in_order(self.starts[operand].cast::<E>().offset(at)),
-                    _ => E::load(self.starts[operand].cast::<E>().offset(at)),
-                }
-            },
+            |operand| unsafe { Doubled(self.load::<S, E, IN_ORDER>(operand, first), self.load::<S, E, IN_ORDER>(operand, second)) },
         )
+    }
+
+    #[inline(always)]
+    unsafe fn load<S: Level, E: Stored<Lane = f32>, const IN_ORDER: bool>(&self, operand: usize, at: isize) -> Wide<S, f32> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match operand {
+                FIRST_SCALAR.. => Wide::of(self.scalars[operand - FIRST_SCALAR]),
+                F32_ROW => f32::load(self.starts[operand].cast::<f32>().offset(at)),
+                _ if IN_ORDER => E::load_in_order(self.starts[operand].cast::<E>().offset(at)),
+                _ => E::load(self.starts[operand].cast::<E>().offset(at)),
+            }
+        }
+    }
+
+    /// Starts on the lines that will be wanted after these elements of the first operand.
+    #[inline(always)]
+    fn fetch_after(&self, at: usize, elements: usize, size: usize) {
+        for line in 0..(elements * size).div_ceil(CACHE_LINE) {
+            prefetch_later(self.starts[0].wrapping_offset((at * size + line * CACHE_LINE) as isize + self.ahead));
+        }
     }
 }
 
@@ -152,9 +175,10 @@ impl<S: Level, T: Lane + Stored<Lane = T>> Terms<S> for Plain<T> {
     const SIZES: [usize; FIRST_SCALAR] = [size_of::<T>(), 0, 0, 0];
 
     #[inline(always)]
-    unsafe fn load(row: &Row, at: isize) -> Wide<S, T> {
+    unsafe fn load(row: &Row, [first, second]: [isize; 2]) -> Doubled<Wide<S, T>> {
+let start = row.starts[0].cast::<T>();
         // SAFETY: the caller's promise.
-        unsafe { T::load(row.starts[0].cast::<T>().offset(at)) }
+        unsafe { Doubled(T::load(start.offset(first)), T::load(start.offset(second))) }
     }
 }
 
@@ -169,9 +193,9 @@ impl<S: Level, E: Stored<Lane = f32>, C: Chain> Terms<S> for Fused<E, C> {
     };
 
     #[inline(always)]
-    unsafe fn load(row: &Row, at: isize) -> Wide<S, f32> {
+    unsafe fn load(row: &Row, places: [isize; 2]) -> Doubled<Wide<S, f32>> {
         // SAFETY: the caller's promise.
-        unsafe { row.apply::<S, E, C, true>(at) }
+        unsafe { row.apply::<S, E, C, true>(places) }
     }
 }
 
@@ -215,28 +239,44 @@ impl<S: Level, X: Terms<S>, M: Monoid<X::Lane>> Totals<S, X, M> {
     const WIDTH: usize = lanes_of::<S, X::Lane>();
     const WIDES: usize = LANES / Self::WIDTH;
 
+    /// One of the vectors from `start`, and another this far on, both flipped.
+    #[inline(always)]
+    unsafe fn terms(row: &Row, start: isize, part: usize, apart: usize) -> Doubled<Wide<S, X::Lane>> {
+        let at = start + (part * Self::WIDTH) as isize;
+        // SAFETY: the caller's promise.
+        let Doubled(first, second) = unsafe { X::load(row, [at, at + apart as isize]) };
+        Doubled(M::flipped(first), M::flipped(second))
+    }
+
     #[inline(always)]
     unsafe fn block(row: &Row, mut at: usize, end: usize) -> X::Lane {
         let identity = M::flipped(Wide::<S, X::Lane>::of(M::IDENTITY));
         let mut lanes = [identity; MOST_WIDES];
         // SAFETY: the caller's promise.
         unsafe {
-            while at + LANES <= end {
-                for (part, total) in lanes[..Self::WIDES].iter_mut().enumerate() {
-                    *total = M::and_lanes(*total, M::flipped(X::load(row, (at + part * Self::WIDTH) as isize)));
+            // A step takes two vectors, which in the widest registers are two terms for each lane.
+            let step = LANES.max(2 * Self::WIDTH);
+            while at + step <= end {
+                row.fetch_after(at, step, X::SIZES[0]);
+                for part in (0..Self::WIDES).step_by(2) {
+                    let Doubled(first, second) = Self::terms(row, at as isize, part, Self::WIDTH);
+                    lanes[part] = M::and_lanes(lanes[part], first);
+                    lanes[(part + 1) % Self::WIDES] = M::and_lanes(lanes[(part + 1) % Self::WIDES], second);
                 }
-                at += LANES;
+                at += step;
             }
-            if at < end {
-                // The last terms, followed by identities, are read back from where the new ones start.
-                let mut last = [identity; 2 * MOST_WIDES];
-                for (part, terms) in last[..Self::WIDES].iter_mut().enumerate() {
-                    *terms = M::flipped(X::load(row, (end + part * Self::WIDTH) as isize - LANES as isize));
+            while at < end {
+                // The next terms, followed by identities, are read back from where the new ones start.
+                let (stop, mut next) = (end.min(at + LANES), [identity; 2 * MOST_WIDES]);
+                for part in (0..Self::WIDES).step_by(2) {
+                    let Doubled(first, second) = Self::terms(row, stop as isize - LANES as isize, part, Self::WIDTH % LANES);
+                    (next[(part + 1) % Self::WIDES], next[part]) = (second, first);
                 }
-                let new = last.as_ptr().cast::<X::Lane>().add(LANES - (end - at));
+                let new = next.as_ptr().cast::<X::Lane>().add(LANES - (stop - at));
                 for (part, total) in lanes[..Self::WIDES].iter_mut().enumerate() {
                     *total = M::and_lanes(*total, X::Lane::load(new.add(part * Self::WIDTH)));
                 }
+                at = stop;
             }
         }
         for level in (0..Self::WIDES.ilog2()).rev() {
@@ -258,6 +298,47 @@ impl<S: Level, X: Terms<S>, M: Monoid<X::Lane>> Totals<S, X, M> {
     }
 }
 
+/// A row's maximum or minimum. Plain comparisons find it, unless it is a zero or a sum shows that there may be a NaN.
+struct Extremes<S, E, M, const IS_MAX: bool>(PhantomData<(S, E, M)>);
+
+impl<S: Level, E: Stored<Lane = f32>, M: Monoid<f32>, const IS_MAX: bool> Vectorised for Extremes<S, E, M, IS_MAX> {
+    type Argument = Sweep;
+
+    #[inline(always)]
+    unsafe fn run(sweep: &Sweep) {
+        let (width, len) = (lanes_of::<S, f32>(), sweep.len);
+        for index in 0..sweep.count {
+            // SAFETY: the caller's promise, and each load lies within the row.
+            unsafe {
+                let (row, mut extreme) = (&Row::of(sweep, index), 0.0);
+                if let Some(last) = len.checked_sub(2 * width) {
+                    let (mut best, mut at) = (row.apply::<S, E, At<0>, false>([last as isize, (last + width) as isize]), 0);
+                    let mut sum = best;
+                    while at < last {
+                        row.fetch_after(at, 2 * width, size_of::<E>());
+                        let terms = row.apply::<S, E, At<0>, false>([at as isize, (at + width) as isize]);
+                        (best, sum, at) = (Self::better(best, terms), sum + terms, at + 2 * width);
+                    }
+                    let (Wide([low, high]), sum) = (Self::better(best.0, best.1), sum.0 + sum.1);
+                    let found = if IS_MAX { low.max(high).reduce_max() } else { low.min(high).reduce_min() };
+                    extreme = if sum.ne(sum).any() { 0.0 } else { found };
+                }
+                if extreme == 0.0 {
+                    extreme = Totals::<S, Fused<E, At<0>>, M>::block(row, 0, len);
+                }
+                sweep.out.row(index).start.cast::<f32>().cast_mut().write(extreme);
+            }
+        }
+    }
+}
+
+impl<S, E, M, const IS_MAX: bool> Extremes<S, E, M, IS_MAX> {
+    #[inline(always)]
+    fn better<V: Float>(best: V, other: V) -> V {
+        if IS_MAX { best.greater(other) } else { best.lesser(other) }
+    }
+}
+
 struct Stores<S, E, C>(PhantomData<(S, E, C)>);
 
 impl<S: Level, E: Stored<Lane = f32>, C: Chain> Vectorised for Stores<S, E, C> {
@@ -268,14 +349,19 @@ impl<S: Level, E: Stored<Lane = f32>, C: Chain> Vectorised for Stores<S, E, C> {
         let width = lanes_of::<S, f32>() as isize;
         let last = sweep.len as isize - width;
         for index in 0..sweep.count {
-            // SAFETY: the caller's promise. The last block is computed first, so that this is right in place too.
+            // SAFETY: the caller's promise. The last two vectors are computed first, so that this is right in place too.
             unsafe {
                 let (row, out) = (Row::of(sweep, index), sweep.out.row(index).start.cast::<E>().cast_mut());
-                let (end, mut at) = (row.apply::<S, E, C, false>(last), 0);
-                while at < last {
-                    store(out.offset(at), row.apply::<S, E, C, false>(at));
-                    at += width;
+                let ends = [(last - width).max(last.min(0)), last];
+                let (Doubled(next_to_last, end), mut at) = (row.apply::<S, E, C, false>(ends), 0);
+                while at < ends[0] {
+                    row.fetch_after(at as usize, 2 * width as usize, size_of::<E>());
+                    let Doubled(first, second) = row.apply::<S, E, C, false>([at, at + width]);
+                    store(out.offset(at), first);
+                    store(out.offset(at + width), second);
+                    at += 2 * width;
                 }
+                store(out.offset(ends[0]), next_to_last);
                 store(out.offset(last), end);
             }
         }

@@ -133,7 +133,8 @@ impl Reducing {
         // The tree is as deep as the count of terms has bits.
         let widest = (GROUP_BYTES.min(STACK_BYTES / (len.ilog2() as usize + 3)) / size).min(room);
         let (width, most_terms) = match walk {
-            Walk::Rows => (1, room.min(STACK_BYTES / size)),
+            Walk::Rows if reduced.len() == 1 => (1, room),
+Walk::Rows => (1, room.min(STACK_BYTES / size)),
             Walk::NarrowColumns => (parallel[0].extent, (room / parallel[0].extent).min(Reduction::BLOCK)),
             Walk::Columns => {
                 let width = parallel[0].extent.min(1 << widest.ilog2());

@@ -218,7 +218,7 @@ self.cleared.push((layout.offset(temporary), layout.bytes(result)));
 }
         Call {
             rounds_to,
-            ahead: 0,
+            ahead: Sweep::NEAR,
             joins_at: if places.iter().zip(values()).all(joins) { joins_at } else { 0 },
             streams: if let Home::Tensor(output) = result.home {
                 Some(output).filter(|_| varies[TERMS] && !is_read)

@@ -54,6 +54,10 @@ impl Layout {
             let (one, sixty_five) = (layout.allocate(1), layout.allocate(65));
             let row_bytes = (sixty_five - one) / 64 + streamed.sum::<usize>();
             let mut count = match mode {
+                // A lone loop keeps nothing for another.
+                Mode::Across if layout.instructions.iter().filter(|own| own.operands[0].varies == [true; 2]).count() == 1 => {
+                    (4 * TILE_BYTES / row_bytes.max(1)).max(1)
+                }
                 Mode::Across => (TILE_BYTES / row_bytes.max(1)).max(1),
                 Mode::Down => (TILE_BYTES / row_bytes.max(1)).max(64).next_multiple_of(64),
                 Mode::Swept => 1,
