@@ -203,13 +203,28 @@ fn a_layer_norm_has_its_gradient_under_the_default_limits_of_wgpu() -> Result<()
     let Some(host) = common::wgpu::host(Default::default()) else { return Ok(()) };
     let gradients = |device: &Device| {
         let shapes: [&[usize]; 4] = [&[9, 50], &[50], &[50], &[9, 50]];
-        let tensors = || (0..).zip(shapes).map(|(seed, shape)| random(device, F32, shape, seed)).collect::<Result<Vec<_>>>();
+        let tensors = || {
+            (0..)
+                .zip(shapes)
+                .map(|(seed, shape)| random(device, F32, shape, seed))
+                .collect::<Result<Vec<_>>>()
+        };
         let (all, mut gradients) = (tensors()?, tensors()?);
         let [x, weight, bias, dy] = [0, 1, 2, 3].map(|at| all[at].layout());
         let wanted = [x, weight, bias].map(skudo::Gradient::Add);
-        let plan = Plan::gradient(device, &ElementwiseRegion::of(RowKind::LayerNorm, F32)?, [x, weight, bias], [dy], wanted)?;
+        let plan = Plan::gradient(
+            device,
+            &ElementwiseRegion::of(RowKind::LayerNorm, F32)?,
+            [x, weight, bias],
+            [dy],
+            wanted,
+        )?;
         let mut workspace = Tensor::zeros(device, [plan.workspace_size()])?;
-        plan.run_with_workspace((&all[0], &all[1], &all[2], 1e-5, &all[3]), &mut gradients[..3], &mut workspace)?;
+        plan.run_with_workspace(
+            (&all[0], &all[1], &all[2], 1e-5, &all[3]),
+            &mut gradients[..3],
+            &mut workspace,
+        )?;
         Ok::<_, skudo::Error>(gradients.iter().map(values).collect::<Result<Vec<_>>>()?.concat())
     };
     let (got, want) = (gradients(host.device())?, gradients(&Device::cpu())?);

@@ -135,7 +135,12 @@ fn check(device: &Device, Case { shape, placements, seed }: &Case) -> Result<()>
         .zip(&views[2..])
         .map(|(tensor, view)| tensor.strided_mut(view.0, view.1).unwrap())
         .collect();
-    match device.id().kind != DeviceKind::Wgpu && axes.len() == 1 && shape[axes[0]] < 5000 && !shape.contains(&0) && rng.bool() {
+    match device.id().kind != DeviceKind::Wgpu
+        && axes.len() == 1
+        && shape[axes[0]] < 5000
+        && !shape.contains(&0)
+        && rng.bool()
+    {
         true => plan.run(inputs, written)?,
         false => {
             plan.run_with_workspace(inputs, written, &mut dirty_workspace(device, plan.workspace_size())?)?

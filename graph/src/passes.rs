@@ -86,8 +86,7 @@ impl Passes {
             return all;
         }
 
-        let mut cutter =
-            Cutter::new(graph, shapes, limits, ops);
+        let mut cutter = Cutter::new(graph, shapes, limits, ops);
         for (index, step) in graph.steps.iter().enumerate() {
             while let Some(spilled) = cutter.to_spill(index) {
                 let (node, shape) = (Node::Step(spilled, 0), cutter.step_shapes[spilled]);
@@ -96,7 +95,9 @@ impl Passes {
                 all.passes.push(cutter.pass(shape, &[(node, home)]));
                 cutter.stored[spilled] = Some(home);
             }
-            let (Action::Reduce(reduction, _), Some((terms, reduced))) = (step.action, terms_of(step)) else { continue };
+            let (Action::Reduce(reduction, _), Some((terms, reduced))) = (step.action, terms_of(step)) else {
+                continue;
+            };
             let (node, shape) = (Node::Step(index, 0), collapsed(terms, reduced));
             if terms.contains(&0) {
                 cutter.graph.replace(node, Node::Constant(reduction.identity(), reduction.dtype));
@@ -142,7 +143,9 @@ impl<'a> Cutter<'a> {
                 Node::Step(earlier, _) => Some(step_shapes[earlier]),
                 Node::Number(_) | Node::Constant(..) => None,
             });
-            let joined = |all: Shape, own: Shape| std::array::from_fn(|axis| if own[axis] == 1 { all[axis] } else { own[axis] });
+            let joined = |all: Shape, own: Shape| {
+                std::array::from_fn(|axis| if own[axis] == 1 { all[axis] } else { own[axis] })
+            };
             let shape = operands.fold([1; _], joined);
             step_shapes.push(terms_of(step).map_or(shape, |(terms, reduced)| collapsed(terms, reduced)));
         }
@@ -153,10 +156,13 @@ impl<'a> Cutter<'a> {
     fn to_spill(&self, step: usize) -> Option<usize> {
         let tensors = |step: usize| self.pass([1; _], &[(Node::Step(step, 0), 0)]).tensors.len();
         let spillable = |&node: &Node| match node {
-            Node::Step(earlier, _) => self.graph.steps[earlier].op().filter(|op| op.results == 1).map(|_| earlier),
+            Node::Step(earlier, _) => {
+                self.graph.steps[earlier].op().filter(|op| op.results == 1).map(|_| earlier)
+            }
             _ => None,
         };
-        let may_overflow = self.graph.inputs.len() + self.stored.iter().flatten().count() >= self.limits.tensors;
+        let may_overflow =
+            self.graph.inputs.len() + self.stored.iter().flatten().count() >= self.limits.tensors;
         let operands = self.graph.steps[step].operands.iter().filter_map(spillable);
         let operands = operands.filter(|_| may_overflow && tensors(step) > self.limits.tensors);
         operands.filter(|&earlier| tensors(earlier) > 2).max_by_key(|&earlier| tensors(earlier))

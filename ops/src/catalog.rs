@@ -155,6 +155,9 @@ static CATALOG: LazyLock<Catalog> = LazyLock::new(|| {
         };
         ops[forward].derivatives.get_or_init(|| (0..ops[forward].operands).map(derivative).collect());
     }
+    for (below_one, exp) in floats().filter_map(|dtype| id("exp_below_one", dtype).zip(id("exp", dtype))) {
+        ops[below_one].derivatives.get_or_init(|| ops[exp].derivatives.get().cloned().unwrap_or_default());
+    }
     // Bit ops are flat between their jumps.
     for bit_op in
         floats().flat_map(|dtype| FloatBitKind::ALL.iter().filter_map(move |kind| id(kind.name(), dtype)))

@@ -58,7 +58,8 @@ impl<const PLACE: usize> Chain for At<PLACE> {
 
     fn find(node: Node, mut so_far: Match<'_>) -> Option<Match<'_>> {
         let dtype = if PLACE < F32_ROW { so_far.stored } else { DType::F32 };
-        let node = if dtype == DType::F32 { node } else { cast_operand(so_far.graph, node, [dtype, DType::F32])? };
+        let node =
+            if dtype == DType::F32 { node } else { cast_operand(so_far.graph, node, [dtype, DType::F32])? };
         let suits = so_far.graph.dtype(node) == dtype && (so_far.varies)(node) == (PLACE < FIRST_SCALAR);
         (suits && *so_far.operands[PLACE].get_or_insert(node) == node).then_some(so_far)
     }
@@ -111,11 +112,11 @@ impl<A: Chain> Chain for Exp<A> {
 
     #[inline(always)]
     fn apply<V: Float>(operand: impl Fn(usize) -> V + Copy) -> V {
-        formulas::exp(A::apply(operand))
+        formulas::exp_below_one(A::apply(operand))
     }
 
     fn find(node: Node, so_far: Match<'_>) -> Option<Match<'_>> {
-        A::find(operands_of("exp", node, &so_far)?[0], so_far)
+        A::find(operands_of("exp_below_one", node, &so_far)?[0], so_far)
     }
 }
 

@@ -6,7 +6,7 @@ use skudo_graph::{
 };
 use skudo_sku::{DType, Scalar};
 
-use crate::formulas::is_extreme;
+use crate::formulas::{exp_below_one, is_extreme};
 
 op_table! { @enum
     /// An op that combines the elements along some axes. The numbers are fixed.
@@ -87,11 +87,26 @@ impl<V: Float> Formula<V, V::Mask> for IsExtreme {
     }
 }
 
+struct ExpBelowOne;
+
+impl<V: Float> Formula<V> for ExpBelowOne {
+    const OPERANDS: usize = 1;
+
+    #[inline(always)]
+    fn apply([x, ..]: [V; 3]) -> V {
+        exp_below_one(x)
+    }
+}
+
 /// Hands `target` the ops that only these graphs use.
 pub fn build(target: &mut impl Target) {
     let on = |dtype| OpSpec { output: DType::Bool, ..OpSpec::new("is_extreme", 2).on(dtype, dtype) };
     Builds::<f32>::truths::<IsExtreme>(target, on(DType::F32));
     Builds::<f64>::truths::<IsExtreme>(target, on(DType::F64));
+    let on =
+        |dtype| OpSpec { relaxed_ulp: Some(16), cost: 3, ..OpSpec::new("exp_below_one", 1).on(dtype, dtype) };
+    Builds::<f32>::values::<ExpBelowOne>(target, on(DType::F32));
+    Builds::<f64>::values::<ExpBelowOne>(target, on(DType::F64));
 }
 
 /// Builds one of the graphs.
@@ -152,12 +167,12 @@ impl Definer {
         let x = self.input(0);
         let result = match kind {
             RowKind::Softmax => {
-                let (_, powers, total) = self.powers(x);
+                let [.., powers, total] = self.powers(x);
                 let scale = self.op("div", [self.constant(1.0), total]);
                 self.op("mul", [powers, scale])
             }
             RowKind::LogSoftmax => {
-                let (shifted, _, total) = self.powers(x);
+                let [_, shifted, _, total] = self.powers(x);
                 let log = self.op("log", [total]);
                 self.op("sub", [shifted, log])
             }
@@ -202,33 +217,22 @@ impl Definer {
         self.graph.reduce(Reduction { combine: Combine::First, dtype: index }, self.over, matches)
     }
 
-    /// A row's maximum, as a shift. That changes no result, so no gradient flows through it.
-    fn shift(&mut self, x: Node) -> Node {
+    /// A row's maximum, `x - max`, its exponential, and their sum. The shift changes no result, so it has no gradient.
+    fn powers(&mut self, x: Node) -> [Node; 4] {
         let max = Action::Reduce(Reduction { combine: Combine::Max, dtype: self.wide }, self.over);
-        Node::Step(self.graph.push(Step { frozen: Some(0), ..Step::new(max, [x]) }), 0)
+        let max = Node::Step(self.graph.push(Step { frozen: Some(0), ..Step::new(max, [x]) }), 0);
+        let shifted = self.op("sub", [x, max]);
+        let powers = self.op("exp_below_one", [shifted]);
+        [max, shifted, powers, self.reduce(Combine::Sum, powers)]
     }
 
-    /// `x - max`, its exponential, and their sum.
-    fn powers(&mut self, x: Node) -> (Node, Node, Node) {
-        let shift = self.shift(x);
-        self.powers_from(x, shift)
-    }
-
-    fn powers_from(&mut self, x: Node, shift: Node) -> (Node, Node, Node) {
-        let shifted = self.op("sub", [x, shift]);
-        let powers = self.op("exp", [shifted]);
-        (shifted, powers, self.reduce(Combine::Sum, powers))
-    }
-
-    /// An infinite maximum would give a NaN when it is subtracted, and needs no subtracting.
+    /// A maximum that is not finite is the result.
     fn logsumexp(&mut self, x: Node) -> Node {
-        let max = self.shift(x);
-        let size = self.op("abs", [max]);
-        let is_finite = self.op("lt", [size, self.constant(f64::INFINITY)]);
-        let shift = self.op("where", [max, self.constant(0.0), is_finite]);
-        let (.., total) = self.powers_from(x, shift);
-        let log = self.op("log", [total]);
-        self.op("add", [log, shift])
+        let [max, .., total] = self.powers(x);
+        let (size, log) = (self.op("abs", [max]), self.op("log", [total]));
+        let (is_finite, sum) =
+            (self.op("lt", [size, self.constant(f64::INFINITY)]), self.op("add", [log, max]));
+        self.op("where", [sum, max, is_finite])
     }
 
     /// `x / sqrt(mean(x*x) + eps) * weight`.

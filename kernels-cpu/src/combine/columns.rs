@@ -34,7 +34,6 @@ impl Terms {
         results: ptr::null_mut(),
         first: 0,
         index_step: 1,
-        
     };
 
     #[inline(always)]

@@ -1,8 +1,15 @@
 use skudo_graph::{Combine, Reduction};
 use skudo_sku::DType;
 
-use super::{columns::{Block, Chain, FindDown, Terms}, monoids::{Add, Greatest, Index, Least, Monoid, Multiply}, rows::{Plain, RowLoop}};
-use crate::{loops::Source, simd::{Lane, Level, Stored}};
+use super::{
+    columns::{Block, Chain, FindDown, Terms},
+    monoids::{Add, Greatest, Index, Least, Monoid, Multiply},
+    rows::{Plain, RowLoop},
+};
+use crate::{
+    loops::Source,
+    simd::{Lane, Level, Stored},
+};
 
 /// One reduction's loops, for one instruction set. Each needs aligned memory, and results that overlap no term.
 #[derive(Clone, Copy, Debug)]
@@ -130,4 +137,3 @@ impl Combiner {
         }
     }
 }
-

@@ -46,14 +46,30 @@ impl<S: Level, E: Stored<Lane = f32>> Fusions<'_, S, E> {
         self.reduced(Combine::First, DType::I64, find_extreme, RowLoop::first_extreme::<S, E, i64>());
     }
 
-    fn reduced(&mut self, combine: Combine, dtype: DType, find: fn(Node, Match<'_>) -> Option<Match<'_>>, compiled: RowLoop) {
-        self.0.push(Fusion { stored: <E as Element>::DTYPE, reduction: Some(Reduction { combine, dtype }), find, compiled });
+    fn reduced(
+        &mut self,
+        combine: Combine,
+        dtype: DType,
+        find: fn(Node, Match<'_>) -> Option<Match<'_>>,
+        compiled: RowLoop,
+    ) {
+        self.0.push(Fusion {
+            stored: <E as Element>::DTYPE,
+            reduction: Some(Reduction { combine, dtype }),
+            find,
+            compiled,
+        });
     }
 }
 
 impl<S: Level, E: Stored<Lane = f32>> Fuser for Fusions<'_, S, E> {
     fn stored<C: Chain>(&mut self) {
-        self.0.push(Fusion { stored: E::DTYPE, reduction: None, find: C::find, compiled: RowLoop::stored::<S, E, C>() });
+        self.0.push(Fusion {
+            stored: E::DTYPE,
+            reduction: None,
+            find: C::find,
+            compiled: RowLoop::stored::<S, E, C>(),
+        });
     }
 
     fn summed<C: Chain>(&mut self) {

@@ -3,14 +3,17 @@
 use std::{marker::PhantomData, mem::MaybeUninit, ptr};
 
 use fearless_simd::prelude::*;
-use skudo_graph::{Reduction, primitives::{Float, Lanes}};
+use skudo_graph::{
+    Reduction,
+    primitives::{Float, Lanes},
+};
 use skudo_ops::fusions::{At, Chain, F32_ROW, FIRST_SCALAR, OPERANDS, is_extreme};
 
 use super::monoids::{Index, Monoid};
 use crate::{
     cache::{CACHE_LINE, prefetch_later},
     loops::Source,
-    simd::{Doubled, Lane, Level, Stored, Vectorised, Wide},
+    simd::{Lane, Level, Stored, Vectorised, Wide},
 };
 
 const LANES: usize = Reduction::LANES;
@@ -39,7 +42,14 @@ impl Sweep {
     pub fn of_row(start: *const u8, len: usize, first: usize, result: *mut u8) -> Self {
         let mut operands = [Source::UNUSED; OPERANDS];
         operands[0].start = start;
-        Self { count: 1, len, operands, out: Source { start: result, ..Source::UNUSED }, first, ahead: Self::NEAR }
+        Self {
+            count: 1,
+            len,
+            operands,
+            out: Source { start: result, ..Source::UNUSED },
+            first,
+            ahead: Self::NEAR,
+        }
     }
 }
 
@@ -58,11 +68,19 @@ impl RowLoop {
     }
 
     pub fn stored<S: Level, E: Stored<Lane = f32>, C: Chain>() -> Self {
-        Self { compiled: S::enter::<Stores<S, E, C>>, sizes: <Fused<E, C> as Terms<S>>::SIZES, out_size: size_of::<E>() }
+        Self {
+            compiled: S::enter::<Stores<S, E, C>>,
+            sizes: <Fused<E, C> as Terms<S>>::SIZES,
+            out_size: size_of::<E>(),
+        }
     }
 
     pub fn extreme<S: Level, E: Stored<Lane = f32>, M: Monoid<f32>, const IS_MAX: bool>() -> Self {
-        Self { compiled: S::enter::<Extremes<S, E, M, IS_MAX>>, sizes: [size_of::<E>(), 0, 0, 0], out_size: 0 }
+        Self {
+            compiled: S::enter::<Extremes<S, E, M, IS_MAX>>,
+            sizes: [size_of::<E>(), 0, 0, 0],
+            out_size: 0,
+        }
     }
 
     /// Finds the first byte that is not zero.
@@ -90,11 +108,18 @@ impl RowLoop {
         let mut rooms = [[0u64; LANES]; FIRST_SCALAR + 1];
         let ends = rooms.each_mut().map(|room| room.as_mut_ptr_range().end.cast::<u8>());
         for row in 0..sweep.count {
-            let mut padded = Sweep { count: 1, operands: sweep.operands.map(|source| source.row(row)), out: sweep.out.row(row), ..*sweep };
+            let mut padded = Sweep {
+                count: 1,
+                operands: sweep.operands.map(|source| source.row(row)),
+                out: sweep.out.row(row),
+                ..*sweep
+            };
             let (out, bytes) = (padded.out.start.cast_mut(), sweep.len * self.out_size);
             // SAFETY: each room holds a term for each lane.
             unsafe {
-                for ((source, end), size) in padded.operands.iter_mut().zip(ends).zip(self.sizes).filter(|&(_, size)| size > 0) {
+                for ((source, end), size) in
+                    padded.operands.iter_mut().zip(ends).zip(self.sizes).filter(|&(_, size)| size > 0)
+                {
                     ptr::copy_nonoverlapping(source.start, end.sub(sweep.len * size), sweep.len * size);
                     source.start = end.sub(sweep.len * size);
                 }
@@ -116,7 +141,7 @@ pub trait Terms<S: Level>: 'static {
     /// # Safety
     ///
     /// They lie within the row's operands.
-    unsafe fn load(row: &Row, places: [isize; 2]) -> Doubled<Wide<S, Self::Lane>>;
+    unsafe fn load(row: &Row, places: [isize; 2]) -> [Wide<S, Self::Lane>; 2];
 }
 
 /// One row's operands, copied to where no store can change them.
@@ -137,16 +162,28 @@ impl Row {
 
     /// A chain's values at two places.
     #[inline(always)]
-    unsafe fn apply<S: Level, E: Stored<Lane = f32>, C: Chain, const IN_ORDER: bool>(&self, [first, second]: [isize; 2]) -> Doubled<Wide<S, f32>> {
-        C::apply(
-            #[inline(always)]
-            // SAFETY: the caller's promise.
-            |operand| unsafe { Doubled(self.load::<S, E, IN_ORDER>(operand, first), self.load::<S, E, IN_ORDER>(operand, second)) },
-        )
+    unsafe fn apply<S: Level, E: Stored<Lane = f32>, C: Chain, const IN_ORDER: bool>(
+        &self,
+        [first, second]: [isize; 2],
+    ) -> [Wide<S, f32>; 2] {
+        macro_rules! at {
+            ($at:ident) => {
+                C::apply(
+                    #[inline(always)]
+                    // SAFETY: the caller's promise.
+                    |operand| unsafe { self.load::<S, E, IN_ORDER>(operand, $at) },
+                )
+            };
+        }
+        [at!(first), at!(second)]
     }
 
     #[inline(always)]
-    unsafe fn load<S: Level, E: Stored<Lane = f32>, const IN_ORDER: bool>(&self, operand: usize, at: isize) -> Wide<S, f32> {
+    unsafe fn load<S: Level, E: Stored<Lane = f32>, const IN_ORDER: bool>(
+        &self,
+        operand: usize,
+        at: isize,
+    ) -> Wide<S, f32> {
         // SAFETY: the caller's promise.
         unsafe {
             match operand {
@@ -162,7 +199,9 @@ impl Row {
     #[inline(always)]
     fn fetch_after(&self, at: usize, elements: usize, size: usize) {
         for line in 0..(elements * size).div_ceil(CACHE_LINE) {
-            prefetch_later(self.starts[0].wrapping_offset((at * size + line * CACHE_LINE) as isize + self.ahead));
+            prefetch_later(
+                self.starts[0].wrapping_offset((at * size + line * CACHE_LINE) as isize + self.ahead),
+            );
         }
     }
 }
@@ -175,10 +214,10 @@ impl<S: Level, T: Lane + Stored<Lane = T>> Terms<S> for Plain<T> {
     const SIZES: [usize; FIRST_SCALAR] = [size_of::<T>(), 0, 0, 0];
 
     #[inline(always)]
-    unsafe fn load(row: &Row, [first, second]: [isize; 2]) -> Doubled<Wide<S, T>> {
-let start = row.starts[0].cast::<T>();
+    unsafe fn load(row: &Row, [first, second]: [isize; 2]) -> [Wide<S, T>; 2] {
+        let start = row.starts[0].cast::<T>();
         // SAFETY: the caller's promise.
-        unsafe { Doubled(T::load(start.offset(first)), T::load(start.offset(second))) }
+        unsafe { [T::load(start.offset(first)), T::load(start.offset(second))] }
     }
 }
 
@@ -193,7 +232,7 @@ impl<S: Level, E: Stored<Lane = f32>, C: Chain> Terms<S> for Fused<E, C> {
     };
 
     #[inline(always)]
-    unsafe fn load(row: &Row, places: [isize; 2]) -> Doubled<Wide<S, f32>> {
+    unsafe fn load(row: &Row, places: [isize; 2]) -> [Wide<S, f32>; 2] {
         // SAFETY: the caller's promise.
         unsafe { row.apply::<S, E, C, true>(places) }
     }
@@ -241,11 +280,11 @@ impl<S: Level, X: Terms<S>, M: Monoid<X::Lane>> Totals<S, X, M> {
 
     /// One of the vectors from `start`, and another this far on, both flipped.
     #[inline(always)]
-    unsafe fn terms(row: &Row, start: isize, part: usize, apart: usize) -> Doubled<Wide<S, X::Lane>> {
+    unsafe fn terms(row: &Row, start: isize, part: usize, apart: usize) -> [Wide<S, X::Lane>; 2] {
         let at = start + (part * Self::WIDTH) as isize;
         // SAFETY: the caller's promise.
-        let Doubled(first, second) = unsafe { X::load(row, [at, at + apart as isize]) };
-        Doubled(M::flipped(first), M::flipped(second))
+        let [first, second] = unsafe { X::load(row, [at, at + apart as isize]) };
+        [M::flipped(first), M::flipped(second)]
     }
 
     #[inline(always)]
@@ -259,7 +298,7 @@ impl<S: Level, X: Terms<S>, M: Monoid<X::Lane>> Totals<S, X, M> {
             while at + step <= end {
                 row.fetch_after(at, step, X::SIZES[0]);
                 for part in (0..Self::WIDES).step_by(2) {
-                    let Doubled(first, second) = Self::terms(row, at as isize, part, Self::WIDTH);
+                    let [first, second] = Self::terms(row, at as isize, part, Self::WIDTH);
                     lanes[part] = M::and_lanes(lanes[part], first);
                     lanes[(part + 1) % Self::WIDES] = M::and_lanes(lanes[(part + 1) % Self::WIDES], second);
                 }
@@ -269,7 +308,8 @@ impl<S: Level, X: Terms<S>, M: Monoid<X::Lane>> Totals<S, X, M> {
                 // The next terms, followed by identities, are read back from where the new ones start.
                 let (stop, mut next) = (end.min(at + LANES), [identity; 2 * MOST_WIDES]);
                 for part in (0..Self::WIDES).step_by(2) {
-                    let Doubled(first, second) = Self::terms(row, stop as isize - LANES as isize, part, Self::WIDTH % LANES);
+                    let [first, second] =
+                        Self::terms(row, stop as isize - LANES as isize, part, Self::WIDTH % LANES);
                     (next[(part + 1) % Self::WIDES], next[part]) = (second, first);
                 }
                 let new = next.as_ptr().cast::<X::Lane>().add(LANES - (stop - at));
@@ -301,7 +341,9 @@ impl<S: Level, X: Terms<S>, M: Monoid<X::Lane>> Totals<S, X, M> {
 /// A row's maximum or minimum. Plain comparisons find it, unless it is a zero or a sum shows that there may be a NaN.
 struct Extremes<S, E, M, const IS_MAX: bool>(PhantomData<(S, E, M)>);
 
-impl<S: Level, E: Stored<Lane = f32>, M: Monoid<f32>, const IS_MAX: bool> Vectorised for Extremes<S, E, M, IS_MAX> {
+impl<S: Level, E: Stored<Lane = f32>, M: Monoid<f32>, const IS_MAX: bool> Vectorised
+    for Extremes<S, E, M, IS_MAX>
+{
     type Argument = Sweep;
 
     #[inline(always)]
@@ -312,14 +354,16 @@ impl<S: Level, E: Stored<Lane = f32>, M: Monoid<f32>, const IS_MAX: bool> Vector
             unsafe {
                 let (row, mut extreme) = (&Row::of(sweep, index), 0.0);
                 if let Some(last) = len.checked_sub(2 * width) {
-                    let (mut best, mut at) = (row.apply::<S, E, At<0>, false>([last as isize, (last + width) as isize]), 0);
+                    let (mut best, mut at) =
+                        (row.apply::<S, E, At<0>, false>([last as isize, (last + width) as isize]), 0);
                     let mut sum = best;
                     while at < last {
                         row.fetch_after(at, 2 * width, size_of::<E>());
                         let terms = row.apply::<S, E, At<0>, false>([at as isize, (at + width) as isize]);
-                        (best, sum, at) = (Self::better(best, terms), sum + terms, at + 2 * width);
+                        best = [Self::better(best[0], terms[0]), Self::better(best[1], terms[1])];
+                        (sum, at) = ([sum[0] + terms[0], sum[1] + terms[1]], at + 2 * width);
                     }
-                    let (Wide([low, high]), sum) = (Self::better(best.0, best.1), sum.0 + sum.1);
+                    let (Wide([low, high]), sum) = (Self::better(best[0], best[1]), sum[0] + sum[1]);
                     let found = if IS_MAX { low.max(high).reduce_max() } else { low.min(high).reduce_min() };
                     extreme = if sum.ne(sum).any() { 0.0 } else { found };
                 }
@@ -353,10 +397,10 @@ impl<S: Level, E: Stored<Lane = f32>, C: Chain> Vectorised for Stores<S, E, C> {
             unsafe {
                 let (row, out) = (Row::of(sweep, index), sweep.out.row(index).start.cast::<E>().cast_mut());
                 let ends = [(last - width).max(last.min(0)), last];
-                let (Doubled(next_to_last, end), mut at) = (row.apply::<S, E, C, false>(ends), 0);
+                let ([next_to_last, end], mut at) = (row.apply::<S, E, C, false>(ends), 0);
                 while at < ends[0] {
                     row.fetch_after(at as usize, 2 * width as usize, size_of::<E>());
-                    let Doubled(first, second) = row.apply::<S, E, C, false>([at, at + width]);
+                    let [first, second] = row.apply::<S, E, C, false>([at, at + width]);
                     store(out.offset(at), first);
                     store(out.offset(at + width), second);
                     at += 2 * width;
@@ -387,7 +431,8 @@ impl<I: Index> Vectorised for FirstTrue<I> {
             // SAFETY: the caller's promise.
             let terms = unsafe { std::slice::from_raw_parts(sweep.operands[0].row(index).start, sweep.len) };
             let chunks = terms.as_chunks::<64>().0.iter();
-            let skipped = 64 * chunks.take_while(|chunk| chunk.iter().fold(0, |any, term| any | term) == 0).count();
+            let skipped =
+                64 * chunks.take_while(|chunk| chunk.iter().fold(0, |any, term| any | term) == 0).count();
             let found = terms[skipped..].iter().position(|&term| term != 0).map(|at| skipped + at);
             // SAFETY: the caller's promise.
             unsafe { report::<I>(sweep, index, found) };
@@ -398,7 +443,15 @@ impl<I: Index> Vectorised for FirstTrue<I> {
 #[inline(always)]
 unsafe fn report<I: Index>(sweep: &Sweep, row: usize, found: Option<usize>) {
     // SAFETY: the caller's promise.
-    unsafe { sweep.out.row(row).start.cast::<I>().cast_mut().write(found.map_or(I::NONE, |at| I::of(sweep.first + at))) }
+    unsafe {
+        sweep
+            .out
+            .row(row)
+            .start
+            .cast::<I>()
+            .cast_mut()
+            .write(found.map_or(I::NONE, |at| I::of(sweep.first + at)))
+    }
 }
 
 struct FirstExtreme<S, E, I>(PhantomData<(S, E, I)>);
@@ -413,8 +466,15 @@ impl<S: Level, E: Stored<Lane = f32>, I: Index> Vectorised for FirstExtreme<S, E
             // SAFETY: the caller's promise, and each load lies within the row.
             unsafe {
                 let row = Row::of(sweep, index);
-                let (start, extreme, mut at) = (row.starts[0].cast::<E>(), Wide::<S, f32>::of(row.scalars[0]), 0);
-                while at + 2 * width <= len && !(is_extreme(E::load(start.add(at)), extreme) | is_extreme(E::load(start.add(at + width)), extreme)).any() {
+                let (start, extreme, mut at) =
+                    (row.starts[0].cast::<E>(), Wide::<S, f32>::of(row.scalars[0]), 0);
+                // A NaN is rare, and is looked for one element at a time.
+                while at + 2 * width <= len && !row.scalars[0].is_nan() {
+                    let [first, second] =
+                        row.apply::<S, E, At<0>, false>([at as isize, (at + width) as isize]);
+                    if (first.eq(extreme) | second.eq(extreme)).any() {
+                        break;
+                    }
                     at += 2 * width;
                 }
                 while at < len && !is_extreme(E::repeat(*start.add(at)), extreme).any() {

@@ -134,7 +134,7 @@ impl Reducing {
         let widest = (GROUP_BYTES.min(STACK_BYTES / (len.ilog2() as usize + 3)) / size).min(room);
         let (width, most_terms) = match walk {
             Walk::Rows if reduced.len() == 1 => (1, room),
-Walk::Rows => (1, room.min(STACK_BYTES / size)),
+            Walk::Rows => (1, room.min(STACK_BYTES / size)),
             Walk::NarrowColumns => (parallel[0].extent, (room / parallel[0].extent).min(Reduction::BLOCK)),
             Walk::Columns => {
                 let width = parallel[0].extent.min(1 << widest.ilog2());
@@ -244,9 +244,11 @@ Walk::Rows => (1, room.min(STACK_BYTES / size)),
         let term_size = self.tiling.geometry.sizes[self.terms];
         let combine = |start, step, terms, from| {
             let (count, len) = (terms, width);
-let combine = match self.walk {
-// SAFETY: as below.
-Walk::Rows => return unsafe { combiner.rows.run(&Sweep::of_row(start, terms, from, results)) },
+            let combine = match self.walk {
+                // SAFETY: as below.
+                Walk::Rows => {
+                    return unsafe { combiner.rows.run(&Sweep::of_row(start, terms, from, results)) };
+                }
                 Walk::NarrowColumns => combiner.block,
                 Walk::Columns if from == first => combiner.chain,
                 Walk::Columns => combiner.extend,

@@ -189,8 +189,9 @@ impl Convert for bf16 {
             Number::Unsigned(whole) => fit(whole, whole, Number::Unsigned),
         };
         let bits = float.to_bits();
-        (if float.is_nan() { u32::MAX >> 1 } else { bits.wrapping_add(0x7fff + (bits >> 16 & 1)) } >> 16)
-            as u16
+        // With an `if` for a NaN, the compiler leaves this scalar on AVX2.
+        let ones_if_nan = ((0x7f80_0000 - (bits & 0x7fff_ffff) as i32) >> 31) as u32;
+        ((bits.wrapping_add(0x7fff + (bits >> 16 & 1)) | ones_if_nan) >> 16) as u16
     }
 }
 

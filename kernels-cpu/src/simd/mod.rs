@@ -2,14 +2,12 @@
 
 mod convert;
 mod division;
-mod doubled;
 mod level;
 mod stored;
 mod truths;
 mod wide;
 
 pub use convert::{Convert, convert, converted_at_once};
-pub use doubled::Doubled;
 pub use level::{Baseline, Level, Vectorised, finish_streaming};
 pub use stored::Stored;
 pub use truths::{masks_at_once, truths};

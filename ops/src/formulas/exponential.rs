@@ -18,6 +18,26 @@ pub fn exp<F: Float>(x: F) -> F {
     slow_path!(parts.normal_value(), !PowerOfTwo::is_normal(power), parts.any_value(power))
 }
 
+/// `e^x` for an `x` that is not positive, with 0 in the place of the least results. Unlike [`exp`] it has no slow path, so
+/// masked scores cost no more than others. Its error grows with `x`, though less than rounding `x` would make it.
+#[inline(always)]
+pub fn exp_below_one<F: Float>(x: F) -> F {
+    let (log2_e, biased) = (F::splat(LOG2_E), rounder::<F>() + F::splat(F::MAX_EXPONENT.into()));
+    let rounded = x.fma(log2_e, biased);
+    let rest = x.fma(log2_e, biased - rounded);
+    // The second-order Horner scheme, whose chain of dependent steps is half as long.
+    let (coefficients, square) = (coefficients::exp2::<F>(), rest * rest);
+    let mut index = (coefficients.len() - 1) | 1;
+    let mut sum = F::splat(*coefficients.get(index).unwrap_or(&0.0));
+    while index > 1 {
+        index -= 2;
+        sum = sum.fma(square, rest.fma(F::splat(coefficients[index + 1]), F::splat(coefficients[index])));
+    }
+    let significand = sum.fma(square, rest.fma(F::splat(coefficients[0]), F::splat(1.0)));
+    let is_tiny = x.lt(F::splat(f64::from(2 - F::MAX_EXPONENT) * LN_2));
+    is_tiny.select(F::splat(0.0), significand * F::from_bits(rounded.to_bits() << F::FRACTION_BITS))
+}
+
 /// `e^x`, for as far as some float could bring it back into range. Past that it stops growing or shrinking.
 #[inline(always)]
 pub(super) fn scaled_exp<F: Float>(x: F) -> Scaled<F> {

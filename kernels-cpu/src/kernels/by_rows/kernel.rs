@@ -119,7 +119,9 @@ fn cost(job: &Job<'_>) -> usize {
 
 impl ByRows {
     pub fn fit(job: &Job<'_>, catalog: &'static Catalog, threads: usize) -> RowFit {
-        let Some(layout) = Layout::new(job.graph, &tiled(job.space), &catalog.fusions) else { return RowFit::Never };
+        let Some(layout) = Layout::new(job.graph, &tiled(job.space), &catalog.fusions) else {
+            return RowFit::Never;
+        };
         let is_too_few =
             job.space.elements() / job.space.terms() < threads && cost(job) >= COST_TO_SPLIT_ROWS;
         let is_best = (layout.mode == Mode::Down || job.space.has_adjacent_terms()) && !is_too_few;
@@ -136,7 +138,8 @@ impl ByRows {
             mode: layout.mode,
             tile: layout.tile,
             segments: Vec::new(),
-            constants: Vec::new(), cleared: Vec::new(),
+            constants: Vec::new(),
+            cleared: Vec::new(),
             widens_scalars: graph.widens_scalars(),
             copier: catalog.copier,
             tiles: space.parallel[0].extent.div_ceil(layout.tile[ROWS]) * outer,
@@ -151,7 +154,9 @@ impl ByRows {
             kernel.segments[instruction.segment].push(call);
         }
         // Memory would idle after the first loop has read a tile, so a later one fetches the next.
-        let reads_memory = |call: &&mut Call| matches!(call.routine, Routine::Along(..)) && call.places[0].base < kernel.space.inputs;
+        let reads_memory = |call: &&mut Call| {
+            matches!(call.routine, Routine::Along(..)) && call.places[0].base < kernel.space.inputs
+        };
         let later = kernel.segments.iter_mut().flatten().filter(reads_memory).nth(1);
         later.into_iter().for_each(|call| call.ahead = call.places[0].step * layout.tile[ROWS] as isize);
         Some(kernel)
@@ -205,17 +210,25 @@ impl ByRows {
             .iter()
             .flat_map(|all| &all.operands)
             .any(|operand| operand.home == result.home);
-        let has_room = |(place, value): (&Place, &Value)| place.form != Form::Dense || matches!(value.home, Home::Temporary(_));
+        let has_room = |(place, value): (&Place, &Value)| {
+            place.form != Form::Dense || matches!(value.home, Home::Temporary(_))
+        };
         let rounds_to = match routine {
             Routine::Apply(Compiled::Inner(inner))
-                if !varies[TERMS] && inner.block <= SPARE_ROWS && matches!(result.home, Home::Temporary(_)) && places.iter().zip(values()).all(has_room) => inner.block,
+                if !varies[TERMS]
+                    && inner.block <= SPARE_ROWS
+                    && matches!(result.home, Home::Temporary(_))
+                    && places.iter().zip(values()).all(has_room) =>
+            {
+                inner.block
+            }
             _ => 1,
         };
         for result in results.iter().filter(|result| !result.varies[TERMS]) {
-if let Home::Temporary(temporary) = result.home {
-self.cleared.push((layout.offset(temporary), layout.bytes(result)));
-}
-}
+            if let Home::Temporary(temporary) = result.home {
+                self.cleared.push((layout.offset(temporary), layout.bytes(result)));
+            }
+        }
         Call {
             rounds_to,
             ahead: Sweep::NEAR,
@@ -327,7 +340,11 @@ self.cleared.push((layout.offset(temporary), layout.bytes(result)));
         unsafe {
             match &call.routine {
                 Routine::Apply(compiled) => {
-                    let extents = if len == call.joins_at { [1, count * len] } else { [count, (len + call.rounds_to - 1) & call.rounds_to.wrapping_neg()] };
+                    let extents = if len == call.joins_at {
+                        [1, count * len]
+                    } else {
+                        [count, (len + call.rounds_to - 1) & call.rounds_to.wrapping_neg()]
+                    };
                     match compiled {
                         Compiled::Inner(inner) => {
                             let input =
@@ -360,19 +377,19 @@ self.cleared.push((layout.offset(temporary), layout.bytes(result)));
                 }
                 Routine::Down(combiner) => {
                     let (Source { start, step, .. }, results) = (source(0), result.start.cast_mut());
-                    combiner.short_columns(&Terms { start, step, count, len, results, ..Terms::NONE }, source(2));
+                    combiner
+                        .short_columns(&Terms { start, step, count, len, results, ..Terms::NONE }, source(2));
                 }
                 Routine::Along(compiled, places, totalling) => {
                     let (operands, first) = (places.map(source), strip * self.tile[TERMS]);
                     let mut sweep = Sweep { count, len, operands, out: result, first, ahead: call.ahead };
-                    
+
                     match *totalling {
-                        Some(Totalling { ref combiner, size, none: None }) if strips > 1 => {
-                            combiner.pairwise([strip, strips], [1, size], result.start.cast_mut(), |start| {
-sweep.out.start = start;
-compiled.run(&sweep)
-})
-                        }
+                        Some(Totalling { ref combiner, size, none: None }) if strips > 1 => combiner
+                            .pairwise([strip, strips], [1, size], result.start.cast_mut(), |start| {
+                                sweep.out.start = start;
+                                compiled.run(&sweep)
+                            }),
                         _ => compiled.run(&sweep),
                     }
                     if let Some(Totalling { size, none: Some(none), .. }) = *totalling {

@@ -46,8 +46,11 @@ impl Layout {
         [whole.map(|mode| (mode, len))].into_iter().chain(swept).flatten().find_map(|(mode, terms)| {
             let instructions = instructions(graph, space, mode, fusions);
             let mut layout = Self { mode, instructions, tile: [terms, 1], pitch: 0, offsets: HashMap::new() };
-            let streamed =
-                graph.inputs.iter().enumerate().filter(|&(operand, _)| space.parallel[0].strides[operand] != 0);
+            let streamed = graph
+                .inputs
+                .iter()
+                .enumerate()
+                .filter(|&(operand, _)| space.parallel[0].strides[operand] != 0);
             let streamed = streamed.map(|(operand, dtype)| {
                 dtype.size() * if space.reduced[0].strides[operand] == 0 { 1 } else { terms }
             });
@@ -55,7 +58,14 @@ impl Layout {
             let row_bytes = (sixty_five - one) / 64 + streamed.sum::<usize>();
             let mut count = match mode {
                 // A lone loop keeps nothing for another.
-                Mode::Across if layout.instructions.iter().filter(|own| own.operands[0].varies == [true; 2]).count() == 1 => {
+                Mode::Across
+                    if layout
+                        .instructions
+                        .iter()
+                        .filter(|own| own.operands[0].varies == [true; 2])
+                        .count()
+                        == 1 =>
+                {
                     (4 * TILE_BYTES / row_bytes.max(1)).max(1)
                 }
                 Mode::Across => (TILE_BYTES / row_bytes.max(1)).max(1),

@@ -88,10 +88,19 @@ struct Builder<'a> {
 }
 
 /// The instructions, by segment. Each temporary is written once.
-pub fn instructions(graph: &Graph, space: &IterationSpace, mode: Mode, fusions: &'static [Fusion]) -> Vec<Instruction> {
+pub fn instructions(
+    graph: &Graph,
+    space: &IterationSpace,
+    mode: Mode,
+    fusions: &'static [Fusion],
+) -> Vec<Instruction> {
     let (known, instructions) = (HashMap::new(), Vec::new());
     let mut builder = Builder {
-        graph, space, mode, fusions, steps: Vec::new(),
+        graph,
+        space,
+        mode,
+        fusions,
+        steps: Vec::new(),
         varies: Vec::new(),
         known,
         instructions,
@@ -154,9 +163,9 @@ impl Builder<'_> {
                 let results = match action {
                     Action::Reduce(reduction, _) => vec![self.reduce(action, reduction, operands[0])],
                     _ => {
-let (work, operands) = self.fused(node, None).unwrap_or_else(|| {
-(Work::Step(action), operands.into_iter().map(|node| self.value(node)).collect())
-});
+                        let (work, operands) = self.fused(node, None).unwrap_or_else(|| {
+                            (Work::Step(action), operands.into_iter().map(|node| self.value(node)).collect())
+                        });
                         let results = 0..self.graph.steps[index].op().map_or(1, |op| op.results);
                         let results: Vec<_> = results.map(|_| self.temporary(dtype, varies)).collect();
                         self.push(work, operands, results.clone());
@@ -173,7 +182,9 @@ let (work, operands) = self.fused(node, None).unwrap_or_else(|| {
 
     fn reduce(&mut self, action: Action, reduction: Reduction, terms: Node) -> Value {
         self.sweep(|builder| {
-            let (work, operands) = builder.fused(terms, Some(reduction)).unwrap_or_else(|| (Work::Step(action), vec![builder.dense(terms)]));
+            let (work, operands) = builder
+                .fused(terms, Some(reduction))
+                .unwrap_or_else(|| (Work::Step(action), vec![builder.dense(terms)]));
             let mut results = vec![builder.temporary(reduction.dtype, [false, true])];
             if builder.mode == Mode::Down {
                 results.push(builder.temporary(reduction.dtype, [true; 2]));
@@ -192,16 +203,25 @@ let (work, operands) = self.fused(node, None).unwrap_or_else(|| {
         // A costly step that others read is worked out once, if its row is kept.
         let may_absorb = &|step: usize| {
             let is_cheap = graph.steps[step].op().is_some_and(|op| op.cost == 1);
-            is_cheap || self.mode == Mode::Swept || (reduction.is_none() && node == Node::Step(step, 0)) || !is_shared(step)
+            is_cheap
+                || self.mode == Mode::Swept
+                || (reduction.is_none() && node == Node::Step(step, 0))
+                || !is_shared(step)
         };
         let varies = &|node| self.varies(node)[TERMS];
         let suits = self.mode != Mode::Down && self.space.terms() >= Reduction::LANES;
-        let (fusion, nodes) = self.fusions.iter().filter(|fusion| suits && fusion.reduction == reduction).find_map(|fusion| {
-            let is_rounded = reduction.is_none() && fusion.stored != DType::F32;
-            let root = if is_rounded { cast_operand(graph, node, [DType::F32, fusion.stored])? } else { node };
-            let none = Match { graph, stored: fusion.stored, varies, may_absorb, operands: [None; OPERANDS] };
-            Some((fusion, (fusion.find)(root, none)?.operands))
-        })?;
+        let (fusion, nodes) = self
+            .fusions
+            .iter()
+            .filter(|fusion| suits && fusion.reduction == reduction)
+            .find_map(|fusion| {
+                let is_rounded = reduction.is_none() && fusion.stored != DType::F32;
+                let root =
+                    if is_rounded { cast_operand(graph, node, [DType::F32, fusion.stored])? } else { node };
+                let none =
+                    Match { graph, stored: fusion.stored, varies, may_absorb, operands: [None; OPERANDS] };
+                Some((fusion, (fusion.find)(root, none)?.operands))
+            })?;
         let (mut places, mut operands) = ([usize::MAX; OPERANDS], Vec::new());
         for (place, node) in nodes.into_iter().enumerate().filter_map(|(place, node)| Some((place, node?))) {
             places[place] = operands.len();
