@@ -37,6 +37,8 @@ pub struct Match<'a> {
 pub trait Chain: 'static {
     /// A bit for each operand that it reads.
     const READS: u32;
+    /// Whether it takes long enough for memory to be fetched meanwhile.
+    const IS_COSTLY: bool;
 
     /// Its value.
     fn apply<V: Float>(operand: impl Fn(usize) -> V + Copy) -> V;
@@ -50,6 +52,7 @@ pub struct At<const PLACE: usize>;
 
 impl<const PLACE: usize> Chain for At<PLACE> {
     const READS: u32 = 1 << PLACE;
+    const IS_COSTLY: bool = false;
 
     #[inline(always)]
     fn apply<V: Float>(operand: impl Fn(usize) -> V + Copy) -> V {
@@ -84,6 +87,7 @@ macro_rules! binary {
 
         impl<A: Chain, B: Chain> Chain for $chain<A, B> {
             const READS: u32 = A::READS | B::READS;
+            const IS_COSTLY: bool = A::IS_COSTLY || B::IS_COSTLY;
 
             #[inline(always)]
             fn apply<V: Float>(operand: impl Fn(usize) -> V + Copy) -> V {
@@ -109,6 +113,7 @@ struct Exp<A>(PhantomData<A>);
 
 impl<A: Chain> Chain for Exp<A> {
     const READS: u32 = A::READS;
+    const IS_COSTLY: bool = true;
 
     #[inline(always)]
     fn apply<V: Float>(operand: impl Fn(usize) -> V + Copy) -> V {

@@ -30,13 +30,16 @@ pub struct Sweep {
     pub out: Source,
     /// The index of each row's first term.
     pub first: usize,
-    /// Bytes from the first operand's elements to those that will be wanted next.
-    pub ahead: isize,
+    /// Whether results that fill whole cache lines should bypass the cache. Call `finish_streaming` afterwards.
+    pub streams: bool,
+    /// Bytes from the first operand's elements to those that will be read next, and to those that will be
+    /// written. Only a costly loop fetches the second.
+    pub ahead: [isize; 2],
 }
 
 impl Sweep {
     /// How far ahead to fetch, in a loop that is the first to read its rows.
-    pub const NEAR: isize = 2048;
+    pub const NEAR: [isize; 2] = [2048; 2];
 
     /// One row of terms, with the index of the first.
     pub fn of_row(start: *const u8, len: usize, first: usize, result: *mut u8) -> Self {
@@ -48,6 +51,7 @@ impl Sweep {
             operands,
             out: Source { start: result, ..Source::UNUSED },
             first,
+            streams: false,
             ahead: Self::NEAR,
         }
     }
@@ -110,6 +114,7 @@ impl RowLoop {
         for row in 0..sweep.count {
             let mut padded = Sweep {
                 count: 1,
+                streams: false,
                 operands: sweep.operands.map(|source| source.row(row)),
                 out: sweep.out.row(row),
                 ..*sweep
@@ -135,6 +140,7 @@ impl RowLoop {
 pub trait Terms<S: Level>: 'static {
     type Lane: Lane + Stored<Lane = Self::Lane>;
     const SIZES: [usize; FIRST_SCALAR];
+    const IS_COSTLY: bool = false;
 
     /// The terms from two places.
     ///
@@ -148,7 +154,7 @@ pub trait Terms<S: Level>: 'static {
 pub struct Row {
     starts: [*const u8; FIRST_SCALAR],
     scalars: [f32; 2],
-    ahead: isize,
+    ahead: [isize; 2],
 }
 
 impl Row {
@@ -197,11 +203,13 @@ impl Row {
 
     /// Starts on the lines that will be wanted after these elements of the first operand.
     #[inline(always)]
-    fn fetch_after(&self, at: usize, elements: usize, size: usize) {
+    fn fetch_after(&self, at: usize, elements: usize, size: usize, is_costly: bool) {
         for line in 0..(elements * size).div_ceil(CACHE_LINE) {
-            prefetch_later(
-                self.starts[0].wrapping_offset((at * size + line * CACHE_LINE) as isize + self.ahead),
-            );
+            let own = self.starts[0].wrapping_add(at * size + line * CACHE_LINE);
+            prefetch_later(own.wrapping_offset(self.ahead[0]));
+            if is_costly {
+                prefetch_later(own.wrapping_offset(self.ahead[1]));
+            }
         }
     }
 }
@@ -226,6 +234,7 @@ pub struct Fused<E, C>(PhantomData<(E, C)>);
 
 impl<S: Level, E: Stored<Lane = f32>, C: Chain> Terms<S> for Fused<E, C> {
     type Lane = f32;
+    const IS_COSTLY: bool = C::IS_COSTLY;
     const SIZES: [usize; FIRST_SCALAR] = {
         let (size, reads) = (size_of::<E>(), C::READS as usize);
         [size * (reads & 1), size * (reads >> 1 & 1), size * (reads >> 2 & 1), 4 * (reads >> F32_ROW & 1)]
@@ -296,7 +305,7 @@ impl<S: Level, X: Terms<S>, M: Monoid<X::Lane>> Totals<S, X, M> {
             // A step takes two vectors, which in the widest registers are two terms for each lane.
             let step = LANES.max(2 * Self::WIDTH);
             while at + step <= end {
-                row.fetch_after(at, step, X::SIZES[0]);
+                row.fetch_after(at, step, X::SIZES[0], X::IS_COSTLY);
                 for part in (0..Self::WIDES).step_by(2) {
                     let [first, second] = Self::terms(row, at as isize, part, Self::WIDTH);
                     lanes[part] = M::and_lanes(lanes[part], first);
@@ -358,7 +367,7 @@ impl<S: Level, E: Stored<Lane = f32>, M: Monoid<f32>, const IS_MAX: bool> Vector
                         (row.apply::<S, E, At<0>, false>([last as isize, (last + width) as isize]), 0);
                     let mut sum = best;
                     while at < last {
-                        row.fetch_after(at, 2 * width, size_of::<E>());
+                        row.fetch_after(at, 2 * width, size_of::<E>(), false);
                         let terms = row.apply::<S, E, At<0>, false>([at as isize, (at + width) as isize]);
                         best = [Self::better(best[0], terms[0]), Self::better(best[1], terms[1])];
                         (sum, at) = ([sum[0] + terms[0], sum[1] + terms[1]], at + 2 * width);
@@ -396,27 +405,32 @@ impl<S: Level, E: Stored<Lane = f32>, C: Chain> Vectorised for Stores<S, E, C> {
             // SAFETY: the caller's promise. The last two vectors are computed first, so that this is right in place too.
             unsafe {
                 let (row, out) = (Row::of(sweep, index), sweep.out.row(index).start.cast::<E>().cast_mut());
+                let streams =
+                    sweep.streams && (out.addr() | (sweep.len * size_of::<E>())).is_multiple_of(CACHE_LINE);
                 let ends = [(last - width).max(last.min(0)), last];
                 let ([next_to_last, end], mut at) = (row.apply::<S, E, C, false>(ends), 0);
                 while at < ends[0] {
-                    row.fetch_after(at as usize, 2 * width as usize, size_of::<E>());
+                    row.fetch_after(at as usize, 2 * width as usize, size_of::<E>(), C::IS_COSTLY);
                     let [first, second] = row.apply::<S, E, C, false>([at, at + width]);
-                    store(out.offset(at), first);
-                    store(out.offset(at + width), second);
+                    store(out.offset(at), first, streams);
+                    store(out.offset(at + width), second, streams);
                     at += 2 * width;
                 }
-                store(out.offset(ends[0]), next_to_last);
-                store(out.offset(last), end);
+                store(out.offset(ends[0]), next_to_last, streams);
+                store(out.offset(last), end, streams);
             }
         }
     }
 }
 
 #[inline(always)]
-unsafe fn store<S: Level, E: Stored<Lane = f32>>(to: *mut E, lanes: Wide<S, f32>) {
+unsafe fn store<S: Level, E: Stored<Lane = f32>>(to: *mut E, lanes: Wide<S, f32>, streams: bool) {
     for (part, register) in E::encode(lanes).into_iter().enumerate().take(size_of::<E>() / 2) {
         // SAFETY: the caller's promise. That many elements fill a register for each two bytes of one.
-        unsafe { to.cast::<S::u8s>().add(part).write_unaligned(register) };
+        unsafe {
+            let to = to.cast::<S::u8s>().add(part);
+            if streams { S::stream(to, register) } else { to.write_unaligned(register) }
+        }
     }
 }
 

@@ -74,10 +74,10 @@ struct Call {
     inner: usize,
     /// The length at which its rows follow each other with no gap, and so can run as one.
     joins_at: usize,
-    /// The output that it writes, if nothing reads that.
-    streams: Option<usize>,
-    /// As [`Sweep::ahead`].
-    ahead: isize,
+    /// The bytes to the next tile of its first operand, and an output that is laid out alike, if it fetches those.
+    fetches: Option<(isize, usize)>,
+    /// Whether it writes an output that is too large for the cache, and that nothing reads.
+    streams: bool,
     /// Its length is rounded up to this, since its values have spare room.
     rounds_to: usize,
 }
@@ -94,6 +94,8 @@ pub struct ByRows {
     /// The start and the bytes of each temporary with spare room, which is read before it is written.
     cleared: Vec<(usize, usize)>,
     widens_scalars: bool,
+    /// Whether any call does.
+    streams: bool,
     copier: Copier,
     tiles: usize,
     cost: usize,
@@ -141,6 +143,7 @@ impl ByRows {
             constants: Vec::new(),
             cleared: Vec::new(),
             widens_scalars: graph.widens_scalars(),
+            streams: false,
             copier: catalog.copier,
             tiles: space.parallel[0].extent.div_ceil(layout.tile[ROWS]) * outer,
             cost: cost(job),
@@ -151,14 +154,23 @@ impl ByRows {
         kernel.segments.resize_with(layout.instructions.last().map_or(1, |last| last.segment + 1), Vec::new);
         for instruction in &layout.instructions {
             let call = kernel.call(&layout, instruction, catalog);
+            kernel.streams |= call.streams;
             kernel.segments[instruction.segment].push(call);
         }
-        // Memory would idle after the first loop has read a tile, so a later one fetches the next.
-        let reads_memory = |call: &&mut Call| {
-            matches!(call.routine, Routine::Along(..)) && call.places[0].base < kernel.space.inputs
-        };
-        let later = kernel.segments.iter_mut().flatten().filter(reads_memory).nth(1);
-        later.into_iter().for_each(|call| call.ahead = call.places[0].step * layout.tile[ROWS] as isize);
+        // Memory would idle after the first loop has read a tile, so the second fetches the next tile, and the output.
+        let (inputs, sizes) = (kernel.space.inputs, &kernel.sizes);
+        let reads_memory =
+            |call: &&mut Call| matches!(call.routine, Routine::Along(..)) && call.places[0].base < inputs;
+        if let Some(call) = kernel.segments.iter_mut().flatten().filter(reads_memory).nth(1) {
+            let Place { base, step, .. } = call.places[0];
+            let is_alike = |&output: &usize| {
+                kernel.space.reduced[0].strides[output] == 1 && sizes[output] == sizes[base]
+            };
+            call.fetches = Some((
+                step * layout.tile[ROWS] as isize,
+                (inputs..sizes.len()).find(is_alike).unwrap_or(base),
+            ));
+        }
         Some(kernel)
     }
 
@@ -205,11 +217,11 @@ impl ByRows {
         let joins = |(place, value): (&Place, &Value)| {
             place.step == if place.form == Form::Dense { (joins_at * value.dtype.size()) as isize } else { 0 }
         };
-        let is_read = layout
-            .instructions
-            .iter()
-            .flat_map(|all| &all.operands)
-            .any(|operand| operand.home == result.home);
+        let is_read =
+            layout.instructions.iter().flat_map(|all| &all.operands).any(|own| own.home == result.home);
+        // A costly loop has fetched the output already.
+        let is_light = self.graph.steps.iter().all(|step| step.op().is_none_or(|op| op.cost <= 2));
+        let is_large = cache::outgrown_by(self.space.elements().saturating_mul(2 * size));
         let has_room = |(place, value): (&Place, &Value)| {
             place.form != Form::Dense || matches!(value.home, Home::Temporary(_))
         };
@@ -231,13 +243,13 @@ impl ByRows {
         }
         Call {
             rounds_to,
-            ahead: Sweep::NEAR,
+            fetches: None,
+            streams: matches!(result.home, Home::Tensor(_))
+                && result.varies[TERMS]
+                && !is_read
+                && is_light
+                && is_large,
             joins_at: if places.iter().zip(values()).all(joins) { joins_at } else { 0 },
-            streams: if let Home::Tensor(output) = result.home {
-                Some(output).filter(|_| varies[TERMS] && !is_read)
-            } else {
-                None
-            },
             routine,
             places,
             operands: operands.len(),
@@ -264,7 +276,7 @@ impl ByRows {
     /// # Safety
     ///
     /// As [`Kernel::launch`], and no other thread has these tiles.
-    unsafe fn run(&self, whole: &Bases, tiles: Range<usize>, streamed: u32) {
+    unsafe fn run(&self, whole: &Bases, tiles: Range<usize>) {
         let (mut scratch, mut bases) = (MaybeUninit::<Scratch>::uninit(), *whole);
         let scratch = scratch.as_mut_ptr().cast::<u8>();
         bases[SCRATCH].start = scratch;
@@ -279,7 +291,7 @@ impl ByRows {
         };
         // SAFETY: each call gets a part of the tile, and its temporaries are laid out for the largest.
         let run = |calls: &[Call], bases: &Bases, extents, strip| unsafe {
-            calls.iter().fold(false, |_, call| self.run_call(call, bases, extents, [strip, strips], streamed))
+            calls.iter().fold(false, |_, call| self.run_call(call, bases, extents, [strip, strips]))
         };
         run(&self.segments[0], &bases, [len, 1], 0);
         for tile in tiles {
@@ -309,9 +321,12 @@ impl ByRows {
                 }
             }
         }
-        if streamed != 0 {
-            finish_streaming();
-        }
+    }
+
+    /// Whether a call's output is no input. One that is has its lines in the cache already.
+    fn is_apart(&self, bases: &Bases, call: &Call) -> bool {
+        let output = bases[call.places[call.operands].base].start;
+        bases[..self.space.inputs].iter().all(|input| input.start != output)
     }
 
     /// Says whether the sweep can stop.
@@ -322,7 +337,6 @@ impl ByRows {
         bases: &Bases,
         extents: Ways<usize>,
         [strip, strips]: [usize; 2],
-        streamed: u32,
     ) -> bool {
         if strip > 0 && !call.varies[TERMS] {
             return false;
@@ -349,12 +363,12 @@ impl ByRows {
                         Compiled::Inner(inner) => {
                             let input =
                                 |place| if place < call.operands { source(place) } else { Source::UNUSED };
-                            let stream = call.streams.is_some_and(|output| streamed >> output & 1 != 0);
+
                             inner.run_or_stream(&mut Rows::new(
                                 extents,
                                 [input(0), input(1), input(2)],
                                 result,
-                                stream,
+                                call.streams && self.is_apart(bases, call),
                             ));
                         }
                         Compiled::General(general) => general.run(
@@ -382,7 +396,19 @@ impl ByRows {
                 }
                 Routine::Along(compiled, places, totalling) => {
                     let (operands, first) = (places.map(source), strip * self.tile[TERMS]);
-                    let mut sweep = Sweep { count, len, operands, out: result, first, ahead: call.ahead };
+                    let to_output = |output: usize| {
+                        bases[output].start.addr().wrapping_sub(operands[0].start.addr()) as isize
+                    };
+                    let ahead = call.fetches.map_or(Sweep::NEAR, |(next, output)| [next, to_output(output)]);
+                    let mut sweep = Sweep {
+                        count,
+                        len,
+                        operands,
+                        out: result,
+                        first,
+                        streams: call.streams && self.is_apart(bases, call),
+                        ahead,
+                    };
 
                     match *totalling {
                         Some(Totalling { ref combiner, size, none: None }) if strips > 1 => combiner
@@ -407,19 +433,14 @@ impl Kernel for ByRows {
         let mut bases: Bases = Source::all(launch.operands, |_| Form::Dense, self.widens_scalars);
         (bases[NUMBERS].start, bases[CONSTANTS].start) =
             (launch.numbers.as_ptr().cast(), self.constants.as_ptr().cast());
-        let (inputs, outputs) = (&bases[..self.space.inputs], self.space.inputs..self.space.operands);
-        let moved = self.sizes.iter().zip(self.space.reduced[0].strides).zip(self.space.parallel[0].strides);
-        let moved = moved.map(|((size, along), across)| if along == 0 || across == 0 { 0 } else { *size });
-        let streamed = match cache::outgrown_by(launch.len.saturating_mul(moved.sum())) {
-            true => outputs
-                .filter(|&output| inputs.iter().all(|input| input.start != bases[output].start))
-                .map(|output| 1 << output)
-                .sum(),
-            false => 0,
-        };
         let (bases, threads) = (&bases, if launch.serial { 1 } else { self.threads });
         // SAFETY: the launch's promise, and each tile is claimed once.
-        pool::share(self.tiles, self.cost, threads, &|tiles| unsafe { self.run(bases, tiles, streamed) });
+        pool::share(self.tiles, self.cost, threads, &|tiles| unsafe {
+            self.run(bases, tiles);
+            if self.streams {
+                finish_streaming()
+            }
+        });
         Ok(())
     }
 
