@@ -4,7 +4,8 @@ use skudo_sku::DType;
 use super::{
     columns::{Block, Chain, FindDown, Terms},
     monoids::{Add, Greatest, Index, Least, Monoid, Multiply},
-    rows::{Plain, RowLoop},
+    rows::RowLoop,
+    totals::Plain,
 };
 use crate::{
     loops::Source,
@@ -104,20 +105,20 @@ impl Combiner {
         }
     }
 
-    /// Gives each column's total, of at most a row for each lane.
+    /// Gives each column's total, of at most a block of rows.
     ///
     /// # Safety
     ///
-    /// As for `chain`, and `lanes` has room for half as many rows of results.
+    /// As for `chain`, and `lanes` has room for as many rows of results.
     pub unsafe fn short_columns(&self, terms: &Terms, lanes: Source) {
-        let mut half = (terms.count.next_power_of_two() / 2).max(1);
+        let mut half = (terms.count.next_power_of_two() / 2).clamp(1, Reduction::LANES);
         let lane = |lane: usize| if lane == 0 { terms.results } else { lanes.row(lane - 1).start.cast_mut() };
         // SAFETY: the caller's promise.
         unsafe {
             for first in 0..half {
                 let (start, step) =
                     (terms.start.offset(first as isize * terms.step), half as isize * terms.step);
-                let count = 1 + usize::from(first + half < terms.count);
+                let count = (terms.count - first).div_ceil(half);
                 (self.chain)(&Terms {
                     start,
                     step,

@@ -9,7 +9,8 @@ use skudo_sku::{DType, Element};
 
 use super::{
     monoids::{Add, Greatest, Least},
-    rows::{Fused, RowLoop},
+    rows::RowLoop,
+    totals::Fused,
 };
 use crate::simd::{Level, Stored};
 

@@ -5,6 +5,9 @@ mod combiner;
 mod fused;
 mod monoids;
 mod rows;
+mod searches;
+mod stores;
+mod totals;
 
 pub use columns::{Terms, WIDEST_BLOCK};
 pub use combiner::Combiner;

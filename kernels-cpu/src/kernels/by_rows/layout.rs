@@ -14,6 +14,10 @@ pub const SCRATCH_BYTES: usize = 128 << 10;
 const TILE_BYTES: usize = 28 << 10;
 /// So should a strip's. It is a power of two of blocks, so that its total is a subtree of the row's.
 const STRIP: usize = 8 * Reduction::BLOCK;
+/// Shorter rows are transposed, since the ragged end of each would take most of its time.
+const SHORT_ROW: usize = 48;
+/// A longer column leaves room for too few beside it.
+const SHORT_COLUMN: usize = 64;
 /// A longer row is swept even if none of its values has to be kept.
 const LONGEST_KEPT: usize = 1 << 24;
 /// A sweep keeps a total for each bit of the count of strips.
@@ -37,8 +41,10 @@ impl Layout {
     /// The first way to lay the job out that fits the scratch memory.
     pub fn new(graph: &Graph, space: &IterationSpace, fusions: &'static [Fusion]) -> Option<Self> {
         let (len, rows) = (space.terms(), space.parallel[0].extent);
-        let is_short = len <= Reduction::LANES
-            && (!space.has_adjacent_terms() || (len < Reduction::LANES && rows >= len));
+        let is_short = match space.has_adjacent_terms() {
+            true => len < SHORT_ROW && len != Reduction::LANES && rows >= len,
+            false => len <= SHORT_COLUMN,
+        };
         let whole =
             (len <= LONGEST_KEPT).then_some(if is_short && rows > 1 { Mode::Down } else { Mode::Across });
         let swept =
