@@ -71,6 +71,7 @@ pub use skudo_sku::{
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/guide.md")]
 #[doc = include_str!("../docs/fusion.md")]
+#[doc = include_str!("../docs/reductions.md")]
 #[doc = include_str!("../docs/extending.md")]
 #[doc = include_str!("../docs/ir.md")]
 struct Manual;

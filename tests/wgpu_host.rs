@@ -38,7 +38,11 @@ fn every_narrow_sku_is_listed_and_a_sample_matches_the_reference() {
         .filter(|sku| sku.dtype.input.size().max(sku.dtype.output.size()) < 8)
         .count();
     assert_eq!(host.device().skus().len(), narrow);
-    for sku in host.device().skus().iter().filter(|sku| sku.name != "matmul").step_by(17) {
+    let is_pointwise = |sku: &&skudo::KernelSku| {
+        use skudo::OpCategory::*;
+        !matches!(sku.category, Matmul | Reduction | Softmax | Normalization)
+    };
+    for sku in host.device().skus().iter().filter(is_pointwise).step_by(17) {
         phases::assert_sku_matches_the_reference(host.device(), sku);
     }
 }

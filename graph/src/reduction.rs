@@ -5,7 +5,7 @@ use skudo_sku::{DType, Error, MAX_RANK, Result, Scalar};
 /// Extents, with 1s in front to fill the rank.
 pub type Shape = [usize; MAX_RANK];
 
-/// A way to combine terms, in the one order that `docs/numerics.md` defines.
+/// A way to combine terms, in the one order that `docs/reductions.md` defines.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Reduction {
     /// How two partial results become one.

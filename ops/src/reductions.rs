@@ -134,7 +134,7 @@ impl Definer {
         Self { graph: Graph { inputs: vec![dtype], ..Graph::default() }, over: Over::All, wide, find, ops }
     }
 
-    /// A reduction, if it takes the dtype. The bounds count ulps of the quantity that `docs/numerics.md` names.
+    /// A reduction, if it takes the dtype. The bounds count ulps of the quantity that `docs/reductions.md` names.
     pub fn reduction(mut self, kind: ReduceKind) -> Defined {
         use ReduceKind::*;
         let dtype = self.graph.inputs[0];

@@ -103,6 +103,44 @@ fn a_gradient_stays_inside_its_tensors_and_its_workspace() -> Result<()> {
 }
 
 #[test]
+fn reductions_and_row_ops_stay_inside_their_tensors_and_their_workspace() -> Result<()> {
+    let [mut x, mut weight, mut rows, mut totals, mut scratch] = [(); 5].map(|()| Fenced::new(BYTES, 0x3c));
+    let shapes = (1..100).map(|len| [2, len]).chain(SHAPES).chain([[2, 9001]]);
+    for (dtype, axis) in
+        [DType::BF16, DType::F32, DType::F64].into_iter().flat_map(|dtype| [(dtype, 0), (dtype, 1)])
+    {
+        let region = RegionBuilder::new();
+        let [a, b] = region.inputs(dtype);
+        let outputs = [
+            [a.softmax(axis), a.argmax(axis).cast(dtype)],
+            [a.log_softmax(axis) * b, a.var(axis, 0)],
+            [if axis == 1 { a.layer_norm(b, b, 1e-5) } else { a * b }, (a * b).sum(axis)],
+        ];
+        for (outputs, device) in
+            outputs.iter().flat_map(|outputs| common::cpus().into_iter().map(move |cpu| (outputs, cpu)))
+        {
+            let region = region.finish(outputs)?;
+            for (case, shape) in shapes.clone().enumerate() {
+                for (family, at_end) in [(0, false), (0, true), (case % WRITABLE, case % 4 < 2)] {
+                    let reduced = if axis == 0 { [1, shape[1]] } else { [shape[0], 1] };
+                    let [full, row, each] =
+                        [shape, [1, shape[1]], reduced].map(|shape| families(shape)[family]);
+                    let plan = RegionPlan::select(&device, &region, [full, row], [full, each])?;
+                    plan.run_with_workspace(
+                        (x.input(full, dtype, at_end)?, weight.input(row, dtype, at_end)?),
+                        (rows.output(full, dtype, at_end)?, totals.output(each, dtype, at_end)?),
+                        scratch.bytes(plan.workspace_size(), at_end),
+                    )?;
+                    let ends = [rows.ends(full, dtype, at_end), totals.ends(each, dtype, at_end)];
+                    assert!(!ends.as_flattened().contains(&repeated(UNWRITTEN, dtype)), "{plan:?}");
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+#[test]
 fn a_matmul_stays_inside() -> Result<()> {
     let [mut a, mut b, mut out] = [(); 3].map(|()| Fenced::new(BYTES, 1));
     let sizes = [[1, 1, 1], [1, 67, 35], [35, 67, 1], [3, 5, 2], [16, 16, 16], [13, 301, 33], [67, 3, 131]];

@@ -1,4 +1,4 @@
-//! The vector loops of a reduction. Each keeps to the one order that `docs/numerics.md` defines.
+//! The vector loops of a reduction. Each keeps to the one order that `docs/reductions.md` defines.
 
 mod columns;
 mod combiner;

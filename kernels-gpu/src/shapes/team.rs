@@ -1,4 +1,4 @@
-//! The threads that share a reduction's terms, in the one order that `docs/numerics.md` defines.
+//! The threads that share a reduction's terms, in the one order that `docs/reductions.md` defines.
 //!
 //! A thread combines the chain of one lane, for each element of a chunk. The chunk lies along the terms if they are
 //! adjacent, and so holds several lanes of one result. Otherwise it holds one lane of several results. The team then

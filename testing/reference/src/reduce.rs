@@ -12,7 +12,7 @@ use crate::{
 /// The `eps` that [`check_row`] expects of a norm.
 pub const EPS: f64 = 1e-5;
 
-/// Combines terms in the order that `docs/numerics.md` gives.
+/// Combines terms in the order that `docs/reductions.md` gives.
 pub fn in_order(terms: &[f64], identity: f64, combine: impl Fn(f64, f64) -> f64) -> f64 {
     let block = |block: &[f64]| {
         let lane =
