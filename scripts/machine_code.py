@@ -19,12 +19,15 @@ from functools import partial
 from pathlib import Path
 
 KERNELS_A_MODULE = 35  # the tools are slow to start
-# These divide or convert integers themselves, which looks the same as dividing an index.
-OPS_THAT_DIVIDE = re.compile(
-    r"skudo_(div|floor_divide|mod|remainder|pow|atan2|hypot|sqrt|log|tanh|sigmoid|float_\w+|b?f\d+)_"
+# Other ops may divide or convert integers themselves, which looks the same as dividing an index.
+PLAIN_OPS = re.compile(
+    r"skudo_(add|sub|mul|neg|abs|f?min\w*|f?max\w*|eq|ne|gt|ge|lt|le|bitwise|logical|lerp|matmul|sum|amax|argmax)_"
 )
-COMPARISON = re.compile(r"skudo_(eq|ne|gt|ge|lt|le)_")
-ONE_OPERAND = re.compile(r"skudo_(neg|abs|sqrt|exp|log|tanh|sigmoid|bitwise_not)_")
+NARROW_RESULT = re.compile(r"skudo_(eq|ne|gt|ge|lt|le|is|argmax|argmin)_")
+TWO_OPERANDS = re.compile(
+    r"skudo_(add|sub|mul|div|floor_divide|mod|remainder|pow|atan2|hypot|copysign|nextafter|ldexp|f?m(in|ax)(imum)?"
+    r"|lerp|eq|ne|gt|ge|lt|le|(logical|bitwise|float)_(and|x?or|left|right)|where|clamp|fma|rms_norm|layer_norm)_"
+)
 CAST = re.compile(r"skudo_(?:b?[fiu](\d+)|bool)_(?:b?[fiu](\d+)|bool)_")
 WITHOUT_CHUNKS = re.compile(r"_strided$|^skudo_matmul_")
 
@@ -109,7 +112,7 @@ def wide_accesses(name: str) -> tuple[int, int]:
     if cast := CAST.match(name):
         target, source = (int(bits or 8) for bits in cast.groups())
         return int(source >= target), int(target >= source)
-    return 1 if ONE_OPERAND.match(name) else 2, 0 if COMPARISON.match(name) else 1
+    return 2 if TWO_OPERANDS.match(name) else 1, 0 if NARROW_RESULT.match(name) else 1
 
 
 def faults(backend: Backend, name: str, code: str) -> Iterator[str]:
@@ -119,7 +122,7 @@ def faults(backend: Backend, name: str, code: str) -> Iterator[str]:
     if len(re.findall(backend.wide_store, code)) < stores:
         yield "no 128-bit store"
     # The loop shapes are the same for every op, so those that do not divide show their index arithmetic.
-    if not OPS_THAT_DIVIDE.match(name) and re.search(backend.division, code):
+    if PLAIN_OPS.match(name) and re.search(backend.division, code):
         yield "divides"
     yield from (fault for fault, pattern in backend.required.items() if not re.search(pattern, code))
 

@@ -18,7 +18,7 @@ LENGTHS = [0, 1, 2, 31, 33, 255, 256, 257, 1000, 5 * 256, 49_157, 3_000_001]
 def main(skudo: str) -> None:
     page = (Path(__file__).parent.parent / "docs/reductions.md").read_text()
     manual: dict[str, Any] = {"np": np}
-    exec(page.partition("```python")[2].partition("```")[0], manual)
+    exec(page.partition("```python")[2].partition("```")[0], manual)  # noqa: S102
     rng = np.random.default_rng(0)
     with tempfile.TemporaryDirectory() as folder:
         terms, sums = Path(folder, "terms.npy"), Path(folder, "sums.npy")

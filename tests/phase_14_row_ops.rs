@@ -73,8 +73,10 @@ fn a_row_has_the_same_bits_in_any_batch_and_on_any_native_device() -> Result<()>
     Ok(())
 }
 
-/// The regions that a model fuses, and the shapes of their inputs.
-fn fusions() -> Result<Vec<(ElementwiseRegion, Vec<(DType, Vec<usize>)>)>> {
+type Spec = (DType, Vec<usize>);
+
+/// The regions that a model fuses, and their inputs.
+fn fusions() -> Result<Vec<(ElementwiseRegion, Vec<Spec>)>> {
     let (mut all, [matrix, row]) = (Vec::new(), [vec![5, 320], vec![320]]);
     macro_rules! fusion {
         ($($name:ident: $dtype:ident $shape:expr),+ => $outputs:expr) => {{

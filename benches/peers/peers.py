@@ -21,7 +21,10 @@ def _is_binary_op(row: Row) -> bool:
 PEERS: dict[str, tuple[str, Callable[[Row], bool]]] = {
     "NumPy": ("worker_numpy.py", lambda row: bool(row.steps)),
     EAGER: ("worker_torch.py eager", lambda _: True),
-    "torch.compile": ("worker_torch.py compile", lambda row: row.is_expression or row.reduces or row.what == "adam"),
+    "torch.compile": (
+        "worker_torch.py compile",
+        lambda row: row.is_expression or row.reduces or row.what == "adam",
+    ),
     "PyTorch fused Adam": ("worker_torch.py fused", lambda row: row.what == "adam"),
     "JAX": ("worker_jax.py", lambda _: True),
     "ONNX Runtime": ("worker_onnx.py", lambda row: bool(row.steps)),

@@ -76,9 +76,13 @@ class Reference:
             got, expected = result[misses].astype(float), self._expected[misses].astype(float)
             terms = row.operands["a"].shape[0] if row.what == "bias_gradient" else 1
             # A long sum may lose more, and a layer norm's result may be near zero.
-            terms = max(terms, math.prod(row.operands["a"].shape) // result.size if row.reduces else 1)
+            if row.reduces:
+                shape = row.operands["a"].shape
+                terms = shape[-1] if shape == result.shape else math.prod(shape) // result.size
             tolerance = (TOLERATED_STEPS + math.isqrt(terms - 1)) * float(ml_dtypes.finfo(result.dtype).eps)
-            misses = ~np.isclose(got, expected, rtol=tolerance, atol=tolerance * (row.what == "layer_norm"), equal_nan=True)
+            misses = ~np.isclose(
+                got, expected, rtol=tolerance, atol=tolerance * (row.what == "layer_norm"), equal_nan=True
+            )
             tolerated = TOLERATED_FLOAT_MISSES * result.size
         count = int(np.count_nonzero(misses))
         return count if count > tolerated else 0

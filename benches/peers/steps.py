@@ -53,7 +53,9 @@ def parse_steps(what: str, operands: dict[str, Spec]) -> list[Step]:
         if op in REDUCTIONS:
             shape = tuple(1 if place == axis % len(shape) else extent for place, extent in enumerate(shape))
             result_dtype = DTYPES["i64"] if op == "argmax" else dtype
-        step = Step(f"step{len(steps)}", "cast" if op in DTYPES else op, arguments, dtype, result_dtype, shape, axis)
+        step = Step(
+            f"step{len(steps)}", "cast" if op in DTYPES else op, arguments, dtype, result_dtype, shape, axis
+        )
         name = steps.setdefault((op, arguments), step).name
         forms[name] = (result_dtype, shape)
         return name

@@ -245,8 +245,8 @@ impl Reducing {
         let combine = |start, step, terms, from| {
             let (count, len) = (terms, width);
             let combine = match self.walk {
-                // SAFETY: as below.
                 Walk::Rows => {
+                    // SAFETY: these terms are adjacent, and within the leaf.
                     return unsafe { combiner.rows.run(&Sweep::of_row(start, terms, from, results)) };
                 }
                 Walk::NarrowColumns => combiner.block,
@@ -255,18 +255,7 @@ impl Reducing {
             };
             let step = if self.tiling.joins_rows() { (len * term_size) as isize } else { step };
             // SAFETY: these are the terms that have just been computed or gathered.
-            unsafe {
-                combine(&Terms {
-                    start,
-                    step,
-                    count,
-                    len,
-                    results,
-                    first: from,
-                    index_step: stride,
-                    ..Terms::NONE
-                })
-            }
+            unsafe { combine(&Terms { start, step, count, len, results, first: from, index_step: stride }) }
         };
 
         let (mut term, mut is_gathered) = (first, first >= end);
