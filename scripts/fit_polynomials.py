@@ -1,14 +1,36 @@
 #!/usr/bin/env python3
 """Prints the polynomial coefficients in ops/src/formulas/coefficients.rs. Needs mpmath.
 
+    scripts/fit_polynomials.py [WORD]    only the fits whose name has WORD
+
 Each is a weighted minimax fit. Coefficients are rounded one at a time, lowest first, and the rest fitted
 again, so that later ones make up for the rounding of earlier ones.
 """
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from mpmath import atan, atanh, cos, log, matrix, mp, mpf, pi, qr_solve, sqrt, workprec
+from mpmath import (
+    asin,
+    atan,
+    atanh,
+    cos,
+    cosh,
+    erf,
+    erfc,
+    exp,
+    log,
+    matrix,
+    mp,
+    mpf,
+    pi,
+    qr_solve,
+    sin,
+    sinh,
+    sqrt,
+    workprec,
+)
 
 mp.prec = 200
 POINTS = 100
@@ -63,6 +85,49 @@ def report(fit: Fit, precision: int) -> None:
     )
 
 
+def odd(name: str, function: Callable[[mpf], mpf], top: mpf, terms: dict[int, int]) -> Fit:
+    return Fit(
+        f"({name} - t) / t^3 in t^2",
+        lambda z: (function(sqrt(z)) / sqrt(z) - 1) / z,
+        lambda z: z * sqrt(z) / function(sqrt(z)),
+        mpf(0),
+        top**2,
+        terms,
+    )
+
+
+def even(name: str, function: Callable[[mpf], mpf], top: mpf, terms: dict[int, int]) -> Fit:
+    return Fit(
+        f"({name} - 1) / t^2 in t^2",
+        lambda z: (function(sqrt(z)) - 1) / z,
+        lambda z: z / function(sqrt(z)),
+        mpf(0),
+        top**2,
+        terms,
+    )
+
+
+def erf_tail(flat: mpf, terms: dict[int, int]) -> Fit:
+    """Past `flat`, erf rounds to 1."""
+    return Fit(
+        "log2(erfc(1 + t)) in t",
+        lambda t: log(erfc(1 + t), 2),
+        lambda t: erfc(1 + t),
+        mpf(0),
+        flat - 1,
+        terms,
+    )
+
+
+def scaled_erfc(top: mpf, terms: dict[int, int]) -> Fit:
+    def function(t: mpf) -> mpf:
+        x = 3 * (0.5 + t) / (0.5 - t)
+        return erfc(x) * exp(x * x) * (x + 3)
+
+    name = "erfc(x) e^(x^2) (x + 3) in x / (x + 3) - 1/2"
+    return Fit(name, function, lambda t: 1 / function(t), mpf(-0.5), top / (top + 3) - 0.5, terms)
+
+
 FITS = [
     Fit(
         "log2((1+s)/(1-s)) / s in s^2",
@@ -81,17 +146,29 @@ FITS = [
         mpf(0.5001),
         {24: 6, 53: 11},
     ),
+    odd("atan(t)", atan, mpf(1), {24: 8, 53: 20}),
+    odd("sin(t)", sin, mpf("0.81"), {24: 3, 53: 6}),
+    even("cos(t)", cos, mpf("0.81"), {24: 4, 53: 7}),
+    odd("sinh(t)", sinh, mpf("0.3467"), {24: 3, 53: 5}),
+    even("cosh(t)", cosh, mpf("0.3467"), {24: 3, 53: 6}),
+    odd("asin(t)", asin, mpf(0.5), {24: 5, 53: 12}),
+    odd("2 atanh(t/2)", lambda t: 2 * atanh(t / 2), mpf("0.6667"), {24: 4, 53: 10}),
     Fit(
-        "(atan(t) - t) / t^3 in t^2",
-        lambda z: (atan(sqrt(z)) / sqrt(z) - 1) / z,
-        lambda z: z * sqrt(z) / atan(sqrt(z)),
+        "erf(t) / t - 1 in t^2",
+        lambda z: erf(sqrt(z)) / sqrt(z) - 1,
+        lambda z: sqrt(z) / erf(sqrt(z)),
         mpf(0),
         mpf(1),
-        {24: 8, 53: 20},
+        {24: 7, 53: 12},
     ),
+    *(erf_tail(mpf(flat), {precision: terms}) for flat, precision, terms in [(4, 24, 7), (6, 53, 18)]),
+    *(scaled_erfc(mpf(top), {precision: terms}) for top, precision, terms in [(14, 24, 10), (39, 53, 22)]),
 ]
 
 if __name__ == "__main__":
     for each in FITS:
-        for bits in each.terms:
+        for bits in each.terms if "".join(sys.argv[1:]) in each.name else []:
             report(each, bits)
+    with workprec(1300):
+        fixed = int(2 / pi * 2 ** (19 * 64 - 8))
+    print("2/pi:", ", ".join(f"{fixed >> 64 * word & 2**64 - 1:#018x}" for word in reversed(range(19))))

@@ -56,14 +56,14 @@ pub use half::{bf16, f16};
 pub use skudo_ir as ir;
 pub use skudo_kernels_cpu::{CpuOptions, Isa};
 pub use skudo_ops::{
-    BinaryCmpKind, BinaryKind, BinaryOp, CustomOp, FloatBitKind, GradientKind, OpKind, ReduceKind, RowKind,
-    UnaryKind,
+    BinaryCmpKind, BinaryKind, BinaryOp, CustomOp, FloatBitKind, GradientKind, OpKind, PredicateKind,
+    ReduceKind, RowKind, TernaryKind, UnaryKind, WideMatmulKind,
 };
 pub use skudo_plans::api::*;
 pub use skudo_sku::{
-    AnyLayout, Axes, Bool, DType, DeviceId, DeviceKind, DynLayout, Element, Error, KernelSku, Layout,
-    MAX_RANK, MemorySpace, OpCategory, OperandName, OutputElement, Result, Scalar, Signature, SkuKey,
-    broadcast_shapes, matmul_shape,
+    AnyLayout, Axes, Bool, DType, DeviceId, DeviceKind, DynLayout, Element, Error, F8E4M3, F8E5M2, KernelSku,
+    Layout, MAX_RANK, MemorySpace, Minifloat, OpCategory, OperandName, OutputElement, Result, Scalar,
+    Signature, SkuKey, broadcast_shapes, matmul_shape,
 };
 
 /// Runs the code in the README and the manual.

@@ -80,7 +80,7 @@ fn check(devices: &[Device], dtype: DType, [a, b]: [&[usize]; 2], orders: [Order
     for number in 0..batch.iter().product() {
         let [left, right]: [Vec<_>; 2] = [&placed[0], &placed[1]]
             .map(|input| input.places(batch, number).into_iter().map(|place| input.buffer[place]).collect());
-        let product = skudo_reference::matmul(dtype, &left, &right, [m, a[a.len() - 1], n]);
+        let product = skudo_reference::matmul([dtype; 3], &left, &right, [m, a[a.len() - 1], n]);
         placed[2].places(batch, number).into_iter().zip(product).for_each(|(place, bits)| want[place] = bits);
     }
     let run = |device: &Device| {

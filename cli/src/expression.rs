@@ -98,21 +98,15 @@ impl<'a> Parser<'a> {
     }
 
     fn call(&mut self, at: usize, name: &str, depth: usize) -> Result<Value<'a>> {
-        let op = (name != "where").then(|| name.parse::<OpKind>()).transpose();
-        let op = op.map_err(|unknown| fault(at, format!("{unknown}, where")))?;
+        let op = name.parse::<OpKind>().map_err(|unknown| fault(at, unknown.to_string()))?;
         let mut arguments = vec![self.sum(depth + 1)?];
-        if let Some(op) = op.filter(|op| matches!(op.category(), OpCategory::Reduction | OpCategory::Softmax))
-        {
+        if matches!(op.category(), OpCategory::Reduction | OpCategory::Softmax) {
             return self.over_axes(at, op, arguments);
         }
         while self.eat(",)").ok_or_else(|| self.expected("`,` or `)`"))? == ',' {
             arguments.push(self.sum(depth + 1)?);
         }
-        match (op, &arguments[..]) {
-            (Some(op), _) => self.step(at, self.region.apply(op, &arguments)),
-            (None, &[mask, yes, no]) => self.step(at, mask.select(yes, no)),
-            (None, _) => Err(fault(at, format!("where takes 3 operands, but got {}", arguments.len()))),
-        }
+        self.step(at, self.region.apply(op, &arguments))
     }
 
     /// The rest of a call whose operand is followed by any axes.

@@ -41,6 +41,23 @@ impl Plan {
                 let out = DynLayout::contiguous(&matmul_shape(a.shape(), b.shape())?)?;
                 (Self::Matmul(DynMatmulPlan::select(device, dtype, [a, b, out])?), dtype, out)
             }
+            (What::WideMatmul | What::Op(OpKind::WideMatmul(_), _), &[a, b]) => {
+                let out = DynLayout::contiguous(&matmul_shape(a.shape(), b.shape())?)?;
+                let by = if let What::Op(OpKind::WideMatmul(kind), _) = what {
+                    kind.b()
+                } else {
+                    forms[1].dtype.unwrap_or(dtype)
+                };
+                (Self::Matmul(DynMatmulPlan::select_wide(device, [dtype, by], [a, b, out])?), DType::I32, out)
+            }
+            (&What::Op(op, _), &[a, b, c]) => {
+                let (region, out) = (ElementwiseRegion::of(op, dtype)?, broadcast(forms)?);
+                (
+                    Self::Region(RegionPlan::select(device, &region, [a, b, c], [out])?, region.steps()),
+                    dtype,
+                    out,
+                )
+            }
             (&What::Op(op, _), &[a]) => {
                 let out = broadcast(forms)?;
                 (Self::Unary(DynPlan::select_unary(device, op, dtype, [a, out])?), op.output(dtype), out)
@@ -49,7 +66,7 @@ impl Plan {
                 let out = broadcast(forms)?;
                 (Self::Binary(DynPlan::select(device, op, dtype, [a, b, out])?), op.output(dtype), out)
             }
-            (What::Op(..), _) => bail!("{what} cannot take {} operands", forms.len()),
+            (What::Op(..) | What::WideMatmul, _) => bail!("{what} cannot take {} operands", forms.len()),
             (What::Reducing(op, settings, is_gradient), _) => {
                 ensure!(
                     forms.iter().all(|form| form.dtype.is_some()),

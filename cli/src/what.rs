@@ -3,13 +3,15 @@
 use std::fmt;
 
 use anyhow::{Result, bail, ensure};
-use skudo::{DType, OpCategory, OpKind, ReduceKind};
+use skudo::{DType, OpCategory, OpKind, ReduceKind, TernaryKind};
 
 pub enum What {
     /// An op. For a gradient, one side may be skipped.
     Op(OpKind, Option<Side>),
     /// A reduction or a row op, or with `true` its gradient.
     Reducing(OpKind, Settings, bool),
+    /// A product whose SKU depends on both operands' dtypes.
+    WideMatmul,
     Expression(String),
 }
 
@@ -73,7 +75,7 @@ pub struct WhatArgs {
     /// An op that `skudo list` shows, such as floor_divide, or an expression such as "maximum(a*b+c,0)"
     #[arg(allow_hyphen_values = true)]
     what: String,
-    /// The dtype that cast converts to
+    /// The dtype that cast or bitcast gives, or i32 for the sums of an 8-bit matmul
     #[arg(long, value_name = "T")]
     to: Option<DType>,
     /// Leave out one result of a gradient, such as mul_grad
@@ -89,8 +91,11 @@ impl WhatArgs {
         let is_name = text.len() > 1 && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
         let what = match (text, self.to) {
             ("cast", Some(to)) => What::Op(OpKind::Cast(to), None),
-            ("cast", None) => bail!("cast needs --to, such as --to f16"),
-            (_, Some(_)) => bail!("only cast takes --to"),
+            ("bitcast", Some(to)) => What::Op(OpKind::Bitcast(to), None),
+            ("cast" | "bitcast", None) => bail!("{text} needs --to, such as --to f16"),
+            ("matmul", Some(DType::I32)) => What::WideMatmul,
+            ("matmul", Some(to)) => bail!("matmul can widen 8-bit operands only to i32, not to {to}"),
+            (_, Some(_)) => bail!("only cast, bitcast and matmul take --to"),
             _ if is_name => What::Op(text.parse()?, self.skip),
             _ => What::Expression(self.what.clone()),
         };
@@ -105,13 +110,25 @@ impl What {
         matches!(self, Self::Op(op, _) if op.takes_weight())
     }
 
+    /// Whether the first operand is a bool, whatever the others are.
+    pub fn has_mask(&self) -> bool {
+        matches!(self, Self::Op(OpKind::Ternary(TernaryKind::Where), _))
+    }
+
     /// The dtype of the first operand that has one. An op's operands must agree, and be as many as it takes.
     pub fn dtype(&self, operands: &[Option<DType>]) -> Result<Option<DType>> {
-        let mut dtypes = operands.iter().flatten().copied();
+        let masks = usize::from(self.has_mask());
+        let agreeing = if matches!(self, Self::WideMatmul | Self::Op(OpKind::WideMatmul(_), _)) {
+            1
+        } else {
+            usize::MAX
+        };
+        let mut dtypes = operands.iter().skip(masks).flatten().copied().take(agreeing);
         let first = dtypes.next();
         let (op, mut names, has_dy) = match *self {
-            Self::Op(op, _) => (op, vec!["a", "b"], matches!(op, OpKind::Gradient(_))),
+            Self::Op(op, _) => (op, vec!["a", "b", "c"], matches!(op, OpKind::Gradient(_))),
             Self::Reducing(op, _, is_gradient) => (op, vec!["x", "weight", "bias"], is_gradient),
+            Self::WideMatmul => (OpKind::Matmul, vec!["a", "b"], false),
             Self::Expression(_) => return Ok(first),
         };
         names.truncate(op.operands());
@@ -131,6 +148,7 @@ impl fmt::Display for What {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Op(op, _) | Self::Reducing(op, ..) => op.name(),
+            Self::WideMatmul => "matmul",
             Self::Expression(text) => text,
         })
     }

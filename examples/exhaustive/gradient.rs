@@ -8,8 +8,8 @@ use skudo_reference::{Checker, gradient_samples};
 
 use crate::{Sweep, tally::Tally};
 
-/// The reference has eleven random families, so a part has 100,000 samples.
-const SAMPLES_A_FAMILY: usize = 9091;
+/// The reference has twelve random families, so a part has 100,000 samples.
+const SAMPLES_A_FAMILY: usize = 8334;
 
 pub struct GradientSweep {
     device: Device,

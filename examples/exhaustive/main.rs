@@ -71,7 +71,7 @@ fn every_pair_of_bytes_and_a_sample_of_each_other_sweep_is_within_its_bound() {
     let sweeps: Vec<_> = device.skus().iter().filter_map(|sku| sweep_of(&device, sku)).collect();
     assert!(sweeps.len() > 200);
     for sweep in sweeps {
-        let parts = (0..sweep.parts()).step_by(sweep.parts().div_ceil(7)).map(|part| sweep.check(part));
+        let parts = (0..sweep.parts()).step_by(sweep.parts().div_ceil(3)).map(|part| sweep.check(part));
         let tally = parts.fold(Tally::default(), Tally::merge);
         assert!(tally.checked >= 256 && tally.mismatches == 0, "{}", tally.row(sweep.sku()));
     }

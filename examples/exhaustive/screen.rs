@@ -5,7 +5,7 @@
 
 use std::sync::LazyLock;
 
-use skudo::{BinaryCmpKind, BinaryKind, DType, FloatBitKind, OpKind, Scalar, UnaryKind};
+use skudo::{BinaryCmpKind, BinaryKind, DType, FloatBitKind, OpKind, Scalar};
 use skudo_reference::expected;
 
 pub fn value(bits: u16, dtype: DType) -> f64 {
@@ -68,27 +68,6 @@ pub fn estimates(op: OpKind, dtype: DType, a: f64, bs: &[f64], weight: f64) -> V
         OpKind::FloatBit(Bit::RightShift) => each(bs, |b| whole.unbounded_shr(b as i32 as u32)),
         _ => Vec::new(),
     }
-}
-
-/// A unary op on an f32, before the last rounding.
-pub fn unary(op: OpKind) -> Option<fn(f64) -> f64> {
-    let OpKind::Unary(kind) = op else { return None };
-    Some(match kind {
-        UnaryKind::Neg => |x| -x,
-        UnaryKind::Abs => f64::abs,
-        UnaryKind::Sqrt => f64::sqrt,
-        // Half of all f32s are far out of range, where the C library is slow.
-        UnaryKind::Exp => |x| x.clamp(-200.0, 200.0).exp(),
-        UnaryKind::Log => |x| if x < 0.0 { f64::NAN } else { x.ln() },
-        UnaryKind::Tanh => f64::tanh,
-        UnaryKind::Sigmoid => |x| 1.0 / (1.0 + (-x).clamp(-200.0, 200.0).exp()),
-        _ => return None,
-    })
-}
-
-#[inline]
-pub fn gives_single(estimate: f64, result: u32) -> bool {
-    (estimate as f32).to_bits() == result || (estimate.is_nan() && f32::from_bits(result).is_nan())
 }
 
 /// For each 16-bit result's bits, the least and greatest bits of an f64 that rounds to it.
@@ -161,21 +140,6 @@ mod tests {
                     assert!(vouches(want), "{sku} of ({a}, {b})");
                     assert!(estimate.is_nan() || !others.into_iter().any(vouches), "{sku} of ({a}, {b})");
                 }
-            }
-        }
-    }
-
-    #[test]
-    fn a_unary_estimate_rounds_to_the_reference() {
-        let [singles, _] = pairs(DType::F32, 2000, 1);
-        let values = singles.into_iter().map(|bits| f64::from(f32::from_bits(bits as u32)));
-        for x in values.filter(|&x| is_ordinary(x)) {
-            for (op, estimate) in OpKind::all().filter_map(|op| Some((op, unary(op)?))) {
-                let want = expected(op, DType::F32, x.into(), x.into(), 0.0).unwrap() as u32;
-                assert!(
-                    gives_single(estimate(x), want) && !gives_single(estimate(x), want ^ 1 << 30),
-                    "{op}({x})"
-                );
             }
         }
     }

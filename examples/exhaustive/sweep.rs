@@ -2,7 +2,7 @@
 
 use bytemuck::Pod;
 use skudo::{BinaryKind::*, DType, Device, KernelSku, OpKind, Scalar};
-use skudo_reference::{Checker, pairs};
+use skudo_reference::{Checker, check_ternary, function, samples_for, ternary_samples};
 
 use crate::{
     Sweep,
@@ -11,9 +11,9 @@ use crate::{
     trial::Trial,
 };
 
-/// The reference has eight random families, so these make a billion pairs.
+/// The reference has eight random families, so these make a billion samples.
 const SAMPLED_PARTS: usize = 10_000;
-const PAIRS_A_FAMILY: usize = 12_500;
+const SAMPLES_A_FAMILY: usize = 12_500;
 
 pub struct ForwardSweep {
     trial: Trial,
@@ -29,22 +29,24 @@ enum Inputs {
         bits: Vec<u16>,
         values: Vec<f64>,
     },
-    SampledPairs,
+    /// This many parts.
+    Sampled(usize),
 }
 
 impl ForwardSweep {
     pub fn of(device: &Device, sku: &KernelSku) -> Option<Self> {
         let op = OpKind::of(sku).filter(|op| op.is_elementwise())?;
         let inputs = match (op, sku.dtype.input) {
-            (OpKind::Unary(_), dtype) if dtype.size() <= 2 => Inputs::EveryShortValue,
-            (OpKind::Unary(_), DType::F32) => Inputs::EverySingle,
-            (OpKind::Unary(_) | OpKind::Cast(_), _) => return None,
+            (_, dtype) if op.operands() == 1 && dtype.size() <= 2 => Inputs::EveryShortValue,
+            (OpKind::Unary(_) | OpKind::Predicate(_), DType::F32) => Inputs::EverySingle,
+            (OpKind::Unary(_) | OpKind::Predicate(_), DType::F64) => Inputs::Sampled(SAMPLED_PARTS),
+            _ if op.operands() != 2 => Inputs::Sampled(SAMPLED_PARTS / 100),
             (_, DType::I8 | DType::U8 | DType::Bool) => Inputs::BytePairs,
             (_, dtype @ (DType::F16 | DType::BF16)) => half_pairs(dtype),
             (
                 OpKind::Binary(Pow | Atan2 | Hypot | FloorDivide | Mod | Remainder),
                 DType::F32 | DType::F64,
-            ) => Inputs::SampledPairs,
+            ) => Inputs::Sampled(SAMPLED_PARTS),
             _ => return None,
         };
         Some(Self { trial: Trial::new(device, op, sku).expect("a listed SKU has a plan"), inputs })
@@ -61,17 +63,21 @@ impl Sweep for ForwardSweep {
             Inputs::EveryShortValue | Inputs::BytePairs => 1,
             Inputs::EverySingle => 1 << 16,
             Inputs::HalfPairs { bits, .. } => bits.len(),
-            Inputs::SampledPairs => SAMPLED_PARTS,
+            &Inputs::Sampled(parts) => parts,
         }
     }
 
     fn check(&self, part: usize) -> Tally {
         let dtype = self.sku().dtype;
         let with_weight = |&weight: &f64| match &self.inputs {
-            Inputs::EverySingle => self.screened_singles(part as u32),
+            Inputs::EverySingle => {
+                self.unary(&(0..1 << 16).map(|lower| (part as u64) << 16 | lower).collect::<Vec<_>>())
+            }
             Inputs::EveryShortValue => {
                 let all = 0..1 << dtype.input.bits();
-                let a: Vec<_> = all.filter(|&bits| !is_signalling(bits, dtype.input)).collect();
+                let a: Vec<_> = all
+                    .filter(|&bits| dtype.input.size() == 1 || !is_signalling(bits, dtype.input))
+                    .collect();
                 self.unscreened(&a, &a)
             }
             Inputs::BytePairs => {
@@ -82,10 +88,7 @@ impl Sweep for ForwardSweep {
                 self.screened_row::<u8>(bits[part], bits, values, weight)
             }
             Inputs::HalfPairs { bits, values } => self.screened_row::<u16>(bits[part], bits, values, weight),
-            Inputs::SampledPairs => {
-                let [a, b] = pairs(dtype.input, PAIRS_A_FAMILY, part as u64);
-                self.unscreened(&a, &b)
-            }
+            Inputs::Sampled(_) => self.sampled(part as u64),
         };
         self.trial.weights().iter().map(with_weight).fold(Tally::default(), Tally::merge)
     }
@@ -94,23 +97,52 @@ impl Sweep for ForwardSweep {
 impl ForwardSweep {
     fn unscreened(&self, a: &[u64], b: &[u64]) -> Tally {
         let (checker, mut tally) = (Checker::new(self.sku(), 0.0), Tally::default());
-        for ((&a, &b), got) in a.iter().zip(b).zip(self.trial.run_widened(a, b)) {
+        for ((&a, &b), got) in
+            a.iter().zip(b).zip(self.trial.run_widened(&[a, b][..self.trial.op.operands()]))
+        {
             tally.record(checker.check_bits(a, b, got));
         }
         tally
     }
 
-    /// The f32s whose upper half is `upper`.
-    fn screened_singles(&self, upper: u32) -> Tally {
-        let a: Vec<u32> = (0..1 << 16).map(|lower| upper << 16 | lower).collect();
-        let (results, estimate) = (self.trial.run::<_, u32>(&a, &a, 0.0), screen::unary(self.trial.op));
+    fn sampled(&self, seed: u64) -> Tally {
+        let dtype = self.sku().dtype.input;
+        let OpKind::Ternary(kind) = self.trial.op else {
+            let [a, b] = samples_for(self.trial.op, dtype, SAMPLES_A_FAMILY, seed);
+            return if self.trial.op.operands() == 1 && dtype.is_float() {
+                self.unary(&a)
+            } else {
+                self.unscreened(&a, &b)
+            };
+        };
+        let (operands, mut tally) = (ternary_samples(kind, dtype, SAMPLES_A_FAMILY, seed), Tally::default());
+        for (at, got) in
+            self.trial.run_widened(&operands.each_ref().map(Vec::as_slice)).into_iter().enumerate()
+        {
+            tally.record(
+                check_ternary(kind, dtype, operands.each_ref().map(|bits| bits[at]), got).map(|()| 0),
+            );
+        }
+        tally
+    }
+
+    /// On f32s or f64s. An ordinary one is compared with the reference's function directly, which is faster.
+    fn unary(&self, a: &[u64]) -> Tally {
+        let (dtype, bound) = (self.sku().dtype.input, u64::from(self.sku().max_ulp));
+        let function = if let OpKind::Unary(kind) = self.trial.op { function(kind) } else { None };
+        let value = |bits: u64| {
+            if dtype == DType::F64 { f64::from_bits(bits) } else { f32::from_bits(bits as u32).into() }
+        };
+        let bits = |x: f64| if dtype == DType::F64 { x.to_bits() } else { (x as f32).to_bits().into() };
         let (checker, mut tally) = (Checker::new(self.sku(), 0.0), Tally::default());
-        for (a, got) in a.into_iter().zip(results) {
-            let x = f64::from(f32::from_bits(a));
-            if is_ordinary(x) && estimate.is_some_and(|estimate| screen::gives_single(estimate(x), got)) {
-                tally.record(Ok(0));
-            } else if !is_signalling(a.into(), DType::F32) {
-                tally.record(checker.check_bits(a.into(), 0, got.into()));
+        for (&a, got) in a.iter().zip(self.trial.run_widened(&[a])) {
+            match function.filter(|_| is_ordinary(value(a))).map(|function| function(value(a))) {
+                Some(want) if want.is_nan() && value(got).is_nan() => tally.record(Ok::<_, String>(0)),
+                Some(want) if bits(want).abs_diff(got) <= bound && !value(got).is_nan() => {
+                    tally.record(Ok::<_, String>(bits(want).abs_diff(got)))
+                }
+                _ if value(a).is_nan() && is_signalling(a, dtype) => {}
+                _ => tally.record(checker.check_bits(a, 0, got)),
             }
         }
         tally

@@ -1,30 +1,31 @@
+use std::fmt::Display;
+
 use skudo::KernelSku;
-use skudo_reference::Mismatch;
 
 /// How far a SKU's results lay from the reference.
 #[derive(Default)]
 pub struct Tally {
     pub checked: u64,
     pub inexact: u64,
-    /// In steps, among the results that are within their bound.
+    /// In ulps, among the results that are within their bound.
     pub worst: u64,
     pub mismatches: u64,
-    pub first_mismatch: Option<Mismatch>,
+    pub first_mismatch: Option<String>,
 }
 
 impl Tally {
-    pub const HEADER: &str = "| Op | Dtype | Checked | Not correctly rounded | Worst, in steps | Bound |\n\
+    pub const HEADER: &str = "| Op | Dtype | Checked | Not correctly rounded | Worst, in ulps | Bound |\n\
                               |---|---|--:|--:|--:|--:|";
 
     #[inline]
-    pub fn record(&mut self, verdict: Result<u64, Mismatch>) {
+    pub fn record(&mut self, verdict: Result<u64, impl Display>) {
         self.checked += 1;
         match verdict {
             Ok(0) => {}
             Ok(steps) => (self.inexact, self.worst) = (self.inexact + 1, self.worst.max(steps)),
             Err(mismatch) => {
                 self.mismatches += 1;
-                self.first_mismatch.get_or_insert(mismatch);
+                self.first_mismatch.get_or_insert_with(|| mismatch.to_string());
             }
         }
     }
@@ -45,6 +46,14 @@ impl Tally {
             None => self.worst.to_string(),
         };
         let (checked, inexact) = (self.checked, self.inexact + self.mismatches);
-        format!("| {} | {} | {checked} | {inexact} | {worst} | {} |", sku.name, sku.dtype.input, sku.max_ulp)
+        let to = if sku.category == skudo::OpCategory::Cast {
+            format!(" to {}", sku.dtype.output)
+        } else {
+            String::new()
+        };
+        format!(
+            "| {}{to} | {} | {checked} | {inexact} | {worst} | {} |",
+            sku.name, sku.dtype.input, sku.max_ulp
+        )
     }
 }

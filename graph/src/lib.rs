@@ -9,6 +9,7 @@ pub mod backend;
 mod formula;
 pub mod gradient;
 mod graph;
+pub mod minifloat;
 mod op;
 pub mod passes;
 pub mod primitives;

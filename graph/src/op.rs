@@ -91,6 +91,8 @@ impl Op {
                     false => replay(program, &operands),
                 })
             }
+            // A copy keeps an infinity, which a conversion would saturate.
+            Body::Cast if self.dtype == self.output && self.dtype.minifloat().is_some() => operands.to_vec(),
             Body::Cast => vec![convert(widen(operands[0], self.dtype), self.output)],
             Body::Select => {
                 let [yes, no] =

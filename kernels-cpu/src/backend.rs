@@ -77,7 +77,7 @@ unsafe impl Backend for CpuBackend {
     }
 
     fn prepare_matmul(&self, sku: &'static Sku, space: &MatmulSpace) -> Result<Box<dyn Kernel>> {
-        Ok(matmul::choose(self.isa, sku.spec.dtype, space, self.catalog.copier, self.threads))
+        Ok(matmul::choose(self.isa, &sku.graph, space, self.catalog.copier, self.threads))
     }
 
     fn allocate(&self, bytes: usize) -> Result<Box<dyn Buffer>> {

@@ -1,18 +1,17 @@
 //! The table's rows as ops and as SKUs.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, LazyLock},
-};
+use std::sync::{Arc, LazyLock};
 
+use rustc_hash::FxHashMap;
 use skudo_graph::{
-    BasicOps, Combine, Derivative, Graph, Node, Op, OpSpec, Recorder, Reduction, Sku, Target,
+    BasicOps, Builds, Combine, Derivative, Formula, Graph, Node, Op, OpSpec, Recorder, Reduction, Sku,
+    Target,
     gradient::{Wanted, gradient},
 };
 use skudo_sku::DType;
 
 use crate::{
-    BinaryOp, FloatBitKind, GradientKind, OpKind, key_of, pairs,
+    BinaryKind, BinaryOp, FloatBitKind, GradientKind, OpKind, TernaryKind, key_of, pairs,
     reductions::{self, Definer},
     table::{self, GRADIENTS, GradientRow, Term},
 };
@@ -39,8 +38,30 @@ pub fn build_all(target: &mut impl Target) {
         target.select(OpSpec::new("where", 3).on(from, from));
         for output in DType::ALL {
             target.cast(OpSpec { output, ..OpSpec::new("cast", 1).on(from, from) });
+            if from.size() == output.size() && ![from, output].contains(&DType::Bool) {
+                bitcast(target, OpSpec { output, ..OpSpec::new("bitcast", 1).on(from, from) });
+            }
         }
     }
+}
+
+fn bitcast(target: &mut impl Target, spec: OpSpec) {
+    struct Same;
+    impl<V: Copy> Formula<V> for Same {
+        const OPERANDS: usize = 1;
+
+        #[inline(always)]
+        fn apply([bits, ..]: [V; 3]) -> V {
+            bits
+        }
+    }
+    let widths = [
+        Builds::<u8>::values::<Same>,
+        Builds::<u16>::values::<Same>,
+        Builds::<u32>::values::<Same>,
+        Builds::<u64>::values::<Same>,
+    ];
+    widths[spec.dtype.size().ilog2() as usize](target, spec);
 }
 
 /// Every built-in op, by id.
@@ -84,7 +105,7 @@ pub fn skus() -> &'static [(OpKind, Sku)] {
 
 /// The graph that a gradient SKU is the gradient of. Its inputs are `a` and `b`, even if the op has no `b`.
 pub fn gradient_source(kind: GradientKind, dtype: DType) -> Option<Graph> {
-    let mut forward = Graph::of(find(kind.op().on(dtype).name(), dtype, dtype).filter(|_| dtype.is_float())?);
+    let (_, mut forward) = elementwise(kind.op().on(dtype), dtype).filter(|_| dtype.is_float())?;
     forward.inputs.resize(2, dtype);
     forward.steps[0].frozen = (kind.op() == OpKind::Lowered(BinaryOp::Mod)).then_some(1);
     Some(forward)
@@ -96,6 +117,31 @@ fn definition(kind: OpKind, dtype: DType) -> Option<(OpSpec, Graph)> {
             let graph = Graph { inputs: vec![dtype; 2], outputs: vec![Node::Input(0)], ..Graph::default() };
             (OpSpec::new(kind.name(), 2).on(dtype, dtype), graph)
         }),
+        OpKind::WideMatmul(by) => matches!(dtype, DType::I8 | DType::U8).then(|| {
+            let mut graph = Graph { inputs: vec![dtype, by.b()], ..Graph::default() };
+            graph.outputs = vec![graph.convert(Node::Input(0), DType::I32, BASIC_OPS)];
+            (OpSpec { output: DType::I32, ..OpSpec::new(kind.name(), 2).on(dtype, dtype) }, graph)
+        }),
+        OpKind::Ternary(TernaryKind::Where) => {
+            let op = named("where", dtype);
+            let mut graph =
+                Graph { inputs: vec![DType::Bool, dtype, dtype], scalar: Some(dtype), ..Graph::default() };
+            let chosen = graph.apply(op, [1, 2, 0].map(Node::Input));
+            // A select copies bytes, and only 0 and 1 may be written.
+            graph.outputs = vec![if dtype == DType::Bool {
+                graph.apply((BASIC_OPS.cast)(dtype, dtype), [chosen])
+            } else {
+                chosen
+            }];
+            Some((op.spec, graph))
+        }
+        OpKind::Ternary(TernaryKind::Clamp) => {
+            let (spec, mut graph) = elementwise(BinaryKind::Maximum.into(), dtype)?;
+            graph.inputs.push(dtype);
+            graph.outputs = vec![graph.apply(named("minimum", dtype), [graph.outputs[0], Node::Input(2)])];
+            Some((OpSpec { name: kind.name(), operands: 3, ..spec }, graph))
+        }
+        OpKind::Reduce(_) | OpKind::Row(_) if dtype.minifloat().is_some() => None,
         OpKind::Gradient(of) => {
             let forward = gradient_source(of, dtype)?;
             let wanted = (0..kind.operands()).map(|input| Wanted { input, accumulates: false });
@@ -112,21 +158,37 @@ fn definition(kind: OpKind, dtype: DType) -> Option<(OpSpec, Graph)> {
         }
         OpKind::Reduce(kind) => Definer::new(dtype, named, BASIC_OPS).reduction(kind),
         OpKind::Row(kind) => Definer::new(dtype, named, BASIC_OPS).row_op(kind),
-        _ => find(kind.name(), dtype, kind.output(dtype)).map(|op| (op.spec, Graph::of(op))),
+        _ => elementwise(kind, dtype),
     }
+}
+
+/// The op itself, or for a narrow float that lacks it, f32's between two casts.
+fn elementwise(kind: OpKind, dtype: DType) -> Option<(OpSpec, Graph)> {
+    if let Some(op) = find(kind.name(), dtype, kind.output(dtype)) {
+        return Some((op.spec, Graph::of(op)));
+    }
+    let is_widened =
+        matches!(kind, OpKind::Unary(_)) && dtype.is_narrow_float() && dtype.minifloat().is_none();
+    let op = is_widened.then(|| find(kind.name(), dtype.compute(), dtype.compute()))??;
+    let mut graph = Graph { inputs: vec![dtype], scalar: Some(op.scalar), ..Graph::default() };
+    let wide = graph.convert(Node::Input(0), op.dtype, BASIC_OPS);
+    let result = graph.apply(op, [wide]);
+    graph.outputs = vec![graph.convert(result, dtype, BASIC_OPS)];
+    // The errors of f32 can only tip a narrower float's rounding.
+    Some((OpSpec { max_ulp: 1, relaxed_ulp: Some(1), ..op.spec.on(dtype, op.scalar) }, graph))
 }
 
 struct Catalog {
     ops: &'static [Op],
     /// By name, and the dtypes of operands and results.
-    ids: HashMap<(&'static str, DType, DType), usize>,
+    ids: FxHashMap<(&'static str, DType, DType), usize>,
 }
 
 static CATALOG: LazyLock<Catalog> = LazyLock::new(|| {
     let mut recorder = Recorder { first_id: 0, ops: Vec::new() };
     build_all(&mut recorder);
     let mut ops = recorder.ops;
-    let ids: HashMap<_, _> = ops.iter().map(|op| ((op.name, op.dtype, op.output), op.id)).collect();
+    let ids: FxHashMap<_, _> = ops.iter().map(|op| ((op.name, op.dtype, op.output), op.id)).collect();
     let id = |name, dtype| ids.get(&(name, dtype, dtype)).copied();
     let floats = || DType::ALL.into_iter().filter(|dtype| dtype.is_float());
     let rows = || {
@@ -158,11 +220,15 @@ static CATALOG: LazyLock<Catalog> = LazyLock::new(|| {
     for (below_one, exp) in floats().filter_map(|dtype| id("exp_below_one", dtype).zip(id("exp", dtype))) {
         ops[below_one].derivatives.get_or_init(|| ops[exp].derivatives.get().cloned().unwrap_or_default());
     }
+    for (fma, mul) in floats().filter_map(|dtype| id("fma", dtype).zip(id("mul", dtype.compute()))) {
+        let dy_times = |other| Derivative::Result { op: &ops[mul], operands: vec![3, other], result: 0 };
+        ops[fma].derivatives.get_or_init(|| vec![dy_times(1), dy_times(0), Derivative::Dy]);
+    }
     // Bit ops are flat between their jumps.
-    for bit_op in
-        floats().flat_map(|dtype| FloatBitKind::ALL.iter().filter_map(move |kind| id(kind.name(), dtype)))
-    {
-        ops[bit_op].derivatives.get_or_init(Vec::new);
+    let is_bit_op =
+        |op: &&Op| op.name == "bitcast" || FloatBitKind::ALL.iter().any(|kind| kind.name() == op.name);
+    for op in ops.iter().filter(is_bit_op) {
+        op.derivatives.get_or_init(Vec::new);
     }
     Catalog { ops, ids }
 });

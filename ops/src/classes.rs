@@ -9,7 +9,7 @@ use skudo_graph::{
     primitives::{Float, Int, Lanes},
     rounding::fit_in_float,
 };
-use skudo_sku::{Bool, DType, Element, with_element};
+use skudo_sku::{Bool, DType, Element};
 
 /// The four floats. The narrow ones are computed in f32.
 pub mod floats {
@@ -42,6 +42,62 @@ pub mod floats {
         Builds::<bf16>::values::<OnFloats<R>>(target, on(DType::BF16));
         Builds::<f32>::values::<OnFloats<R>>(target, on(DType::F32));
         Builds::<f64>::values::<OnFloats<R>>(target, on(DType::F64));
+    }
+}
+
+/// The four floats, with any of three operands a tensor.
+pub mod three_floats {
+    pub use super::floats::{Operand, Output, Row};
+    use super::{floats::OnFloats, *};
+
+    pub fn build<R: Row>(target: &mut impl Target, spec: OpSpec) {
+        Builds::<f16>::ternary::<OnFloats<R>>(target, spec.on(DType::F16, DType::F32));
+        Builds::<bf16>::ternary::<OnFloats<R>>(target, spec.on(DType::BF16, DType::F32));
+        terms::build::<R>(target, spec);
+    }
+}
+
+/// f32 and f64. A narrow float's SKU casts to f32 and back, so that a long formula is not compiled again for it.
+pub mod costly {
+    pub use super::floats::{Operand, Output, Row};
+    use super::{floats::OnFloats, *};
+
+    pub fn build<R: Row>(target: &mut impl Target, spec: OpSpec) {
+        Builds::<f32>::values::<OnFloats<R>>(target, spec.on(DType::F32, DType::F32));
+        Builds::<f64>::values::<OnFloats<R>>(target, spec.on(DType::F64, DType::F64));
+    }
+}
+
+/// The four floats, with a truth value as the result.
+pub mod float_tests {
+    pub use skudo_graph::primitives::Float as Operand;
+
+    pub use super::comparable::Output;
+    use super::*;
+
+    pub trait Row {
+        const OPERANDS: usize;
+
+        fn apply<V: Float>(operands: [V; 3]) -> V::Mask;
+    }
+
+    struct Testing<R>(PhantomData<R>);
+
+    impl<R: Row, V: Float> Formula<V, V::Mask> for Testing<R> {
+        const OPERANDS: usize = R::OPERANDS;
+
+        #[inline(always)]
+        fn apply(operands: [V; 3]) -> V::Mask {
+            R::apply(operands)
+        }
+    }
+
+    pub fn build<R: Row>(target: &mut impl Target, spec: OpSpec) {
+        let on = |dtype: DType| OpSpec { output: DType::Bool, ..spec.on(dtype, dtype) };
+        Builds::<f16>::truths::<Testing<R>>(target, on(DType::F16));
+        Builds::<bf16>::truths::<Testing<R>>(target, on(DType::BF16));
+        Builds::<f32>::truths::<Testing<R>>(target, on(DType::F32));
+        Builds::<f64>::truths::<Testing<R>>(target, on(DType::F64));
     }
 }
 
@@ -169,7 +225,7 @@ pub mod bools {
     }
 }
 
-/// Every dtype, with a truth value as the result.
+/// Every dtype that has arithmetic, and bool, with a truth value as the result.
 pub mod comparable {
     pub use skudo_graph::primitives::Lanes as Operand;
 
@@ -195,9 +251,10 @@ pub mod comparable {
     }
 
     pub fn build<R: Row>(target: &mut impl Target, spec: OpSpec) {
-        for dtype in DType::ALL {
-            with_element!(dtype, E => on::<E, R>(target, spec));
+        macro_rules! each {
+            ($($element:ty),*) => { $(on::<$element, R>(target, spec);)* };
         }
+        each!(f16, bf16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64, Bool);
     }
 
     fn on<E: Element, R: Row>(target: &mut impl Builds<E>, spec: OpSpec) {

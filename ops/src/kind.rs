@@ -7,7 +7,8 @@ use std::{
 use skudo_sku::{DType, Error, KernelSku, OpCategory, Result, unknown_name};
 
 use crate::{
-    BinaryCmpKind, BinaryKind, BinaryOp, FloatBitKind, GradientKind, ReduceKind, RowKind, UnaryKind,
+    BinaryCmpKind, BinaryKind, BinaryOp, FloatBitKind, GradientKind, PredicateKind, ReduceKind, RowKind,
+    TernaryKind, UnaryKind, WideMatmulKind,
 };
 
 /// An op of any enum, for code that learns which at run time.
@@ -20,12 +21,20 @@ pub enum OpKind {
     Compare(BinaryCmpKind),
     /// An op on one operand.
     Unary(UnaryKind),
+    /// A test of one float.
+    Predicate(PredicateKind),
+    /// An op on three operands.
+    Ternary(TernaryKind),
     /// A bit op on floats.
     FloatBit(FloatBitKind),
     /// A cast to this dtype.
     Cast(DType),
+    /// The same bits as this dtype, which has the operand's size. Neither is bool.
+    Bitcast(DType),
     /// An integer matrix product.
     Matmul,
+    /// A product of 8-bit matrices, with 32-bit sums.
+    WideMatmul(WideMatmulKind),
     /// The gradient of another op.
     Gradient(GradientKind),
     /// A reduction.
@@ -58,10 +67,7 @@ pub fn claim_name(name: &str) -> Result<(&'static str, u16), &'static str> {
         .len()
         .try_into()
         .or(Err("there are 65,536 already"))?;
-    if name.is_empty()
-        || name == "where"
-        || OpKind::all().any(|op| op.name() == name || op.to_string() == name)
-    {
+    if name.is_empty() || OpKind::all().any(|op| op.name() == name || op.to_string() == name) {
         return Err("its name is empty, or another op's");
     }
     Ok((String::leak(name.to_owned()), number))
@@ -83,9 +89,13 @@ impl OpKind {
         (each(BinaryKind::ALL).filter(|op| !op.is_reserved()))
             .chain(each(BinaryCmpKind::ALL))
             .chain(each(UnaryKind::ALL))
+            .chain(each(PredicateKind::ALL))
+            .chain(each(TernaryKind::ALL))
             .chain(each(FloatBitKind::ALL))
             .chain(DType::ALL.map(Self::Cast))
+            .chain(DType::ALL.into_iter().filter(|&to| to != DType::Bool).map(Self::Bitcast))
             .chain([Self::Matmul])
+            .chain(each(WideMatmulKind::ALL))
             .chain(each(GradientKind::ALL))
             .chain(each(ReduceKind::ALL))
             .chain(each(RowKind::ALL))
@@ -110,14 +120,18 @@ impl OpKind {
         }
     }
 
-    /// The name in snake case. Every cast is called `cast`.
+    /// The name in snake case. Every cast is called `cast`, and every bitcast `bitcast`.
     pub const fn name(self) -> &'static str {
         match self {
             Self::Binary(kind) => kind.name(),
             Self::Compare(kind) => kind.name(),
             Self::Unary(kind) => kind.name(),
             Self::FloatBit(kind) => kind.name(),
+            Self::Predicate(kind) => kind.name(),
+            Self::Ternary(kind) => kind.name(),
             Self::Cast(_) => "cast",
+            Self::Bitcast(_) => "bitcast",
+            Self::WideMatmul(kind) => kind.name(),
             Self::Matmul => "matmul",
             Self::Gradient(kind) => kind.name(),
             Self::Reduce(kind) => kind.name(),
@@ -140,14 +154,15 @@ impl OpKind {
 
     /// Whether a region can carry it.
     pub const fn is_fusable(self) -> bool {
-        !matches!(self, Self::Matmul | Self::Gradient(_))
+        !matches!(self, Self::Matmul | Self::WideMatmul(_) | Self::Gradient(_))
     }
 
     /// How many operands it has, not counting a weight, scalars or a `dy`.
     #[inline]
     pub const fn operands(self) -> usize {
         match self {
-            Self::Unary(_) | Self::Cast(_) | Self::Reduce(_) => 1,
+            Self::Unary(_) | Self::Predicate(_) | Self::Cast(_) | Self::Bitcast(_) | Self::Reduce(_) => 1,
+            Self::Ternary(_) => 3,
             Self::Row(kind) => kind.operands(),
             Self::Gradient(kind) => kind.op().operands(),
             Self::Custom(op) => op.tensors,
@@ -164,12 +179,13 @@ impl OpKind {
     /// The result's dtype, given the operands'.
     pub const fn output(self, dtype: DType) -> DType {
         match self {
-            Self::Compare(_) => DType::Bool,
+            Self::Compare(_) | Self::Predicate(_) => DType::Bool,
+            Self::WideMatmul(_) => DType::I32,
             Self::Reduce(kind) => match kind.index() {
                 Some(index) => index,
                 None => dtype,
             },
-            Self::Cast(to) | Self::Custom(&CustomOp { output: Some(to), .. }) => to,
+            Self::Cast(to) | Self::Bitcast(to) | Self::Custom(&CustomOp { output: Some(to), .. }) => to,
             _ => dtype,
         }
     }
@@ -188,6 +204,10 @@ pub fn key_of(op: OpKind) -> (OpCategory, u16) {
         OpKind::Unary(kind) => (OpCategory::UnaryElementwise, kind as u16),
         OpKind::FloatBit(kind) => (OpCategory::FloatBitwise, kind as u16),
         OpKind::Cast(_) => (OpCategory::Cast, 0),
+        OpKind::Bitcast(_) => (OpCategory::Cast, 1),
+        OpKind::Predicate(kind) => (OpCategory::UnaryElementwise, kind as u16),
+        OpKind::Ternary(kind) => (OpCategory::TernaryElementwise, kind as u16),
+        OpKind::WideMatmul(kind) => (OpCategory::Matmul, kind as u16),
         OpKind::Matmul => (OpCategory::Matmul, 0),
         OpKind::Gradient(kind) => (OpCategory::Gradient, kind as u16),
         OpKind::Reduce(kind) => (OpCategory::Reduction, kind as u16),
@@ -214,12 +234,33 @@ impl GradientKind {
         let own = |op: OpKind| Self::ALL.iter().copied().find(|kind| kind.op() == op);
         match op.on(DType::F32) {
             OpKind::Gradient(kind) => Ok(kind),
-            OpKind::Custom(_) | OpKind::Reduce(_) | OpKind::Row(_) => Err(Error::Region {
-                reason: "a host's own op, or one that reduces, gets its gradient from Plan::gradient",
-            }),
+            OpKind::Custom(_) | OpKind::Ternary(_) | OpKind::Reduce(_) | OpKind::Row(_) => {
+                Err(Error::Region {
+                    reason: "a host's own op, or one that reduces or has three operands, gets its gradient from Plan::gradient",
+                })
+            }
             // Both are flat between their jumps.
             OpKind::FloatBit(_) => Ok(Self::FloorDivide),
             lowered => own(op).or_else(|| own(lowered)).ok_or(Error::NoGradient { op: op.name() }),
+        }
+    }
+}
+
+impl WideMatmulKind {
+    /// The one whose `b` has this dtype.
+    pub fn of(b: DType) -> Result<Self> {
+        Self::ALL.iter().copied().find(|kind| kind.b() == b).ok_or_else(|| Error::UnsupportedDType {
+            op: "a matmul into i32",
+            dtype: b,
+            supported: Self::ALL.iter().map(|kind| kind.b()).collect(),
+        })
+    }
+
+    /// The dtype of `b`.
+    pub const fn b(self) -> DType {
+        match self {
+            Self::ByI8 => DType::I8,
+            Self::ByU8 => DType::U8,
         }
     }
 }
@@ -267,13 +308,18 @@ macro_rules! conversions {
 
 conversions! {
     BinaryKind => Binary, BinaryCmpKind => Compare, UnaryKind => Unary, FloatBitKind => FloatBit,
-    GradientKind => Gradient, BinaryOp => Lowered, ReduceKind => Reduce, RowKind => Row
+    GradientKind => Gradient, BinaryOp => Lowered, ReduceKind => Reduce, RowKind => Row,
+    PredicateKind => Predicate, TernaryKind => Ternary, WideMatmulKind => WideMatmul
 }
 
-/// The name, or for a cast its dtype's, as an expression would call it.
+/// As an expression would call it: the name, a cast's dtype, or such as `bitcast_u32`.
 impl fmt::Display for OpKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(if let Self::Cast(to) = self { to.name() } else { self.name() })
+        match self {
+            Self::Cast(to) => f.pad(to.name()),
+            Self::Bitcast(to) => f.pad(&format!("bitcast_{to}")),
+            _ => f.pad(self.name()),
+        }
     }
 }
 

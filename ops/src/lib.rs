@@ -18,9 +18,16 @@ pub use binary_op::BinaryOp;
 pub use catalog::{BASIC_OPS, build_all, combining_op, fused_pair, gradient_source, ops, skus};
 pub use kind::{CustomOp, OpKind, add_custom, claim_name, key_of};
 pub use reductions::{ReduceKind, RowKind};
-pub use table::{BinaryCmpKind, BinaryKind, FloatBitKind, GradientKind, UnaryKind};
+pub use table::{
+    BinaryCmpKind, BinaryKind, FloatBitKind, GradientKind, PredicateKind, TernaryKind, UnaryKind,
+    WideMatmulKind,
+};
 
 /// The formulas that a host's own may call. Each gives the bits of the op of its name.
 pub mod functions {
-    pub use crate::formulas::{atan2, copysign, exp, hypot, lerp, log, maximum, minimum, pow, sigmoid, tanh};
+    pub use crate::formulas::{
+        acos, acosh, asin, asinh, atan, atan2, atanh, ceil, copysign, cos, cosh, erf, erfc, exp, exp2, expm1,
+        gelu, gelu_tanh, hypot, lerp, log, log1p, log2, log10, maximum, minimum, pow, relu, round, rsqrt,
+        sigmoid, sign, silu, sin, sinh, softplus, tan, tanh, trunc,
+    };
 }

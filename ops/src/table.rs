@@ -204,6 +204,179 @@ op_table! {
         }
         /// `!a`.
         BitwiseNot = 7, "bitwise_not" { any_sign: not(a) }
+        /// Whether it is false.
+        LogicalNot = 8, "logical_not" { bools: logical_not(a) }
+        /// How many bits are set.
+        CountOnes = 9, "count_ones" { any_sign: count_ones(a) }
+        /// How many clear bits lie above the highest set one.
+        LeadingZeros = 10, "leading_zeros" { any_sign: leading_zeros(a) }
+        /// How many clear bits lie below the lowest set one.
+        TrailingZeros = 11, "trailing_zeros" { any_sign: trailing_zeros(a) }
+        /// The greatest whole number that is no greater.
+        Floor = 12, "floor" {
+            floats: floor(a);
+            gradient within 0 {}
+        }
+        /// The least whole number that is no less.
+        Ceil = 13, "ceil" {
+            floats: ceil(a);
+            gradient within 0 {}
+        }
+        /// The whole part.
+        Trunc = 14, "trunc" {
+            floats: trunc(a);
+            gradient within 0 {}
+        }
+        /// The nearest whole number, with ties to even.
+        Round = 15, "round" {
+            floats: round(a);
+            gradient within 0 {}
+        }
+        /// -1 or 1. A zero or a NaN stays as it is.
+        Sign = 16, "sign" {
+            floats: sign(a), integers: int_sign(a);
+            gradient within 0 {}
+        }
+        /// `maximum(a, 0)`.
+        Relu = 17, "relu" {
+            floats: relu(a), integers: int_relu(a);
+            gradient within 0 { a: relu_derivative(a, dy) }
+        }
+        /// `1 / sqrt(a)`.
+        Rsqrt = 18, "rsqrt" {
+            floats: rsqrt(a) { max_ulp: 2, relaxed_ulp: Some(16), cost: 2 };
+            gradient within 4 { a: rsqrt_derivative(a, dy) }
+        }
+        /// `2^a`.
+        Exp2 = 19, "exp2" {
+            costly: exp2(a) { max_ulp: 2, relaxed_ulp: Some(16), cost: 3 };
+            gradient within 8 { a: exp2_derivative(a, dy) }
+        }
+        /// `e^a - 1`.
+        Expm1 = 20, "expm1" {
+            costly: expm1(a) { max_ulp: 4, relaxed_ulp: Some(32), cost: 4 };
+            gradient within 8 { a: exp_derivative(a, dy) }
+        }
+        /// The logarithm to base 2.
+        Log2 = 21, "log2" {
+            costly: log2(a) { max_ulp: 4, relaxed_ulp: Some(32), cost: 4 };
+            gradient within 4 { a: log2_derivative(a, dy) }
+        }
+        /// The logarithm to base 10.
+        Log10 = 22, "log10" {
+            costly: log10(a) { max_ulp: 4, relaxed_ulp: Some(32), cost: 4 };
+            gradient within 4 { a: log10_derivative(a, dy) }
+        }
+        /// `log(1 + a)`.
+        Log1p = 23, "log1p" {
+            costly: log1p(a) { max_ulp: 4, relaxed_ulp: Some(32), cost: 5 };
+            gradient within 2 { a: log1p_derivative(a, dy) }
+        }
+        /// The sine.
+        Sin = 24, "sin" {
+            costly: sin(a) { max_ulp: 4, relaxed_ulp: Some(32), cost: 4 };
+            gradient within 8 { a: sin_derivative(a, dy) }
+        }
+        /// The cosine.
+        Cos = 25, "cos" {
+            costly: cos(a) { max_ulp: 4, relaxed_ulp: Some(32), cost: 4 };
+            gradient within 8 { a: cos_derivative(a, dy) }
+        }
+        /// The tangent.
+        Tan = 26, "tan" {
+            costly: tan(a) { max_ulp: 4, relaxed_ulp: Some(32), cost: 5 };
+            gradient within 16 { a: tan_derivative(a, dy) }
+        }
+        /// The arcsine.
+        Asin = 27, "asin" {
+            costly: asin(a) { max_ulp: 4, relaxed_ulp: Some(32), cost: 4 };
+            gradient within 4 { a: asin_derivative(a, dy) }
+        }
+        /// The arccosine.
+        Acos = 28, "acos" {
+            costly: acos(a) { max_ulp: 4, relaxed_ulp: Some(32), cost: 4 };
+            gradient within 4 { a: acos_derivative(a, dy) }
+        }
+        /// The arctangent.
+        Atan = 29, "atan" {
+            costly: atan(a) { max_ulp: 4, relaxed_ulp: Some(32), cost: 5 };
+            gradient within 4 { a: atan_derivative(a, dy) }
+        }
+        /// The hyperbolic sine.
+        Sinh = 30, "sinh" {
+            costly: sinh(a) { max_ulp: 4, relaxed_ulp: Some(32), cost: 5 };
+            gradient within 8 { a: sinh_derivative(a, dy) }
+        }
+        /// The hyperbolic cosine.
+        Cosh = 31, "cosh" {
+            costly: cosh(a) { max_ulp: 4, relaxed_ulp: Some(32), cost: 5 };
+            gradient within 8 { a: cosh_derivative(a, dy) }
+        }
+        /// The inverse of the hyperbolic sine.
+        Asinh = 32, "asinh" {
+            costly: asinh(a) { max_ulp: 4, relaxed_ulp: Some(32), cost: 8 };
+            gradient within 4 { a: asinh_derivative(a, dy) }
+        }
+        /// The inverse of the hyperbolic cosine.
+        Acosh = 33, "acosh" {
+            costly: acosh(a) { max_ulp: 4, relaxed_ulp: Some(32), cost: 8 };
+            gradient within 8 { a: acosh_derivative(a, dy) }
+        }
+        /// The inverse of the hyperbolic tangent.
+        Atanh = 34, "atanh" {
+            costly: atanh(a) { max_ulp: 4, relaxed_ulp: Some(32), cost: 8 };
+            gradient within 4 { a: atanh_derivative(a, dy) }
+        }
+        /// The error function.
+        Erf = 35, "erf" {
+            costly: erf(a) { max_ulp: 4, relaxed_ulp: Some(32), cost: 5 };
+            gradient within 8 { a: erf_derivative(a, dy) }
+        }
+        /// `1 - erf(a)`.
+        Erfc = 36, "erfc" {
+            costly: erfc(a) { max_ulp: 8, relaxed_ulp: Some(64), cost: 7 };
+            gradient within 8 { a: erfc_derivative(a, dy) }
+        }
+        /// `a` times the normal distribution's share below `a`.
+        Gelu = 37, "gelu" {
+            costly: gelu(a) { max_ulp: 16, relaxed_ulp: Some(64), cost: 7 };
+            gradient within 16 { a: gelu_derivative(a, dy) }
+        }
+        /// The approximation of that by a tanh.
+        GeluTanh = 38, "gelu_tanh" {
+            costly: gelu_tanh(a) { max_ulp: 16, relaxed_ulp: Some(64), cost: 6 };
+            gradient within 16 { a: gelu_tanh_derivative(a, dy) }
+        }
+        /// `a * sigmoid(a)`.
+        Silu = 39, "silu" {
+            costly: silu(a) { max_ulp: 16, relaxed_ulp: Some(64), cost: 4 };
+            gradient within 16 { a: silu_derivative(a, dy) }
+        }
+        /// `log(1 + e^a)`.
+        Softplus = 40, "softplus" {
+            costly: softplus(a) { max_ulp: 16, relaxed_ulp: Some(64), cost: 5 };
+            gradient within 16 { a: softplus_derivative(a, dy) }
+        }
+    }
+
+    /// A test of one float, whose result is a bool. The numbers are fixed.
+    pub enum PredicateKind(operands: 1, gradients_from: 0) {
+        /// Whether it is a NaN.
+        IsNan = 0, "is_nan" { float_tests: is_nan(a) }
+        /// Whether it is an infinity.
+        IsInf = 1, "is_inf" { float_tests: is_inf(a) }
+        /// Whether it is neither.
+        IsFinite = 2, "is_finite" { float_tests: is_finite(a) }
+    }
+
+    /// An op on three operands. The numbers are fixed.
+    pub enum TernaryKind(operands: 3, gradients_from: 0) {
+        /// The second operand where the first, a bool, is true, and the third elsewhere.
+        Where = 0, "where" {}
+        /// `minimum(maximum(a, b), c)`.
+        Clamp = 1, "clamp" {}
+        /// `a * b + c`, rounded once to f32, or to f64 for f64.
+        Fma = 2, "fma" { three_floats: fma(a, b, c) }
     }
 
     /// A bit op on floats that hold integers. It casts both to i32 (f64 to i64), and casts the result back.
@@ -218,5 +391,15 @@ op_table! {
         LeftShift = 3, "float_left_shift" { whole_floats: shift_left(a, b) }
         /// `a >> b`.
         RightShift = 4, "float_right_shift" { whole_floats: shift_right(a, b) }
+    }
+}
+
+op_table! { @enum
+    /// A product of 8-bit matrices, with exact i32 sums that wrap. A SKU's dtype is that of `a`. The numbers are fixed.
+    WideMatmulKind {
+        /// `b` holds i8s.
+        ByI8 = 1, "wide_matmul_i8";
+        /// `b` holds u8s.
+        ByU8 = 2, "wide_matmul_u8";
     }
 }

@@ -26,7 +26,7 @@ pub mod api {
         plan::{
             BatchPlan, BinaryCmpPlan, BinaryPlan, BinaryPlanOp, CastPlan, DynGradientPlan, DynMatmulPlan,
             DynPlan, DynReducePlan, Gradient, GradientPlan, MatmulPlan, Plan, Plannable, ReducePlan,
-            RegionPlan, UnaryPlan,
+            RegionPlan, UnaryPlan, WideMatmulPlan,
         },
         region::{IntoValue, RegionBuilder, Value},
         registry::{ElementwiseRegion, Parameter, register_region},

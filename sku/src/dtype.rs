@@ -5,6 +5,7 @@ use std::{
 };
 
 use bytemuck::Pod;
+use float8::{F8E4M3, F8E5M2};
 use half::{bf16, f16};
 
 use crate::{Bool, Scalar};
@@ -39,9 +40,20 @@ mod sealed {
     pub trait Sealed {}
 }
 
+/// The format of an 8-bit float, from which kernels decode and encode it.
+#[derive(Clone, Copy, Debug)]
+pub struct Minifloat {
+    /// The stored bits of the significand. The exponent has the others but the sign, and the usual bias.
+    pub fraction_bits: u32,
+    /// The bits of the largest finite value. Larger magnitudes are NaNs, or an infinity if their fraction is 0.
+    pub largest: u8,
+}
+
 #[derive(Clone, Copy)]
 enum Class {
     Float,
+    /// A float that is only stored and cast.
+    Minifloat(Minifloat),
     Signed,
     Unsigned,
     Truth,
@@ -49,7 +61,7 @@ enum Class {
 
 /// `$d` is a dollar sign, for the macro that this one defines.
 macro_rules! dtypes {
-    ($d:tt $($variant:ident: $name:literal, $element:ty, $class:ident, in $compute:ident, $encode:expr;)*) => {
+    ($d:tt $($variant:ident: $name:literal, $element:ty, $class:ident $(($fraction_bits:literal, $largest:literal))?, in $compute:ident, $encode:expr;)*) => {
         /// The type of a tensor's elements, as a value. [`Element`] is the same as a type.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         #[non_exhaustive]
@@ -59,7 +71,7 @@ macro_rules! dtypes {
         )*}
 
         impl DType {
-            /// Every dtype: the floats, the signed integers, the unsigned ones, then bool.
+            /// Every dtype: the floats, the signed integers, the unsigned ones, bool, then the 8-bit floats.
             pub const ALL: [Self; [$($name),*].len()] = [$(Self::$variant),*];
 
             /// The lower-case name, such as `bf16`.
@@ -81,7 +93,7 @@ macro_rules! dtypes {
 
             #[inline]
             const fn class(self) -> Class {
-                match self { $(Self::$variant => Class::$class,)* }
+                match self { $(Self::$variant => Class::$class $((Minifloat { fraction_bits: $fraction_bits, largest: $largest }))?,)* }
             }
         }
 
@@ -112,7 +124,7 @@ macro_rules! dtypes {
         #[macro_export]
         macro_rules! with_element {
             ($d dtype:expr, $d alias:ident => $d body:expr) => {{
-                use $crate::{Bool, half::{bf16, f16}};
+                use $crate::{Bool, F8E4M3, F8E5M2, half::{bf16, f16}};
                 match $d dtype {$(
                     $crate::DType::$variant => {
                         type $d alias = $element;
@@ -150,6 +162,8 @@ dtypes! {$
     U32: "u32", u32, Unsigned, in U32, Scalar::whole;
     U64: "u64", u64, Unsigned, in U64, Scalar::whole;
     Bool: "bool", Bool, Truth, in Bool, |number| number.whole().filter(|&byte| byte < 2).map(Bool);
+    F8E4M3: "f8e4m3", F8E4M3, Minifloat(3, 0x7e), in F32, |number| Some(F8E4M3::from_f64(number.to_f64()));
+    F8E5M2: "f8e5m2", F8E5M2, Minifloat(2, 0x7b), in F32, |number| Some(F8E5M2::from_f64(number.to_f64()));
 }
 
 impl DType {
@@ -162,7 +176,13 @@ impl DType {
     /// Whether this is a float type.
     #[inline]
     pub const fn is_float(self) -> bool {
-        matches!(self.class(), Class::Float)
+        matches!(self.class(), Class::Float | Class::Minifloat(_))
+    }
+
+    /// The format of an 8-bit float. Those cast to and from every dtype, and have no arithmetic.
+    #[inline]
+    pub const fn minifloat(self) -> Option<Minifloat> {
+        if let Class::Minifloat(format) = self.class() { Some(format) } else { None }
     }
 
     /// Whether this is a float type that is computed in a wider one.
@@ -194,7 +214,7 @@ impl DType {
     pub const fn int_range(self) -> Option<(i128, i128)> {
         let values = 1i128 << self.bits();
         match self.class() {
-            Class::Float => None,
+            Class::Float | Class::Minifloat(_) => None,
             Class::Signed => Some((-values / 2, values / 2 - 1)),
             Class::Unsigned => Some((0, values - 1)),
             Class::Truth => Some((0, 1)),

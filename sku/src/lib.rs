@@ -20,9 +20,10 @@ mod space;
 
 pub use axes::Axes;
 pub use device_id::{DeviceId, DeviceKind, MemorySpace};
-pub use dtype::{DType, Element, OutputElement, encode};
+pub use dtype::{DType, Element, Minifloat, OutputElement, encode};
 pub use error::{Error, OperandName, Result, expect_count, unknown_name};
 pub use float_mode::DefaultFloatMode;
+pub use float8::{F8E4M3, F8E5M2};
 #[doc(hidden)]
 pub use half;
 pub use layout::{AnyLayout, DynLayout, Layout, edit, transposed};

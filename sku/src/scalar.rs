@@ -1,6 +1,7 @@
 use std::{cmp::Ordering, fmt, hint::black_box};
 
 use bytemuck::{Pod, Zeroable};
+use float8::{F8E4M3, F8E5M2};
 use half::{bf16, f16};
 
 /// A number given in place of a tensor. It holds any element exactly, and takes on a dtype when a plan runs.
@@ -66,6 +67,18 @@ macro_rules! scalars {
 
 scalars!(Int: bool, i8, i16, i32, i64, u8, u16, u32, u64);
 scalars!(Float: f16, bf16, f64);
+
+impl From<F8E4M3> for Scalar {
+    fn from(value: F8E4M3) -> Self {
+        value.to_f16().into()
+    }
+}
+
+impl From<F8E5M2> for Scalar {
+    fn from(value: F8E5M2) -> Self {
+        value.to_f16().into()
+    }
+}
 
 impl From<f32> for Scalar {
     #[inline]

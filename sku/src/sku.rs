@@ -10,7 +10,7 @@ pub enum OpCategory {
     BinaryElementwise,
     /// One operand, and one result for each element.
     UnaryElementwise,
-    /// From one dtype to another. Every cast is op 0, and its signature says which.
+    /// From one dtype to another. Every cast is op 0 and every bitcast op 1, and its signature says which.
     Cast,
     /// Bit ops on floats that hold integers.
     FloatBitwise,
@@ -26,6 +26,8 @@ pub enum OpCategory {
     Softmax,
     /// RMSNorm and LayerNorm.
     Normalization,
+    /// Three broadcast operands, and one result for each point.
+    TernaryElementwise,
 }
 
 /// The dtypes that a kernel reads and writes. They tell apart ops that share a number: op 0 is add

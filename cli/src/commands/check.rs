@@ -3,8 +3,10 @@ use std::io::Write;
 use anyhow::{Result, ensure};
 use fastrand::Rng;
 use indicatif::ProgressIterator;
-use skudo::{Device, DynTensor, KernelSku, OpKind};
-use skudo_reference::{Checker, check_row, gradient_samples, matmul, row_sample, samples_for};
+use skudo::{DType, Device, DynTensor, KernelSku, OpKind, TernaryKind};
+use skudo_reference::{
+    Checker, check_row, check_ternary, gradient_samples, matmul, row_sample, samples_for, ternary_samples,
+};
 
 use super::{DeviceFlag, Filter};
 use crate::{
@@ -66,7 +68,10 @@ impl Trial<'_> {
         // Lerp has a formula for each side of one half.
         let weights = if self.op.takes_weight() { &[0.3, 0.75][..] } else { &[0.0] };
         let faults: Result<Vec<_>> = match self.op {
-            OpKind::Matmul => PRODUCTS.into_iter().map(|extents| self.product(extents)).collect(),
+            OpKind::Ternary(kind) => return self.ternary(kind),
+            OpKind::Matmul | OpKind::WideMatmul(_) => {
+                PRODUCTS.into_iter().map(|extents| self.product(extents)).collect()
+            }
             OpKind::Reduce(_) | OpKind::Row(_) => ROWS.into_iter().map(|shape| self.rows(shape)).collect(),
             OpKind::Gradient(_) => weights.iter().map(|&weight| self.gradient(weight)).collect(),
             _ => weights.iter().map(|&weight| self.elementwise(weight)).collect(),
@@ -81,6 +86,16 @@ impl Trial<'_> {
         let mismatch =
             a.iter().zip(&b).zip(got).find_map(|((&a, &b), got)| checker.check_bits(a, b, got).err());
         Ok(mismatch.map(|mismatch| mismatch.to_string()))
+    }
+
+    fn ternary(&self, kind: TernaryKind) -> Result<Option<String>> {
+        let dtype = self.sku.dtype.input;
+        let operands = ternary_samples(kind, dtype, self.samples, self.seed);
+        let shape = [operands[0].len()];
+        let got = self.run(&operands.each_ref().map(|bits| (&shape[..], &bits[..])), 0.0)?.concat();
+        Ok((0..got.len()).find_map(|at| {
+            check_ternary(kind, dtype, operands.each_ref().map(|bits| bits[at]), got[at]).err()
+        }))
     }
 
     fn gradient(&self, weight: f64) -> Result<Option<String>> {
@@ -113,14 +128,26 @@ impl Trial<'_> {
         let [a, b]: [Vec<_>; 2] =
             [m * k, k * n].map(|len| (0..len).map(|_| dtype.truncate(rng.u64(..))).collect());
         let got = self.run(&[(&[m, k], &a), (&[k, n], &b)], 0.0)?.concat();
-        let wrong = got.into_iter().zip(matmul(dtype, &a, &b, [m, k, n])).position(|(got, want)| got != want);
+        let wrong = got
+            .into_iter()
+            .zip(matmul([dtype, self.dtype_of(1), self.sku.dtype.output], &a, &b, [m, k, n]))
+            .position(|(got, want)| got != want);
         Ok(wrong.map(|at| format!("element [{}, {}] of {m}x{k} times {k}x{n} is wrong", at / n, at % n)))
+    }
+
+    fn dtype_of(&self, operand: usize) -> DType {
+        match (self.op, operand) {
+            (OpKind::WideMatmul(kind), 1) => kind.b(),
+            (OpKind::Ternary(TernaryKind::Where), 0) => DType::Bool,
+            _ => self.sku.dtype.input,
+        }
     }
 
     /// The bits of each result, given the shape and the bits of each operand.
     fn run(&self, operands: &[(&[usize], &[u64])], weight: f64) -> Result<Vec<Vec<u64>>> {
         let (dtype, weight) = (self.sku.dtype.input, self.op.takes_weight().then_some(weight.into()));
-        let operands = operands.iter().map(|(shape, bits)| {
+        let operands = operands.iter().enumerate().map(|(operand, (shape, bits))| {
+            let dtype = self.dtype_of(operand);
             Ok(Operand::whole(DynTensor::from_bytes(
                 self.device,
                 dtype,

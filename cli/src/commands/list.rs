@@ -43,16 +43,19 @@ fn object(sku: &KernelSku) -> Value {
 
 /// A grid for each category, with a row for each op and a column for each dtype of its operands.
 fn grids(device: &Device, ops: &[OpKind], dtypes: &[DType], out: &mut impl Write) -> Result<()> {
-    let header: String = dtypes.iter().map(|dtype| format!("{dtype:>5}")).collect();
+    let width = |dtype: &DType| 5.max(dtype.name().len() + 1);
+    let header: String = dtypes.iter().map(|dtype| format!("{dtype:>0$}", width(dtype))).collect();
     let mut count = 0;
     for ops in ops.chunk_by(|op, next| op.category() == next.category()) {
         writeln!(out, "{:23}{header}", format!("{:?}", ops[0].category()))?;
         for &op in ops {
             let bounds: Vec<_> =
                 dtypes.iter().map(|&dtype| device.sku(op, dtype).ok().map(|sku| sku.max_ulp)).collect();
-            let cell = |bound: &Option<u8>| bound.map_or("    .".to_owned(), |steps| format!("{steps:>5}"));
+            let cell = |(bound, dtype): (&Option<u8>, _)| {
+                format!("{:>1$}", bound.map_or(".".to_owned(), |ulps| ulps.to_string()), width(dtype))
+            };
             let name = if let OpKind::Cast(to) = op { format!("to {to}") } else { op.to_string() };
-            writeln!(out, "  {name:21}{}", bounds.iter().map(cell).collect::<String>())?;
+            writeln!(out, "  {name:21}{}", bounds.iter().zip(dtypes).map(cell).collect::<String>())?;
             count += bounds.iter().flatten().count();
         }
         writeln!(out)?;

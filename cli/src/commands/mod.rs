@@ -49,9 +49,9 @@ impl Filter {
     }
 }
 
-/// `cast` stands for every cast, and a dtype's name for those to it.
+/// `cast` and `bitcast` each stand for all of theirs, and a dtype's name for the casts to it.
 fn known_op(name: &str) -> skudo::Result<String> {
-    if name != "cast" {
+    if !["cast", "bitcast"].contains(&name) {
         name.parse::<OpKind>()?;
     }
     Ok(name.to_owned())

@@ -99,14 +99,15 @@ impl Data {
             given[0] = Given::Literal(first);
         }
         let of_numbers = match what {
-            What::Op(..) | What::Reducing(..) => dtype,
+            What::Op(..) | What::Reducing(..) | What::WideMatmul => dtype,
             What::Expression(text) => {
                 let literals =
                     given.iter().any(|operand| matches!(operand, Given::Literal(_))).then_some(dtype);
                 expression::dtype_of_numbers(text, given.iter().map(Given::dtype).chain([literals]))
             }
         };
-        let operands = given.into_iter().map(|operand| match operand {
+        let operands = given.into_iter().enumerate().map(|(place, operand)| match operand {
+            _ if place == 0 && what.has_mask() => operand.into_operand(&device, DType::Bool),
             Given::Number(_) => operand.into_operand(&device, of_numbers),
             _ => operand.into_operand(&device, dtype),
         });

@@ -13,7 +13,7 @@ const NOT_NUMPY: &str = "its header is not one that numpy.save writes";
 /// NumPy's name for a dtype, less the byte order.
 fn code(dtype: DType) -> Option<String> {
     let kind = match dtype {
-        DType::BF16 => return None,
+        DType::BF16 | DType::F8E4M3 | DType::F8E5M2 => return None,
         DType::Bool => 'b',
         _ if dtype.is_float() => 'f',
         _ if dtype.is_signed_int() => 'i',
@@ -82,7 +82,7 @@ fn dtype_named(name: &str) -> Result<DType> {
         return Ok(dtype);
     }
     let (contents, advice) = match wanted.as_bytes() {
-        b"V1" => ("untyped bytes", "if they are 8-bit floats, convert them with astype('float16')"),
+        b"V1" => ("untyped bytes", "if they are 8-bit floats, keep them in a .safetensors file"),
         b"V2" => ("untyped pairs of bytes", "if they are bf16, keep them in a .safetensors file"),
         [b'O', ..] => ("pickled Python objects", "convert them to numbers with astype"),
         [b'c', ..] => ("complex numbers", "save the real and imaginary parts apart"),

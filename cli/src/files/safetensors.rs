@@ -10,8 +10,8 @@ use skudo::{DType, DynLayout, DynTensor};
 use super::{names, stored::Stored};
 
 fn theirs(dtype: DType) -> Option<Dtype> {
-    // Their names are ours in capitals.
-    serde_json::from_value(dtype.name().to_uppercase().into()).ok()
+    // Their names are ours in capitals, with F8_E4M3 for f8e4m3.
+    serde_json::from_value(dtype.name().to_uppercase().replace("F8", "F8_").into()).ok()
 }
 
 pub fn read<'a>(bytes: &'a [u8], name: Option<&str>) -> Result<Stored<'a>> {

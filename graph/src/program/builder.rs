@@ -70,7 +70,8 @@ pub fn define(of_type: Type, expr: Expr) -> ValueId {
 
 /// As [`define`], for a number.
 pub fn number(dtype: DType, expr: Expr) -> ValueId {
-    define(Type::Number(dtype), expr)
+    // Printers know an 8-bit float only as a byte.
+    define(Type::Number(if dtype.minifloat().is_some() { DType::U8 } else { dtype }), expr)
 }
 
 /// Records `body` with its float arithmetic marked as relaxed, or not.

@@ -8,6 +8,7 @@ use super::{
     values::{cast, dtype_of, is_true, saturate},
 };
 use crate::{
+    minifloat,
     primitives::{Float, Int},
     rounding::{BITS_BELOW_HALVES, fit_in_float, round_to_odd},
 };
@@ -16,13 +17,15 @@ use crate::{
 pub fn convert(value: ValueId, to: DType) -> ValueId {
     use DType::*;
     let once = |value, to| cast(Unary::Convert, value, to);
+    if let Some(format) = to.minifloat() {
+        // Any integer that f32 would round is far past the largest.
+        let single = if dtype_of(value) == F64 { ready_for_halves(value) } else { convert(value, F32) };
+        return once(minifloat::encode(Recorded::<f32>::new(single), format).0, U8);
+    }
     match (dtype_of(value), to) {
         (_, Bool) => RecordedMask::new(is_true(value)).to_byte(),
         (F32 | F64, _) if !to.is_float() => saturate(value, to),
-        (F64, F16 | BF16) => {
-            let odd = round_to_odd(Recorded::<f64>::new(value).to_bits(), BITS_BELOW_HALVES);
-            once(once(Recorded::<f64>::from_bits(odd).0, F32), to)
-        }
+        (F64, F16 | BF16) => once(ready_for_halves(value), to),
         (I32, BF16) => once(once(fit_in_float(Recorded::<i32>::new(value)).0, F32), to),
         (U32, BF16) => once(once(fit_in_float(Recorded::<u32>::new(value)).0, F32), to),
         (I64, BF16) => convert(once(fit_in_float(Recorded::<i64>::new(value)).0, F64), to),
@@ -33,10 +36,19 @@ pub fn convert(value: ValueId, to: DType) -> ValueId {
     }
 }
 
+/// An f32 that a narrower float rounds as it would this f64.
+fn ready_for_halves(double: ValueId) -> ValueId {
+    let odd = round_to_odd(Recorded::<f64>::new(double).to_bits(), BITS_BELOW_HALVES);
+    cast(Unary::Convert, Recorded::<f64>::from_bits(odd).0, DType::F32)
+}
+
 /// From the bits of a stored element to the value that formulas see. A value that is already wider stays.
 pub fn widen(bits: ValueId, stored: DType) -> ValueId {
     if dtype_of(bits).size() > stored.size() {
         cast(Unary::Bitcast, bits, stored.compute())
+    } else if let Some(format) = stored.minifloat() {
+        let byte = cast(Unary::Convert, cast(Unary::Bitcast, bits, DType::U8), DType::I32);
+        minifloat::decode::<Recorded<f32>>(Recorded::new(byte), format).0
     } else if stored == DType::Bool {
         Recorded::<u8>::new(cast(Unary::Bitcast, bits, DType::U8)).min(Int::splat(1)).0
     } else {

@@ -69,13 +69,9 @@ impl Blocking {
 
     fn unrolled(routines: &Routines, space: &MatmulSpace) -> Option<Self> {
         let ([m, n, k], columns, depth) = (extents(space), space.columns.extent, space.depth.extent);
+        let unrolled_for = routines.unrolled_for?;
         (columns.max(depth) <= MOST_UNROLLED).then(|| {
-            Self::whole(
-                space,
-                Method::Unrolled,
-                (routines.unrolled_for)(depth, columns),
-                (m + 1.0) * n * (k + 0.5),
-            )
+            Self::whole(space, Method::Unrolled, unrolled_for(depth, columns), (m + 1.0) * n * (k + 0.5))
         })
     }
 

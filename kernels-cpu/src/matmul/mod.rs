@@ -1,12 +1,14 @@
 //! Integer matrix products.
 //!
-//! Sums wrap, so they do not depend on a sign or on the order of their terms. The routines are written once over
+//! Sums wrap, so they do not depend on the order of their terms, or on a sign unless they are wider than those.
+//! The routines are written once over
 //! an `Arithmetic`, and compiled for each element width and instruction set. `blocking` chooses among them, for the
 //! product and for its transpose. `product` feeds the chosen one blocks, which it packs on the stack where that pays.
 
 mod arithmetic;
 mod block;
 mod blocking;
+mod byte_dots;
 mod dots;
 mod product;
 mod registers;
@@ -18,9 +20,13 @@ mod sse2;
 mod tiles;
 #[cfg(target_arch = "x86_64")]
 mod vnni;
+mod widening;
 
-use skudo_graph::backend::{Kernel, Launch};
-use skudo_sku::{DType, MatmulSpace, OUT, Result};
+use skudo_graph::{
+    Graph,
+    backend::{Kernel, Launch},
+};
+use skudo_sku::{MatmulSpace, OUT, Result};
 
 use self::{product::Product, routines::Routines};
 use crate::{Isa, copy::Copier};
@@ -28,12 +34,19 @@ use crate::{Isa, copy::Copier};
 /// The kernel for this space.
 pub fn choose(
     isa: Isa,
-    dtype: DType,
+    graph: &Graph,
     space: &MatmulSpace,
     copier: Copier,
     threads: usize,
 ) -> Box<dyn Kernel> {
-    Box::new(Product::new(&Routines::within(isa, dtype.size()), space, copier, threads))
+    let [a, b] = [graph.inputs[0], graph.inputs[1]];
+    let routines = match graph.dtype(graph.outputs[0]) == a {
+        true => [Routines::within(isa, a.size()); 2],
+        false => {
+            [[a, b], [b, a]].map(|dtypes| Routines::widening(isa, dtypes.map(|dtype| dtype.is_signed_int())))
+        }
+    };
+    Box::new(Product::new(&routines, space, copier, threads))
 }
 
 impl Kernel for Product {

@@ -23,6 +23,8 @@ const SMALL_COST: f32 = 4096.0;
 pub struct Product {
     copier: Copier,
     size: usize,
+    /// Bytes in an element of `a`, `b` and the output.
+    sizes: [isize; 3],
     lanes: usize,
     /// Whether the routine reads whole registers past the end of a row of `b`.
     reads_padding: bool,
@@ -51,9 +53,15 @@ struct Scratch {
 }
 
 impl Product {
-    pub fn new(routines: &Routines, space: &MatmulSpace, copier: Copier, threads: usize) -> Self {
-        let [straight, transposed] =
-            [*space, space.transposed()].map(|space| (space, Blocking::best(routines, &space, threads)));
+    /// There are routines for the product, and for its transpose.
+    pub fn new(
+        [routines, exchanged]: &[Routines; 2],
+        space: &MatmulSpace,
+        copier: Copier,
+        threads: usize,
+    ) -> Self {
+        let [straight, transposed] = [(*space, routines), (space.transposed(), exchanged)]
+            .map(|(space, routines)| (space, Blocking::best(routines, &space, threads)));
         let swapped = transposed.1.cost < straight.1.cost;
         let (space, blocking) = if swapped { transposed } else { straight };
         let Blocking { method, columns, depth, packs_a, packs_b, cost, .. } = blocking;
@@ -63,6 +71,7 @@ impl Product {
         Self {
             copier,
             size: routines.size,
+            sizes: [routines.size, routines.size, routines.sum_size].map(|size| size as isize),
             lanes: routines.lanes,
             reads_padding: method == Method::Tiles && !routines.masks,
             swapped,
@@ -106,7 +115,7 @@ impl Product {
         let inner = self.space.batch().first().unwrap_or(&MatmulAxis::UNIT);
         while !products.is_empty() {
             let repeats = products.len().min(inner.extent - products.start % inner.extent);
-            let steps = inner.strides.map(|stride| stride * self.size as isize);
+            let steps = [0, 1, 2].map(|operand| inner.strides[operand] * self.sizes[operand]);
             // SAFETY: these are whole products of the batch, which the routine can read in place.
             unsafe {
                 (self.blocking.routine)(&Block { repeats, steps, ..self.whole(starts, products.start) })
@@ -188,10 +197,10 @@ impl Product {
 
     /// One product of the batch, as a single block.
     fn whole(&self, starts: &Starts, mut product: usize) -> Block {
-        let (MatmulSpace { rows, columns, depth, .. }, size) = (&self.space, self.size as isize);
+        let MatmulSpace { rows, columns, depth, .. } = &self.space;
         // An axis of one element counts as dense, as it does in the blocking.
         let bytes = |axis: &MatmulAxis, operand: usize| {
-            if axis.extent == 1 { size } else { axis.strides[operand] * size }
+            self.sizes[operand] * if axis.extent == 1 { 1 } else { axis.strides[operand] }
         };
         let matrix = |operand: usize, down, across| Matrix {
             start: starts.0[operand],
@@ -200,7 +209,7 @@ impl Product {
         };
         let mut matrices = [matrix(0, rows, depth), matrix(1, depth, columns), matrix(2, rows, columns)];
         for axis in self.space.batch() {
-            for (matrix, stride) in matrices.iter_mut().zip(axis.strides) {
+            for ((matrix, stride), size) in matrices.iter_mut().zip(axis.strides).zip(self.sizes) {
                 *matrix = matrix.moved((product % axis.extent) as isize * stride * size);
             }
             product /= axis.extent;

@@ -10,20 +10,43 @@ use super::{
 /// The most rows and columns of `b` that have a routine of their own.
 pub const MOST_UNROLLED: usize = 4;
 
+/// An operand's element, where sums are `T`s.
+pub trait Factor<T>: Copy {
+    fn widened(self) -> T;
+}
+
+impl<T: Word> Factor<T> for T {
+    fn widened(self) -> T {
+        self
+    }
+}
+
+/// An i8 or a u8.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Byte<const IS_SIGNED: bool>(u8);
+
+impl<const IS_SIGNED: bool> Factor<u32> for Byte<IS_SIGNED> {
+    fn widened(self) -> u32 {
+        if IS_SIGNED { self.0.cast_signed() as u32 } else { self.0.into() }
+    }
+}
+
 /// Works with any depth, even none.
 ///
 /// # Safety
 ///
 /// As [`Block`].
-pub unsafe fn one_by_one<T: Word>(block: &Block) {
+pub unsafe fn one_by_one<T: Word, A: Factor<T>, B: Factor<T>>(block: &Block) {
     for repeat in 0..block.repeats {
         let [a, b, out] = block.matrices(repeat);
         for row in 0..block.rows {
             for column in 0..block.columns {
                 // SAFETY: these elements are within the block.
                 unsafe {
-                    let terms =
-                        (0..block.depth).map(|term| read::<T>(a, row, term).times(read(b, term, column)));
+                    let terms = (0..block.depth).map(|term| {
+                        read::<A>(a, row, term).widened().times(read::<B>(b, term, column).widened())
+                    });
                     block.deliver(terms.fold(T::default(), T::plus), out.at(row, column).start);
                 }
             }
@@ -61,7 +84,7 @@ unsafe fn unrolled<T: Word, const K: usize, const N: usize>(block: &Block) {
 }
 
 #[inline(always)]
-unsafe fn read<T: Word>(matrix: Matrix, row: usize, column: usize) -> T {
+unsafe fn read<T: Copy>(matrix: Matrix, row: usize, column: usize) -> T {
     // SAFETY: the caller names an element.
     unsafe { matrix.at(row, column).start.cast::<T>().read() }
 }

@@ -1,13 +1,18 @@
 //! AVX-512's dot products, which add four products of bytes, or two of 16 bits, to each 32-bit lane.
 //!
-//! They take some factors as signed, which changes only bits that are thrown away. `spread` interleaves rows
+//! They take some factors as signed, which in a wrapping product changes only bits that are thrown away.
+//! `spread` interleaves rows
 //! within each 128 bits, and `collect` packs in the same way, so the columns come back in order.
 
 use std::{arch::x86_64::*, marker::PhantomData};
 
 use fearless_simd::{SimdInto, prelude::*, u8x64, u32x16, x86::Avx512};
 
-use super::{arithmetic::Arithmetic, registers::MOST_SUMS};
+use super::{
+    arithmetic::Arithmetic,
+    byte_dots::{ByteDots, Signs},
+    registers::MOST_SUMS,
+};
 use crate::simd::Level;
 
 type Register = u8x64<Avx512>;
@@ -73,6 +78,26 @@ impl Arithmetic<Avx512> for Vnni<u8> {
     #[cfg_attr(optimised, inline(always))]
     fn total(sums: Register) -> u8 {
         u32x16::from_bytes(sums).reduce_sum() as u8
+    }
+}
+
+/// The instruction's first factor is unsigned, and its second signed.
+impl ByteDots<Avx512> for Vnni<u8> {
+    const GROUP: usize = 4;
+
+    #[inline(always)]
+    fn flips([a, b]: Signs) -> bool {
+        a == b
+    }
+
+    #[cfg_attr(optimised, inline(always))]
+    fn interleave(rows: [Register; MOST_SUMS]) -> [Register; MOST_SUMS] {
+        Self::spread(rows)
+    }
+
+    #[cfg_attr(optimised, inline(always))]
+    fn multiply_add(sums: Register, a: Register, b: Register, [_, b_is_signed]: Signs) -> Register {
+        if b_is_signed { add_four_products(sums, a, b) } else { add_four_products(sums, b, a) }
     }
 }
 

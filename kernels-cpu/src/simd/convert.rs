@@ -5,10 +5,10 @@ use std::{mem::MaybeUninit, ptr};
 
 use fearless_simd::prelude::*;
 use half::{bf16, f16};
-use skudo_graph::rounding::BITS_BELOW_HALVES;
-use skudo_sku::{Bool, DType, Element};
+use skudo_graph::{minifloat, rounding::BITS_BELOW_HALVES};
+use skudo_sku::{Bool, DType, Element, F8E4M3, F8E5M2};
 
-use super::Level;
+use super::{Level, Stored, Wide};
 
 /// The most elements in two registers.
 const MOST: usize = 128;
@@ -24,7 +24,8 @@ pub enum Number {
 
 /// A type that casts read and write.
 pub trait Convert: Element {
-    /// What stands for an element between memory and a [`Number`]. Only f16 needs another type.
+    /// What stands for an element between memory and a [`Number`]. f16 and the 8-bit floats are converted in
+    /// whole registers of f32s.
     type Staged: Copy;
 
     fn number(staged: Self::Staged) -> Number;
@@ -60,15 +61,49 @@ pub unsafe fn convert<S: Level, A: Convert, B: Convert>(from: *const A) -> [S::u
             }
             source = widened.cast();
         }
+        let width = 2 * S::f32s::LEN;
+        if let Some(format) = A::DTYPE.minifloat() {
+            let bytes = widened.cast::<i32>();
+            for index in 0..len.max(width) {
+                bytes.add(index).write(if index < len {
+                    from.cast::<u8>().add(index).read().into()
+                } else {
+                    0
+                });
+            }
+            for lanes in 0..len.div_ceil(width) {
+                let floats: Wide<S, f32> = minifloat::decode(i32::load(bytes.add(lanes * width)), format);
+                widened.add(lanes * width).cast::<Wide<S, f32>>().write_unaligned(floats);
+            }
+            source = widened.cast();
+        }
         for index in 0..len {
             staged.add(index).write(B::stage(A::number(source.add(index).read())));
         }
         if matches!(B::DTYPE, DType::F16) {
             return [S::narrow_f16(staged.cast::<[S::f32s; 2]>().read_unaligned()).bitcast(); 2];
         }
+        if let Some(format) = B::DTYPE.minifloat() {
+            let mut registers = [S::u8s::splat(S::get(), 0); 2];
+            for (index, register) in registers.iter_mut().enumerate().take(len / S::u8s::LEN) {
+                let floats = staged.cast::<f32>().add(index * S::u8s::LEN);
+                *register = low_bytes::<S>(
+                    minifloat::encode(f32::load(floats), format),
+                    minifloat::encode(f32::load(floats.add(width)), format),
+                );
+            }
+            return registers;
+        }
         let last = len * size_of::<B>() / S::u8s::LEN - 1;
         [staged.cast::<S::u8s>().read_unaligned(), staged.cast::<S::u8s>().add(last).read_unaligned()]
     }
+}
+
+/// The low byte of each lane, in order.
+#[cfg_attr(optimised, inline(always))]
+fn low_bytes<S: Level>(first: Wide<S, i32>, second: Wide<S, i32>) -> S::u8s {
+    let ([a, b], [c, d]) = (first.bitcast::<u32>().0, second.bitcast::<u32>().0);
+    a.narrow(b).narrow(c.narrow(d))
 }
 
 /// As `as`, which the compiler does not vectorise. Integers under 32 bits are converted as i32.
@@ -154,20 +189,26 @@ impl Convert for Bool {
     }
 }
 
-impl Convert for f16 {
-    type Staged = f32;
+macro_rules! through_f32 {
+    ($($float:ty),*) => {$(
+        impl Convert for $float {
+            type Staged = f32;
 
-    #[inline(always)]
-    fn number(staged: f32) -> Number {
-        Number::Single(staged)
-    }
+            #[inline(always)]
+            fn number(staged: f32) -> Number {
+                Number::Single(staged)
+            }
 
-    /// Any integer that f32 would round is already infinite as an f16.
-    #[inline(always)]
-    fn stage(number: Number) -> f32 {
-        if let Number::Double(float) = number { ready_for_halves(float) } else { f32::stage(number) }
-    }
+            /// Any integer that f32 would round is far past the largest value.
+            #[inline(always)]
+            fn stage(number: Number) -> f32 {
+                if let Number::Double(float) = number { ready_for_halves(float) } else { f32::stage(number) }
+            }
+        }
+    )*};
 }
+
+through_f32!(f16, F8E4M3, F8E5M2);
 
 impl Convert for bf16 {
     type Staged = u16;

@@ -46,6 +46,10 @@ impl Printer<'_> {
                 self.op(of_type, instruction, arithmetic(compared), &[&name(x), &name(y)])
             }
             Expr::Fma(x, y, z) => self.op(of_type, "fma.rn", moved, &[&name(x), &name(y), &name(z)]),
+            Expr::Dot4(signs, a, b, sum) => {
+                let types = signs.map(|is_signed| if is_signed { "s32" } else { "u32" }).join(".");
+                self.op(of_type, "dp4a", &types, &[&name(a), &name(b), &name(sum)])
+            }
             Expr::RoundPair(half, low, high) => self.round_pair(half, &name(low), &name(high)),
             Expr::Select(mask, yes, no) => {
                 self.op(of_type, "selp", moved, &[&name(yes), &name(no), &name(mask)])

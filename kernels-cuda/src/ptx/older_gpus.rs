@@ -1,9 +1,8 @@
-//! Kernels are printed for sm_80, whose one new instruction here rounds two f32s to 16 bits. This spells that out
-//! for older GPUs.
+//! Kernels are printed for sm_80. This spells out what older GPUs lack: rounding two f32s to 16 bits, and `dp4a`.
 
 const PACKED_FROM_SM: u32 = 80;
+const DOT_FROM_SM: u32 = 61;
 const TARGET: &str = ".target sm_80";
-const OLDEST_TARGET: &str = ".target sm_50";
 const TEMPORARIES: &str = ".reg .b16 %half<2>;\n.reg .b32 %sum<2>;\n.reg .pred %nan;\n";
 
 /// The module, as a GPU of this SM version can run it.
@@ -12,14 +11,16 @@ pub fn for_gpu(module: String, sm: u32) -> String {
         return module;
     }
     let lower = |line: &str| match line {
-        TARGET => format!("{OLDEST_TARGET}\n"),
+        TARGET => format!(".target sm_{}\n", if sm < DOT_FROM_SM { 50 } else { DOT_FROM_SM }),
         "{" => format!("{{\n{TEMPORARIES}"),
-        _ => spelt_out(line).unwrap_or_else(|| format!("{line}\n")),
+        _ => rounding(line)
+            .or_else(|| dot_product(line).filter(|_| sm < DOT_FROM_SM))
+            .unwrap_or_else(|| format!("{line}\n")),
     };
     module.lines().map(lower).collect()
 }
 
-fn spelt_out(line: &str) -> Option<String> {
+fn rounding(line: &str) -> Option<String> {
     let (dtype, operands) = line.strip_prefix("cvt.rn.")?.strip_suffix(';')?.split_once("x2.f32 ")?;
     let (pair, (high, low)) =
         operands.split_once(',').and_then(|(pair, rest)| Some((pair, rest.split_once(',')?)))?;
@@ -33,4 +34,16 @@ fn spelt_out(line: &str) -> Option<String> {
         ),
     };
     Some(format!("{}{}mov.b32 {pair},{{%half0,%half1}};\n", round(0, low), round(1, high)))
+}
+
+fn dot_product(line: &str) -> Option<String> {
+    let words: Vec<_> = line.strip_prefix("dp4a.")?.split(['.', ' ', ',', ';']).collect();
+    let [a_type, b_type, result, a, b, sum, _] = words[..] else { return None };
+    let term = |bit: u32| {
+        let addend = if bit == 0 { sum } else { result };
+        format!(
+            "bfe.{a_type} %sum0,{a},{bit},8;\nbfe.{b_type} %sum1,{b},{bit},8;\nmad.lo.u32 {result},%sum0,%sum1,{addend};\n"
+        )
+    };
+    Some([0, 8, 16, 24].map(term).concat())
 }

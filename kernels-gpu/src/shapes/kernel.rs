@@ -61,7 +61,7 @@ impl Kernel {
                 }
                 (LoopShape::Matmul, _) => {
                     shared_bytes = matmul::SHARED_BYTES;
-                    matmul::record(graph.inputs[0], dialect);
+                    matmul::record(graph, dialect);
                 }
             }
             Vec::new()

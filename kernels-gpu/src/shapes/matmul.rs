@@ -7,11 +7,12 @@
 use std::array;
 
 use skudo_graph::{
+    Graph,
     primitives::{Int, Lanes, Mask},
     program::{
         Binary, Buffer, Expr, Location, Statement, Type, Unary, ValueId, Variable, builder,
         lanes::RecordedMask,
-        values::{cast, constant, unsigned},
+        values::{cast, constant, select, unsigned},
     },
 };
 use skudo_sku::{DType, OUT};
@@ -50,12 +51,13 @@ pub const fn axis_of(input: usize) -> usize {
     1 - input
 }
 
-/// Only the dtype's size matters, since sums wrap.
-pub fn record(dtype: DType, dialect: Dialect) {
-    let number = Index::define(Expr::Block);
+pub fn record(graph: &Graph, dialect: Dialect) {
+    let (number, size) = (Index::define(Expr::Block), graph.inputs[0].size());
     let tile = Tile {
-        element: unsigned(dtype.size()),
-        wide: unsigned(dtype.size().max(4)),
+        elements: graph.tensors().map(DType::bits_type).collect(),
+        wide: unsigned(size.max(4)),
+        signs: [0, 1].map(|input| graph.inputs[input].is_signed_int()),
+        group: if size == 1 { 4 } else { 1 },
         corners: walk::locate_all(number, OUT + 1),
         left: [0, 1].map(|axis| param!(extents[axis]) - walk::coordinate(number, axis) * index(SIDE)),
     };
@@ -66,14 +68,14 @@ pub fn record(dtype: DType, dialect: Dialect) {
     let sums: Sums = array::from_fn(|_| array::from_fn(|_| builder::declare(constant(0, tile.wide))));
 
     let done = builder::declare(index(0).0);
-    builder::repeat(most_depth(dialect) / tile.slab_depth(), || {
+    builder::repeat(most_depth(dialect) / (tile.slab_depth() * tile.group), || {
         let first = Index::read(done);
         builder::push(Statement::BreakUnless(first.lt(depth).0));
         tile.fill_slabs(first, depth - first);
         builder::push(Statement::Barrier);
         builder::when(tile.holds(own).0, || tile.add_slabs(own, &sums));
         builder::push(Statement::Barrier);
-        builder::assign(done, (first + index(tile.slab_depth())).0);
+        builder::assign(done, (first + index(tile.slab_depth() * tile.group)).0);
     });
 
     for (down, sums) in sums.iter().enumerate() {
@@ -86,7 +88,12 @@ pub fn record(dtype: DType, dialect: Dialect) {
 
 /// One block's part of the work.
 struct Tile {
-    element: DType,
+    /// Each operand's bits.
+    elements: Vec<DType>,
+    /// Whether `a` and `b` are signed, which matters only if sums are wider than they are.
+    signs: [bool; 2],
+    /// Terms in one number of a slab. Bytes go four to a word.
+    group: usize,
     /// What sums and slabs hold. A narrower element is its low bits.
     wide: DType,
     /// Where the tile starts in each buffer.
@@ -103,13 +110,23 @@ impl Tile {
             for first in (0..SIDE * self.slab_depth()).step_by(BLOCK_THREADS) {
                 let [line, term] =
                     split(Index::define(Expr::Thread) + index(first), input, [SIDE, self.slab_depth()]);
-                let place = [
-                    line.min(self.left[axis_of(input)] - index(1)),
-                    first_term + term.min(terms_left - index(1)),
-                ];
-                let choice =
-                    Expr::Select(term.lt(terms_left).0, self.load(input, place), constant(0, self.wide));
-                loaded.push((self.in_slab(input, line, term), builder::number(self.wide, choice)));
+                let element = |part: usize| {
+                    let term = term * index(self.group) + index(part);
+                    let place = [
+                        line.min(self.left[axis_of(input)] - index(1)),
+                        first_term + term.min(terms_left - index(1)),
+                    ];
+                    let choice =
+                        select(term.lt(terms_left).0, self.load(input, place), constant(0, self.wide));
+                    if part == 0 {
+                        choice
+                    } else {
+                        self.apply(Binary::Shl, choice, constant(8 * part as u32, self.wide))
+                    }
+                };
+                let word = (1..self.group)
+                    .fold(element(0), |word, part| self.apply(Binary::Or, word, element(part)));
+                loaded.push((self.in_slab(input, line, term), word));
             }
         }
         // Every load has started before the first store waits for one.
@@ -131,7 +148,10 @@ impl Tile {
             });
             for (totals, a) in totals.iter_mut().zip(a) {
                 for (total, &b) in totals.iter_mut().zip(&b) {
-                    *total = self.apply(Binary::Add, *total, self.apply(Binary::Mul, a, b));
+                    *total = match self.group {
+                        1 => self.apply(Binary::Add, *total, self.apply(Binary::Mul, a, b)),
+                        _ => builder::number(self.wide, Expr::Dot4(self.signs, a, b, *total)),
+                    };
                 }
             }
         }
@@ -147,7 +167,7 @@ impl Tile {
                 self.apply(Binary::Add, self.read(sum), self.load(OUT, place)),
             ));
         });
-        let result = cast(Unary::Convert, self.read(sum), self.element);
+        let result = cast(Unary::Convert, self.read(sum), self.elements[OUT]);
         builder::push(Statement::Store(self.in_memory(OUT, place), vec![result]));
     }
 
@@ -157,13 +177,14 @@ impl Tile {
     }
 
     fn load(&self, operand: usize, place: [Index; 2]) -> ValueId {
-        let element = builder::load(Type::Number(self.element), self.in_memory(operand, place), 1)[0];
+        let element =
+            builder::load(Type::Number(self.elements[operand]), self.in_memory(operand, place), 1)[0];
         cast(Unary::Convert, element, self.wide)
     }
 
     fn in_memory(&self, operand: usize, place: [Index; 2]) -> Location {
         let [first, second] = [0, 1].map(|side| place[side] * param!(operand => steps[side]));
-        location(operand, self.corners[operand] + first + second, self.element.size())
+        location(operand, self.corners[operand] + first + second, self.elements[operand].size())
     }
 
     fn in_slab(&self, input: usize, line: Index, term: Index) -> Location {
@@ -171,7 +192,7 @@ impl Tile {
         Location { buffer: Buffer::Shared, index: place.0, size: self.wide.size() }
     }
 
-    /// Terms in a slab.
+    /// Numbers in a slab, along the depth.
     fn slab_depth(&self) -> usize {
         SLAB_DEPTH_BYTES / self.wide.size()
     }

@@ -39,6 +39,10 @@ HELPER f32 from_bf16(u16 x) { return AS(f32, u32(x) << 16); }
 HELPER u16 to_f16(f32 x) { OPAQUE(x); return AS(u16, _Float16(x)); }
 HELPER u16 to_bf16(f32 x) { return x != x ? 0x7fff : (AS(u32, x) + 0x7fff + (AS(u32, x) >> 16 & 1)) >> 16; }
 
+template <class A, class B> HELPER u32 dot4(u32 a, u32 b, u32 sum) {
+    return sum + A(a) * B(b) + A(a >> 8) * B(b >> 8) + A(a >> 16) * B(b >> 16) + A(a >> 24) * B(b >> 24);
+}
+
 #if __clang_major__ >= 18
 HELPER f32 sqrt_f32(f32 x) { return __builtin_sqrtf(x); }
 #else

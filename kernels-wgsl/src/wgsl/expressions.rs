@@ -16,6 +16,18 @@ impl Printer<'_> {
             (Expr::RoundPair(half, low, high), _) => {
                 self.call(Part::of_half(half), &format!("{half}_pair"), &[&name(low), &name(high)])
             }
+            (Expr::Dot4([a_is_signed, b_is_signed], a, b, sum), _) => {
+                let bytes = |word, is_signed| match is_signed {
+                    true => format!("unpack4xI8({})", name(word)),
+                    false => format!("vec4<i32>(unpack4xU8({}))", name(word)),
+                };
+                format!(
+                    "{} + bitcast<u32>(dot({}, {}))",
+                    name(sum),
+                    bytes(a, a_is_signed),
+                    bytes(b, b_is_signed)
+                )
+            }
             (Expr::Read(variable), _) => format!("r{}", variable.0),
             (Expr::Select(mask, yes, no), _) => {
                 format!("select({}, {}, {})", name(no), name(yes), name(mask))

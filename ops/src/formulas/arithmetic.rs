@@ -30,6 +30,17 @@ pub fn sqrt<F: Float>(a: F) -> F {
     a.sqrt()
 }
 
+/// `1 / sqrt(a)`.
+#[inline(always)]
+pub fn rsqrt<F: Float>(a: F) -> F {
+    F::splat(1.0) / a.sqrt()
+}
+
+#[inline(always)]
+pub fn fma<F: Float>(a: F, b: F, c: F) -> F {
+    a.fma(b, c)
+}
+
 #[inline(always)]
 pub fn int_neg<I: Int>(a: I) -> I {
     I::splat(0) - a

@@ -2,19 +2,22 @@
 //!
 //! A derivative alone may overflow or underflow though the product does not, so such a one carries its exponent apart.
 
-use std::f64::consts::LN_2;
+use std::f64::consts::{FRAC_2_SQRT_PI, LN_2, LOG2_E, LOG10_E};
 
 use skudo_graph::primitives::{Float, Mask};
 
 use super::{
-    exponential::scaled_exp,
+    exponential::{PowerOfTwo, gaussian, scaled_exp},
     extremes::{fmax, fmin},
     float_division::floor_divide,
     float_parts::{infinity, is_whole, nan, two_to},
+    hyperbolic::{cosh, sinh},
+    hypot::hypot,
     logarithm::log,
     pow::scaled_pow,
     representation::copysign,
     scaled::Scaled,
+    trigonometry::{cos, sin, tan},
 };
 
 #[inline(always)]
@@ -157,6 +160,120 @@ fn bell<F: Float>(x: F, exponent: f64) -> Scaled<F> {
         significand: small.significand.div_in_range(sum * sum),
         exponent: small.exponent + F::splat(exponent),
     }
+}
+
+#[inline(always)]
+pub fn rsqrt_derivative<F: Float>(a: F, dy: F) -> F {
+    let (root, factor) = (a.sqrt(), F::splat(-0.5));
+    slow_path!(dy * (factor / (a * root)), !is_moderate(a), {
+        (Scaled::of(factor) / (Scaled::of(a) * Scaled::of(root))).rarely_times(dy)
+    })
+}
+
+#[inline(always)]
+pub fn exp2_derivative<F: Float>(a: F, dy: F) -> F {
+    let limit = F::splat((3 * F::MAX_EXPONENT).into());
+    PowerOfTwo::of(F::greater(-limit, F::lesser(limit, a))).scaled().by(F::splat(LN_2)).times(dy)
+}
+
+#[inline(always)]
+pub fn log2_derivative<F: Float>(a: F, dy: F) -> F {
+    times_quotient(F::splat(LOG2_E), a, dy)
+}
+
+#[inline(always)]
+pub fn log10_derivative<F: Float>(a: F, dy: F) -> F {
+    times_quotient(F::splat(LOG10_E), a, dy)
+}
+
+#[inline(always)]
+fn times_quotient<F: Float>(constant: F, a: F, dy: F) -> F {
+    slow_path!(dy * (constant / a), !is_moderate(a), (Scaled::of(constant) / Scaled::of(a)).rarely_times(dy))
+}
+
+#[inline(always)]
+pub fn log1p_derivative<F: Float>(a: F, dy: F) -> F {
+    dy / (F::splat(1.0) + a)
+}
+
+#[inline(always)]
+pub fn sin_derivative<F: Float>(a: F, dy: F) -> F {
+    dy * cos(a)
+}
+
+#[inline(always)]
+pub fn cos_derivative<F: Float>(a: F, dy: F) -> F {
+    -dy * sin(a)
+}
+
+#[inline(always)]
+pub fn tan_derivative<F: Float>(a: F, dy: F) -> F {
+    let tangent = tan(a);
+    dy * tangent.fma(tangent, F::splat(1.0))
+}
+
+#[inline(always)]
+pub fn asin_derivative<F: Float>(a: F, dy: F) -> F {
+    dy / a.fma(-a, F::splat(1.0)).sqrt()
+}
+
+#[inline(always)]
+pub fn acos_derivative<F: Float>(a: F, dy: F) -> F {
+    asin_derivative(a, -dy)
+}
+
+#[inline(always)]
+pub fn atan_derivative<F: Float>(a: F, dy: F) -> F {
+    over_quadratic(a.fma(a, F::splat(1.0)), a, dy)
+}
+
+#[inline(always)]
+pub fn atanh_derivative<F: Float>(a: F, dy: F) -> F {
+    over_quadratic(a.fma(-a, F::splat(1.0)), a, dy)
+}
+
+/// `dy / quadratic`, where that is `1 + a^2` or `1 - a^2`, and may have overflowed.
+#[inline(always)]
+fn over_quadratic<F: Float>(quadratic: F, a: F, dy: F) -> F {
+    slow_path!(dy / quadratic, quadratic.abs().eq(infinity()), dy / a.abs() / copysign(a, quadratic))
+}
+
+#[inline(always)]
+pub fn sinh_derivative<F: Float>(a: F, dy: F) -> F {
+    times_hyperbolic(cosh(a), a, dy)
+}
+
+#[inline(always)]
+pub fn cosh_derivative<F: Float>(a: F, dy: F) -> F {
+    times_hyperbolic(sinh(a), a, dy)
+}
+
+/// `dy * slope`, where that is the sinh or the cosh of `a`, and may have overflowed.
+#[inline(always)]
+fn times_hyperbolic<F: Float>(slope: F, a: F, dy: F) -> F {
+    slow_path!(dy * slope, slope.abs().eq(infinity()), {
+        scaled_exp(a.abs()).by(copysign(F::splat(0.5), slope)).rarely_times(dy)
+    })
+}
+
+#[inline(always)]
+pub fn asinh_derivative<F: Float>(a: F, dy: F) -> F {
+    dy / hypot(a, F::splat(1.0))
+}
+
+#[inline(always)]
+pub fn acosh_derivative<F: Float>(a: F, dy: F) -> F {
+    dy / a.gt(two_to(30)).select(a, (a - F::splat(1.0)).sqrt() * (a + F::splat(1.0)).sqrt())
+}
+
+#[inline(always)]
+pub fn erf_derivative<F: Float>(a: F, dy: F) -> F {
+    gaussian(F::lesser(F::splat(64.0), a.abs()), -1.0).0.scaled().by(F::splat(FRAC_2_SQRT_PI)).times(dy)
+}
+
+#[inline(always)]
+pub fn erfc_derivative<F: Float>(a: F, dy: F) -> F {
+    erf_derivative(a, -dy)
 }
 
 /// Whether no product or quotient of three such factors can overflow or underflow.

@@ -6,7 +6,9 @@ use skudo_graph::primitives::{Float, Mask};
 
 use super::{
     coefficients,
-    float_parts::{exp2_whole, infinity, is_nan, polynomial, rounder, times_sign, two_to},
+    float_parts::{
+        exp2_whole, has_no_square, infinity, is_nan, is_negligible, polynomial, rounder, split, times_sign,
+    },
     representation::scale_in_steps,
     scaled::Scaled,
 };
@@ -15,7 +17,24 @@ use super::{
 #[inline(always)]
 pub fn exp<F: Float>(x: F) -> F {
     let (parts, power) = natural(x);
-    slow_path!(parts.normal_value(), !PowerOfTwo::is_normal(power), parts.any_value(power))
+    parts.value(power)
+}
+
+/// `2^x`.
+#[inline(always)]
+pub fn exp2<F: Float>(x: F) -> F {
+    PowerOfTwo::of(x).value(x)
+}
+
+/// `e^x - 1`. It works out half of that, whose scale cannot overflow.
+#[inline(always)]
+pub fn expm1<F: Float>(x: F) -> F {
+    let bounded =
+        F::greater(F::splat(-40.0), F::lesser(F::splat(f64::from(F::MAX_EXPONENT + 1) * LN_2 + 0.25), x));
+    let (whole, growth) = growth(bounded);
+    let scale = exp2_whole(whole - F::splat(1.0));
+    let half = scale.fma(growth, scale - F::splat(0.5));
+    is_negligible(x).select(x, half + half)
 }
 
 /// `e^x` for an `x` that is not positive, with 0 in the place of the least results. Unlike [`exp`] it has no slow path, so
@@ -56,26 +75,42 @@ pub fn sigmoid<F: Float>(x: F) -> F {
 #[inline(always)]
 pub fn tanh<F: Float>(x: F) -> F {
     let size = F::lesser(F::splat(20.0), x.abs());
-    let (twice, (parts, _)) = (size + size, natural(size + size));
-    let (whole, lost) =
-        (-parts.whole(), if F::DOUBLE { 2.319_046_813_846_299_6e-17 } else { LN_2 - f64::from(LN_2 as f32) });
-    let linear = whole.fma(F::splat(lost), whole.fma(F::splat(LN_2), twice));
-    let growth =
-        (parts.rest * parts.rest).fma(polynomial(parts.rest, &coefficients::exp2::<F>()[1..]), linear);
-    let scale = exp2_whole(parts.whole());
+    let (whole, growth) = growth(size + size);
+    let scale = exp2_whole(whole);
     let growth = scale.fma(growth, scale - F::splat(1.0));
-    let is_own_tanh = size.lt(two_to(-(F::FRACTION_BITS as i32) / 2 - 1));
-    times_sign(is_own_tanh.select(size, growth.div_in_range(growth + F::splat(2.0))), x)
+    times_sign(has_no_square(size).select(size, growth.div_in_range(growth + F::splat(2.0))), x)
+}
+
+/// `n` and `g` such that `e^x` is `2^n * (1 + g)`.
+#[inline(always)]
+fn growth<F: Float>(x: F) -> (F, F) {
+    let (parts, _) = natural(x);
+    let higher = polynomial(parts.rest, &coefficients::exp2::<F>()[1..]);
+    (parts.whole(), (parts.rest * parts.rest).fma(higher, less_octaves(x, parts.whole())))
+}
+
+/// `x - whole * ln 2`, by Cody-Waite reduction.
+#[inline(always)]
+pub(super) fn less_octaves<F: Float>(x: F, whole: F) -> F {
+    let [high, low] = split([-LN_2, -2.319_046_813_846_299_6e-17]);
+    whole.fma(low, whole.fma(high, x))
 }
 
 /// `e^x` as a power of two, and that power rounded.
 #[inline(always)]
-fn natural<F: Float>(x: F) -> (PowerOfTwo<F>, F) {
-    let lost = if F::DOUBLE { 2.035_527_374_093_103_3e-17 } else { LOG2_E - f64::from(LOG2_E as f32) };
-    let power = x * F::splat(LOG2_E);
-    let parts = PowerOfTwo::near(power);
-    (parts.with_rest(x.fma(F::splat(lost), x.fma(F::splat(LOG2_E), -parts.whole()))), power)
+pub(super) fn natural<F: Float>(x: F) -> (PowerOfTwo<F>, F) {
+    PowerOfTwo::of_product(x, split(TWOFOLD_LOG2_E))
 }
+
+/// `e^(factor * x^2)` likewise, for a `factor` that is a power of two. The square is carried exactly, as two floats.
+#[inline(always)]
+pub(super) fn gaussian<F: Float>(x: F, factor: f64) -> (PowerOfTwo<F>, F) {
+    let (square, rate) = (x * x, split([TWOFOLD_LOG2_E[0] * factor, TWOFOLD_LOG2_E[1] * factor]));
+    let (parts, power) = PowerOfTwo::of_product(square, rate);
+    (parts.with_rest(x.fma(x, -square).fma(rate[0], parts.rest)), power)
+}
+
+const TWOFOLD_LOG2_E: [f64; 2] = [LOG2_E, 2.035_527_374_093_103_3e-17];
 
 /// `2^(whole + rest)`, with `rest` within about 1/2 of zero.
 #[derive(Clone, Copy)]
@@ -89,6 +124,24 @@ impl<F: Float> PowerOfTwo<F> {
     #[inline(always)]
     pub fn near(power: F) -> Self {
         Self { rounded: power + rounder(), rest: F::splat(0.0) }
+    }
+
+    #[inline(always)]
+    pub fn of(power: F) -> Self {
+        let parts = Self::near(power);
+        parts.with_rest(power - parts.whole())
+    }
+
+    /// For a power that is `x` times the sum of two floats. It gives that power rounded too.
+    #[inline(always)]
+    pub fn of_product(x: F, [high, low]: [F; 2]) -> (Self, F) {
+        let (power, parts) = (x * high, Self::near(x * high));
+        (parts.with_rest(x.fma(low, x.fma(high, -parts.whole()))), power)
+    }
+
+    #[inline(always)]
+    pub fn times_two_to(self, exponent: i32) -> Self {
+        Self { rounded: self.rounded + F::splat(exponent.into()), ..self }
     }
 
     #[inline(always)]
@@ -110,6 +163,16 @@ impl<F: Float> PowerOfTwo<F> {
     #[inline(always)]
     pub fn normal_value(self) -> F {
         F::from_bits(self.significand().to_bits() + (self.rounded.to_bits() << F::FRACTION_BITS))
+    }
+
+    /// The value for any power. One that gives 0, as a masked score does, costs little more than a normal one.
+    #[inline(always)]
+    pub fn value(self, power: F) -> F {
+        let is_extreme = !Self::is_normal(power);
+        slow_path!(self.normal_value(), is_extreme, {
+            let vanishes = power.lt(F::splat(-f64::from(F::MAX_EXPONENT + F::FRACTION_BITS as i32 + 1)));
+            branch!(F::splat(0.0), is_extreme & !vanishes, self.any_value(power))
+        })
     }
 
     /// Serves subnormal and infinite results too, and a NaN.

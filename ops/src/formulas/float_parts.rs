@@ -88,3 +88,41 @@ pub fn polynomial<F: Float>(x: F, coefficients: &[f64]) -> F {
     }
     sum
 }
+
+/// The second-order Horner scheme, whose chain of dependent steps is half as long.
+#[inline(always)]
+pub fn long_polynomial<F: Float>(x: F, coefficients: &[f64]) -> F {
+    let (square, mut index) = (x * x, (coefficients.len() - 1) & !1);
+    let mut sum = polynomial(x, &coefficients[index..]);
+    while index > 0 {
+        index -= 2;
+        sum = sum.fma(square, polynomial(x, &coefficients[index..index + 2]));
+    }
+    sum
+}
+
+/// `t + t^3 * p(t^2)`.
+#[inline(always)]
+pub fn odd_series<F: Float>(t: F, square: F, coefficients: &[f64]) -> F {
+    (t * square).fma(polynomial(square, coefficients), t)
+}
+
+/// A constant that is given as the sum of two f64s, as the sum of two `F`s.
+#[inline(always)]
+pub fn split<F: Float>([high, low]: [f64; 2]) -> [F; 2] {
+    [F::splat(high), F::splat(if F::DOUBLE { low } else { high - f64::from(high as f32) + low })]
+}
+
+pub const HALF_PI: [f64; 2] = [std::f64::consts::FRAC_PI_2, 6.123_233_995_736_766e-17];
+
+/// Whether `x^2` is too small to change a sum with 1.
+#[inline(always)]
+pub fn has_no_square<F: Float>(x: F) -> F::Mask {
+    x.abs().lt(two_to(-(F::FRACTION_BITS as i32) / 2 - 1))
+}
+
+/// Whether `x` itself is.
+#[inline(always)]
+pub fn is_negligible<F: Float>(x: F) -> F::Mask {
+    x.abs().lt(two_to(-(F::FRACTION_BITS as i32) - 2))
+}

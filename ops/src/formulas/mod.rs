@@ -40,16 +40,19 @@ macro_rules! repeat {
     };
 }
 
+mod activations;
+mod angles;
 mod arithmetic;
-mod atan2;
 mod bitwise;
 mod coefficients;
 mod compare;
 mod derivatives;
+mod error_function;
 mod exponential;
 mod extremes;
 mod float_division;
 mod float_parts;
+mod hyperbolic;
 mod hypot;
 mod int_division;
 mod int_pow;
@@ -57,8 +60,11 @@ mod logarithm;
 mod pow;
 mod representation;
 mod scaled;
+mod trigonometry;
+mod whole_numbers;
 
 pub use self::{
-    arithmetic::*, atan2::*, bitwise::*, compare::*, derivatives::*, exponential::*, extremes::*,
-    float_division::*, hypot::*, int_division::*, int_pow::*, logarithm::*, pow::*, representation::*,
+    activations::*, angles::*, arithmetic::*, bitwise::*, compare::*, derivatives::*, error_function::*,
+    exponential::*, extremes::*, float_division::*, float_parts::is_nan, hyperbolic::*, hypot::*,
+    int_division::*, int_pow::*, logarithm::*, pow::*, representation::*, trigonometry::*, whole_numbers::*,
 };

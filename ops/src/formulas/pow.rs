@@ -57,7 +57,7 @@ fn unsigned_pow<F: Float>(x: F, y: F) -> F {
 #[inline(always)]
 fn power_of_two<F: Float>(base: F, y: F) -> (PowerOfTwo<F>, F, F::Mask) {
     let normal = base.ge(smallest_normal()) & base.lt(infinity());
-    let log = log2::<F>(slow_path!(base.to_bits(), !normal, normalised_bits(base)));
+    let log = twofold_log2::<F>(slow_path!(base.to_bits(), !normal, normalised_bits(base)));
     let power = y * log.high;
     let power_error = y.fma(log.low, y.fma(log.high, -power));
     let parts = PowerOfTwo::near(power);
@@ -83,7 +83,7 @@ fn with_negative_base<F: Float>(size: F, x: F, y: F) -> F {
 ///
 /// With the number as `2^e * m`, and `s = (m - 1) / (m + 1)`, it is `e` plus an odd series in `s`.
 #[inline(always)]
-fn log2<F: Float>(bits: F::Bits) -> Twofold<F> {
+fn twofold_log2<F: Float>(bits: F::Bits) -> Twofold<F> {
     let one = F::splat(1.0);
     let (exponent, m) = split_around_one::<F>(bits);
     let above_one = m - one;

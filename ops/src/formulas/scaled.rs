@@ -32,6 +32,12 @@ impl<F: Float> Scaled<F> {
         }
     }
 
+    /// The product with a factor near 1.
+    #[inline(always)]
+    pub fn by(self, factor: F) -> Self {
+        Self { significand: self.significand * factor, ..self }
+    }
+
     /// The product with any float, as a float.
     #[inline(always)]
     pub fn times(self, factor: F) -> F {

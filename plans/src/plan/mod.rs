@@ -19,5 +19,7 @@ pub use gradient::Gradient;
 pub use reduce::{DynReducePlan, ReducePlan};
 pub use run::{Plan, RegionPlan};
 pub use select::{Plannable, kernel_for};
-pub use typed::{BinaryCmpPlan, BinaryPlan, BinaryPlanOp, CastPlan, GradientPlan, MatmulPlan, UnaryPlan};
+pub use typed::{
+    BinaryCmpPlan, BinaryPlan, BinaryPlanOp, CastPlan, GradientPlan, MatmulPlan, UnaryPlan, WideMatmulPlan,
+};
 pub use untyped::{DynGradientPlan, DynMatmulPlan, DynPlan};

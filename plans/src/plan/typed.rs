@@ -101,6 +101,24 @@ front! {
 }
 
 front! {
+    /// A [`MatmulPlan`] whose operands are each i8 or u8, and whose sums are exact i32s, which wrap.
+    ///
+    /// ```
+    /// use skudo::{Device, Tensor, WideMatmulPlan};
+    ///
+    /// let device = Device::best()?;
+    /// let x = Tensor::from_slice(&device, [1, 2], &[255u8, 255])?;
+    /// let weights = Tensor::from_slice(&device, [2, 2], &[-128i8, 127, -128, 1])?;
+    /// let mut sums = Tensor::zeros(&device, [1, 2])?;
+    ///
+    /// WideMatmulPlan::select(&device, [x.layout(), weights.layout(), sums.layout()])?.run(&x, &weights, &mut sums)?;
+    /// assert_eq!(sums.to_vec()?, [-65_280, 32_640]);
+    /// # Ok::<(), skudo::Error>(())
+    /// ```
+    WideMatmulPlan<A, B> over DynMatmulPlan
+}
+
+front! {
     /// The gradients of an op's operands, `da` and `db`, given `dy`, that of its result.
     ///
     /// An operand that was broadcast gets the sum over the broadcast axes, added up in at least f32, in the one order
@@ -270,6 +288,24 @@ impl<T: Element, const N: usize> MatmulPlan<T, N> {
         a: impl Into<Operand<'a, T, N>>,
         b: impl Into<Operand<'a, T, N>>,
         out: impl Into<Output<'a, T, N>>,
+    ) -> Result<()> {
+        self.0.run(a.into(), b.into(), out.into())
+    }
+}
+
+impl<A: Element, B: Element, const N: usize> WideMatmulPlan<A, B, N> {
+    /// Plans the product for the layouts of `a`, `b` and the output.
+    pub fn select(device: &impl AsBackend, layouts: impl TypedLayouts<N, 3>) -> Result<Self> {
+        DynMatmulPlan::select_wide(device, [A::DTYPE, B::DTYPE], layouts.into_array().map(Into::into))
+            .map(Self::of)
+    }
+
+    /// Computes `out = a @ b`. It allocates nothing, and writes nothing if it returns a refusal.
+    pub fn run<'a>(
+        &self,
+        a: impl Into<Operand<'a, A, N>>,
+        b: impl Into<Operand<'a, B, N>>,
+        out: impl Into<Output<'a, i32, N>>,
     ) -> Result<()> {
         self.0.run(a.into(), b.into(), out.into())
     }

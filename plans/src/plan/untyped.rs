@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrayvec::ArrayVec;
 use skudo_graph::backend::{AsBackend, Backend};
-use skudo_ops::{GradientKind, OpKind, gradient_source};
+use skudo_ops::{GradientKind, OpKind, WideMatmulKind, gradient_source};
 use skudo_sku::{Axes, DType, DynLayout, Error, OperandName, Result, Scalar, broadcast_shapes, expect_count};
 
 use super::{Gradient, Plan, gradient::backward, select::Choice, stages::Stages};
@@ -109,6 +109,8 @@ fn choose<'a>(
 ) -> Result<Choice<'a>> {
     match op {
         OpKind::Matmul => return Err(Error::WrongPlan { op: op.name(), instead: "MatmulPlan" }),
+        OpKind::WideMatmul(_) => return Err(Error::WrongPlan { op: op.name(), instead: "WideMatmulPlan" }),
+        OpKind::Ternary(_) => return Err(Error::WrongPlan { op: op.name(), instead: "Plan" }),
         OpKind::Gradient(_) => return Err(Error::WrongPlan { op: op.name(), instead: "GradientPlan" }),
         OpKind::Reduce(_) => return Err(Error::WrongPlan { op: op.name(), instead: "ReducePlan" }),
         _ => expect_count(op.name(), "operands", op.operands(), layouts.len() - 1)?,
@@ -141,12 +143,17 @@ front! {
 impl DynMatmulPlan {
     /// Plans the product for the layouts of `a`, `b` and the output.
     pub fn select(device: &impl AsBackend, dtype: DType, layouts: [DynLayout; 3]) -> Result<Self> {
-        Self::choose(&**device.backend(), dtype, layouts)?.load(false).map(Self)
+        Self::choose(&**device.backend(), OpKind::Matmul, dtype, layouts)?.load(false).map(Self)
+    }
+
+    /// Plans a product with i32 sums, given the dtypes of `a` and `b`, each i8 or u8.
+    pub fn select_wide(device: &impl AsBackend, [a, b]: [DType; 2], layouts: [DynLayout; 3]) -> Result<Self> {
+        Self::choose(&**device.backend(), WideMatmulKind::of(b)?.into(), a, layouts)?.load(false).map(Self)
     }
 
     /// Says whether the device has this product and the layouts fit it, and if not why, without loading a kernel.
     pub fn can_implement(device: &impl AsBackend, dtype: DType, layouts: [DynLayout; 3]) -> Result<()> {
-        Self::choose(&**device.backend(), dtype, layouts).map(drop)
+        Self::choose(&**device.backend(), OpKind::Matmul, dtype, layouts).map(drop)
     }
 
     /// Computes `out = a @ b`. Both operands must be tensors.
@@ -155,12 +162,13 @@ impl DynMatmulPlan {
         self.launch_op([a.source(), b.source()], None, out.target())
     }
 
-    fn choose(backend: &dyn Backend, dtype: DType, layouts: [DynLayout; 3]) -> Result<Choice<'_>> {
-        Choice::new(
-            backend,
-            find_on(backend, OpKind::Matmul, dtype)?.0,
-            &layouts.each_ref().map(DynLayout::axes),
-        )
+    fn choose(
+        backend: &dyn Backend,
+        op: OpKind,
+        dtype: DType,
+        layouts: [DynLayout; 3],
+    ) -> Result<Choice<'_>> {
+        Choice::new(backend, find_on(backend, op, dtype)?.0, &layouts.each_ref().map(DynLayout::axes))
     }
 }
 

@@ -3,7 +3,7 @@ use std::{
     ptr,
 };
 
-use skudo_ops::OpKind;
+use skudo_ops::{OpKind, TernaryKind};
 use skudo_sku::{DType, Error, Result, Scalar, limits::MAX_STEPS};
 
 use super::typing::{GraphBuilder, Item, Loose};
@@ -100,8 +100,7 @@ impl RegionBuilder {
 
     /// `yes` where `mask`, a bool or a u8, is not zero, and `no` elsewhere.
     pub fn select(&self, mask: Value<'_>, yes: Value<'_>, no: Value<'_>) -> Value<'_> {
-        self.step("where", &[mask, yes, no], |graph, items| Ok([graph.select(items[0], items[1], items[2])?]))
-            [0]
+        self.apply(TernaryKind::Where, &[mask, yes, no])
     }
 
     /// The first error so far.

@@ -3,7 +3,7 @@
 use std::{collections::HashMap, sync::Arc};
 
 use skudo_graph::{Graph, Node, Over, Step};
-use skudo_ops::{BASIC_OPS, BinaryCmpKind, BinaryKind, OpKind, comparison};
+use skudo_ops::{BASIC_OPS, BinaryCmpKind, BinaryKind, OpKind, TernaryKind, comparison};
 use skudo_sku::{
     DType, Error, Result, Scalar, expect_count,
     limits::{MAX_NUMBERS, MAX_STEPS, MAX_TENSORS},
@@ -91,6 +91,9 @@ impl GraphBuilder {
                 operands.len(),
             )?;
         }
+        if op == TernaryKind::Where.into() {
+            return Ok(vec![self.select(operands[0], operands[1], operands[2])?]);
+        }
         let nodes = match (operands.iter().find_map(|&item| self.dtype(item)), op) {
             (Some(dtype), OpKind::Compare(kind)) if !dtype.is_float() => {
                 vec![self.compare_integers(kind, dtype, [operands[0], operands[1]])?]
@@ -100,7 +103,15 @@ impl GraphBuilder {
                 (definition, None) => self.inline(definition, &operands)?,
             },
             (None, OpKind::Cast(to)) => vec![self.node(operands[0], to)?],
-            (None, OpKind::Compare(_) | OpKind::Custom(_) | OpKind::Reduce(_) | OpKind::Row(_)) => {
+            (
+                None,
+                OpKind::Compare(_)
+                | OpKind::Predicate(_)
+                | OpKind::Bitcast(_)
+                | OpKind::Custom(_)
+                | OpKind::Reduce(_)
+                | OpKind::Row(_),
+            ) => {
                 return Err(NO_DTYPE);
             }
             (None, _) => return Ok(vec![Item::Pending(op, operands)]),
@@ -108,7 +119,7 @@ impl GraphBuilder {
         Ok(nodes.into_iter().map(Item::Typed).collect())
     }
 
-    pub fn select(&mut self, mask: usize, yes: usize, no: usize) -> Result<Item> {
+    fn select(&mut self, mask: usize, yes: usize, no: usize) -> Result<Item> {
         let Some(mask_dtype @ (DType::Bool | DType::U8)) = self.dtype(mask) else {
             return Err(Error::Region { reason: "a mask must be bool or u8, such as a comparison gives" });
         };

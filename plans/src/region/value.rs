@@ -3,7 +3,7 @@ use std::{fmt, ops};
 use skudo_ops::{
     BinaryCmpKind,
     BinaryKind::{self, *},
-    OpKind, ReduceKind, RowKind, UnaryKind,
+    OpKind, PredicateKind, ReduceKind, RowKind, TernaryKind, UnaryKind,
 };
 use skudo_sku::{DType, Scalar};
 
@@ -31,6 +31,7 @@ impl<'a, T: Into<Scalar>> IntoValue<'a> for T {
 macro_rules! methods {
     (
         unary: $($unary:ident $unary_op:ident),*;
+        tests: $($test:ident $test_op:ident),*;
         binary: $($binary:ident $kind:ident::$binary_op:ident),*;
         over axes: $($reducing:ident $reducing_kind:ident::$reducing_op:ident),*
     ) => {
@@ -44,6 +45,12 @@ macro_rules! methods {
             #[doc = concat!("[`UnaryKind::", stringify!($unary_op), "`].")]
             pub fn $unary(self) -> Self {
                 self.unary(UnaryKind::$unary_op)
+            }
+        )*
+        $(
+            #[doc = concat!("[`PredicateKind::", stringify!($test_op), "`].")]
+            pub fn $test(self) -> Self {
+                self.unary(PredicateKind::$test_op)
             }
         )*
         $(
@@ -76,14 +83,33 @@ impl<'a> Value<'a> {
         self.unary(OpKind::Cast(to))
     }
 
+    /// The same bits as another dtype of that size.
+    pub fn bitcast(self, to: DType) -> Self {
+        self.unary(OpKind::Bitcast(to))
+    }
+
+    /// [`TernaryKind::Clamp`].
+    pub fn clamp(self, low: impl IntoValue<'a>, high: impl IntoValue<'a>) -> Self {
+        self.ternary(TernaryKind::Clamp, low, high)
+    }
+
+    /// [`TernaryKind::Fma`].
+    pub fn fma(self, factor: impl IntoValue<'a>, addend: impl IntoValue<'a>) -> Self {
+        self.ternary(TernaryKind::Fma, factor, addend)
+    }
+
+    fn ternary(self, op: impl Into<OpKind>, second: impl IntoValue<'a>, third: impl IntoValue<'a>) -> Self {
+        self.builder.apply(op, &[self, second.into_value(self.builder), third.into_value(self.builder)])
+    }
+
     /// `where`: `yes` where this mask is not zero, and `no` elsewhere.
     pub fn select(self, yes: impl IntoValue<'a>, no: impl IntoValue<'a>) -> Self {
-        self.builder.select(self, yes.into_value(self.builder), no.into_value(self.builder))
+        self.ternary(TernaryKind::Where, yes, no)
     }
 
     /// [`BinaryKind::Lerp`]. The weight is a number or a scalar.
     pub fn lerp(self, other: impl IntoValue<'a>, weight: impl IntoValue<'a>) -> Self {
-        self.builder.apply(Lerp, &[self, other.into_value(self.builder), weight.into_value(self.builder)])
+        self.ternary(Lerp, other, weight)
     }
 
     /// [`ReduceKind::Var`] over these axes, divided by their count less `correction`.
@@ -93,8 +119,7 @@ impl<'a> Value<'a> {
 
     /// [`RowKind::RmsNorm`], along the last axis.
     pub fn rms_norm(self, weight: impl IntoValue<'a>, eps: impl IntoValue<'a>) -> Self {
-        let builder = self.builder;
-        builder.apply(RowKind::RmsNorm, &[self, weight.into_value(builder), eps.into_value(builder)])
+        self.ternary(RowKind::RmsNorm, weight, eps)
     }
 
     /// [`RowKind::LayerNorm`], along the last axis.
@@ -112,7 +137,13 @@ impl<'a> Value<'a> {
     }
 
     methods! {
-        unary: abs Abs, sqrt Sqrt, exp Exp, log Log, tanh Tanh, sigmoid Sigmoid;
+        unary: abs Abs, sqrt Sqrt, exp Exp, log Log, tanh Tanh, sigmoid Sigmoid, count_ones CountOnes,
+            leading_zeros LeadingZeros, trailing_zeros TrailingZeros, floor Floor, ceil Ceil, trunc Trunc,
+            round Round, sign Sign, relu Relu, rsqrt Rsqrt, exp2 Exp2, expm1 Expm1, log2 Log2, log10 Log10,
+            log1p Log1p, sin Sin, cos Cos, tan Tan, asin Asin, acos Acos, atan Atan, sinh Sinh, cosh Cosh,
+            asinh Asinh, acosh Acosh, atanh Atanh, erf Erf, erfc Erfc, gelu Gelu, gelu_tanh GeluTanh,
+            silu Silu, softplus Softplus, logical_not LogicalNot;
+        tests: is_nan IsNan, is_inf IsInf, is_finite IsFinite;
         binary: pow BinaryKind::Pow, minimum BinaryKind::Minimum, maximum BinaryKind::Maximum,
             eq BinaryCmpKind::Eq, ne BinaryCmpKind::Ne, gt BinaryCmpKind::Gt, ge BinaryCmpKind::Ge,
             lt BinaryCmpKind::Lt, le BinaryCmpKind::Le;
@@ -175,7 +206,7 @@ impl ops::Not for Value<'_> {
     type Output = Self;
 
     fn not(self) -> Self {
-        if self.dtype() == Some(DType::Bool) { self.eq(false) } else { self.unary(UnaryKind::BitwiseNot) }
+        if self.dtype() == Some(DType::Bool) { self.logical_not() } else { self.unary(UnaryKind::BitwiseNot) }
     }
 }
 

@@ -43,6 +43,8 @@ fn nearest(number: Scalar, to: DType) -> f64 {
         DType::F16 => (11, -24),
         DType::BF16 => (8, -133),
         DType::F32 => (24, -149),
+        DType::F8E4M3 => (4, -9),
+        DType::F8E5M2 => (3, -16),
         _ => (53, -1074),
     };
     match number {

@@ -52,7 +52,12 @@ impl Machine<'_> {
         let number = |value: ValueId| Scalar::from_bits(bits(value), self.dtype(value));
         match expr {
             Expr::Input(index) => self.inputs[index],
-            Expr::Param(_) | Expr::Fetch(..) | Expr::Whole(_) | Expr::Thread | Expr::Block => {
+            Expr::Param(_)
+            | Expr::Fetch(..)
+            | Expr::Whole(_)
+            | Expr::Dot4(..)
+            | Expr::Thread
+            | Expr::Block => {
                 unreachable!("only kernels are launched")
             }
             Expr::Constant(constant) => constant,

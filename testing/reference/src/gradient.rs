@@ -1,11 +1,11 @@
 //! Textbook derivatives, in f64 with an unbounded exponent.
 
-use std::f64::consts::LN_2;
+use std::f64::consts::{FRAC_2_SQRT_PI, LN_2, LOG2_E, LOG10_E};
 
-use pxfm::f_log;
+use pxfm::{f_cos, f_cosh, f_log, f_sin, f_sinh};
 use skudo_ops::GradientKind::{self, *};
 
-use crate::{float::floor_divide, unbounded::Unbounded};
+use crate::{activations, float::floor_divide, unbounded::Unbounded};
 
 /// What one element adds to `da` and to `db`, as an f64, or `None` if the reference lacks the gradient.
 pub fn gradient_terms(kind: GradientKind, [a, b, dy]: [f64; 3], weight: f64) -> Option<[f64; 2]> {
@@ -48,9 +48,44 @@ pub fn gradient_terms(kind: GradientKind, [a, b, dy]: [f64; 3], weight: f64) -> 
         Exp => return times_dy([Unbounded::exp(a), zero]),
         Tanh => return times_dy([sigmoid_slope(2.0 * a) * 4.0, zero]),
         Sigmoid => return times_dy([sigmoid_slope(a), zero]),
-        _ => return None,
+        Floor | Ceil | Trunc | Round | Sign => [0.0, 0.0],
+        Relu => [f64::from(a > 0.0), 0.0],
+        _ => return times_dy([function_slope(kind, a)?, zero]),
     };
     Some(slopes.map(|slope| dy * slope))
+}
+
+fn function_slope(kind: GradientKind, x: f64) -> Option<Unbounded> {
+    let (wide, one) = (Unbounded::from, Unbounded::from(1.0));
+    let half_exp = || Unbounded::exp(x.abs()) * 0.5;
+    Some(match kind {
+        Rsqrt => wide(-0.5) / x / x.sqrt(),
+        Exp2 => Unbounded::pow(2.0, x) * LN_2,
+        Expm1 => Unbounded::exp(x),
+        Log2 => wide(LOG2_E) / x,
+        Log10 => wide(LOG10_E) / x,
+        Log1p => one / (1.0 + x),
+        Sin => wide(f_cos(x)),
+        Cos => wide(-f_sin(x)),
+        Tan => one / f_cos(x) / f_cos(x),
+        Asin => one / x.mul_add(-x, 1.0).sqrt(),
+        Acos => wide(-1.0) / x.mul_add(-x, 1.0).sqrt(),
+        Atan => one / Unbounded::squared_length(x, 1.0)[0],
+        Sinh if x.abs() > 40.0 => half_exp(),
+        Cosh if x.abs() > 40.0 => half_exp() * x.signum(),
+        Sinh => wide(f_cosh(x)),
+        Cosh => wide(f_sinh(x)),
+        Asinh => one / x.hypot(1.0),
+        Acosh => one / (x - 1.0).sqrt() / (x + 1.0).sqrt(),
+        Atanh => one / (1.0 - x) / (1.0 + x),
+        Erf => activations::gaussian(x, -1.0) * FRAC_2_SQRT_PI,
+        Erfc => activations::gaussian(x, -1.0) * -FRAC_2_SQRT_PI,
+        Gelu => activations::gelu_slope(x),
+        GeluTanh => activations::gelu_tanh_slope(x),
+        Silu => activations::silu_slope(x),
+        Softplus => activations::logistic((x, 0.0)),
+        _ => return None,
+    })
 }
 
 fn pow_slopes(a: f64, b: f64) -> [Unbounded; 2] {

@@ -1,6 +1,9 @@
 //! The operands that are hard for one op in particular.
 
-use std::{f64::consts::LN_2, iter::repeat_with};
+use std::{
+    f64::consts::{FRAC_PI_2, LN_2},
+    iter::repeat_with,
+};
 
 use fastrand::Rng;
 use skudo_ops::OpKind;
@@ -25,9 +28,12 @@ pub fn samples_for(op: OpKind, dtype: DType, count: usize, seed: u64) -> [Vec<u6
         return [a, b];
     }
     let mut a = awkward(dtype);
-    let families = if dtype.is_float() { &SINGLES[..] } else { &SINGLES[..3] };
+    let families = if dtype.is_float() && dtype.minifloat().is_none() { &SINGLES[..] } else { &SINGLES[..3] };
     for family in families {
         a.extend(repeat_with(|| family(rng, dtype)).take(count));
+    }
+    if dtype.size() == 1 {
+        a.extend(0..256);
     }
     if let OpKind::Cast(to) = op {
         let mut edges = powers_of_two();
@@ -48,28 +54,37 @@ pub fn gradient_samples(dtype: DType, count: usize, seed: u64) -> [Vec<u64>; 3] 
     for _ in 0..count {
         let (tie, exponent) = (everyday(rng, dtype), between(rng, -2.3, 2.3) * range);
         let (base, unary) = (any(rng, dtype), float(exponent * LN_2, dtype));
-        // A tie, an exponential and a power, the last two of which may lie far out of range.
-        a.extend([tie, unary, base]);
-        b.extend([tie, any(rng, dtype), float(exponent / value(base, dtype).abs().log2(), dtype)]);
+        // A tie, an exponential, a function's hard case and a power. Two of them may lie far out of range.
+        a.extend([tie, unary, SINGLES[rng.usize(4..SINGLES.len())](rng, dtype), base]);
+        b.extend([
+            tie,
+            any(rng, dtype),
+            any(rng, dtype),
+            float(exponent / value(base, dtype).abs().log2(), dtype),
+        ]);
     }
     let dy =
         repeat_with(|| [any, everyday, any, shortened][rng.usize(..4)](rng, dtype)).take(a.len()).collect();
     [a, b, dy]
 }
 
-const SINGLES: [fn(&mut Rng, DType) -> u64; 6] = [
+const SINGLES: [fn(&mut Rng, DType) -> u64; 8] = [
     any,
     everyday,
     shortened,
     // Exponentials over the whole range, and a little past both ends.
     |rng, dtype| float(between(rng, -1.7, 1.05) * top_exponent(dtype) * LN_2, dtype),
-    // Near 0 and near 1, where tanh and log could cancel.
+    // Near 0 and near 1, where many functions cancel, or have a pole or a change of formula.
     |rng, dtype| float(small(rng), dtype),
-    |rng, dtype| float(1.0 + small(rng), dtype),
+    |rng, dtype| float((1.0 + small(rng)) * [-1.0, 0.5, 1.0, 1.0][rng.usize(..4)], dtype),
+    // The tails of erfc and the gates, to a little past where they vanish.
+    |rng, dtype| float(between(rng, -1.3, 1.3) * top_exponent(dtype).sqrt(), dtype),
+    // Beside multiples of pi/2.
+    |rng, dtype| float((rng.i64(..) >> rng.u32(8..63)) as f64 * FRAC_PI_2, dtype),
 ];
 
 fn small(rng: &mut Rng) -> f64 {
-    between(rng, -1.0, 1.0) * 0.5f64.powi(rng.i32(0..32))
+    between(rng, -1.0, 1.0) * f64::from_bits(rng.u64(1023 - 54..=1023) << 52)
 }
 
 /// Each integer type's range ends at one of these, or next to one.
@@ -79,8 +94,9 @@ fn powers_of_two() -> Vec<Scalar> {
 
 /// Numbers halfway between neighbours of a float type, with those where it underflows and overflows.
 fn ties(rng: &mut Rng, from: DType, to: DType, count: usize) -> Vec<Scalar> {
-    let largest = float(f64::INFINITY, to) - 1;
-    let largest_subnormal = (1 << (largest + 1).trailing_zeros()) - 1;
+    let largest = to.minifloat().map_or_else(|| float(f64::INFINITY, to) - 1, |format| format.largest.into());
+    let largest_subnormal =
+        (1 << to.minifloat().map_or((largest + 1).trailing_zeros(), |format| format.fraction_bits)) - 1;
     let random = repeat_with(|| match from.is_float() {
         true => rng.u64(..largest),
         false => float(value(shortened(rng, from), from).abs(), to).min(largest),

@@ -9,7 +9,8 @@ pub fn pairs(dtype: DType, count: usize, seed: u64) -> [Vec<u64>; 2] {
     let mut pairs: Vec<_> = edges.iter().flat_map(|&a| edges.iter().map(move |&b| (a, b))).collect();
     let rng = &mut Rng::with_seed(seed);
     // One family at a time, so that vectors take the common paths as well as the rare ones.
-    let families = if dtype.is_float() { &FAMILIES[..] } else { &FAMILIES[..4] };
+    let families =
+        if dtype.is_float() && dtype.minifloat().is_none() { &FAMILIES[..] } else { &FAMILIES[..4] };
     for family in families {
         pairs.extend((0..count).map(|_| family(rng, dtype)));
     }
@@ -54,7 +55,7 @@ pub fn awkward(dtype: DType) -> Vec<u64> {
     if dtype == DType::Bool {
         return vec![0, 1, 2, 255];
     }
-    if !dtype.is_float() {
+    if !dtype.is_float() || dtype.minifloat().is_some() {
         let width = u64::from(dtype.bits());
         let large = [sign - 1, sign, (1 << 24) + 1, (1 << 32) + 1, (1 << 52) - 1, 1 << 52, (1 << 53) + 1];
         let sizes = [0, 1, 2, 3, 7, 100, width - 1, width, width + 1].into_iter().chain(large);
@@ -64,7 +65,23 @@ pub fn awkward(dtype: DType) -> Vec<u64> {
     let smallest_normal = 1 << infinity.trailing_zeros();
     let by_bits =
         [1, 3, smallest_normal - 1, smallest_normal, one - 1, one, one + 1, infinity - 1, infinity, sign - 1];
-    let by_value = [0.0, 1e-20, 0.1, 0.5, 2.0, 3.0, std::f64::consts::PI, 5.5, 127.0, 1e9, 1e20, f64::NAN];
+    // Of all f32s and of all f64s, these are the nearest to a multiple of pi/2.
+    let near_turns = [16_367_173.0 * 2f64.powi(72), 6_381_956_970_095_103.0 * 2f64.powi(797)];
+    let by_value = [
+        near_turns[usize::from(dtype == DType::F64)],
+        0.0,
+        1e-20,
+        0.1,
+        0.5,
+        2.0,
+        3.0,
+        std::f64::consts::PI,
+        5.5,
+        127.0,
+        1e9,
+        1e20,
+        f64::NAN,
+    ];
     by_bits
         .into_iter()
         .chain(by_value.map(|x| float(x, dtype)))

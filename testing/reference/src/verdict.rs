@@ -3,7 +3,7 @@ use std::fmt;
 use skudo_ops::{BinaryKind, OpKind, UnaryKind};
 use skudo_sku::{DType, KernelSku, Scalar};
 
-use crate::{cast, expected, gradient::is_specified, gradient_terms};
+use crate::{cast, expected, function, gradient::is_specified, gradient_terms};
 
 /// Holds one SKU's results to its stated bound.
 #[derive(Clone, Copy, Debug)]
@@ -34,6 +34,13 @@ impl Checker {
     /// Checks the bits of one result, given the bits of its operands. Returns the steps that it is off.
     pub fn check_bits(&self, a: u64, b: u64, got: u64) -> Result<u64, Mismatch> {
         let dtype = self.sku.dtype.input;
+        if let Some(OpKind::Bitcast(_)) = self.op {
+            return if got == a {
+                Ok(0)
+            } else {
+                Err(self.mismatch([Scalar::from_bits(a, dtype); 2], got, Some(a)))
+            };
+        }
         self.check(Scalar::from_bits(a, dtype), Scalar::from_bits(b, dtype), got)
     }
 
@@ -44,7 +51,8 @@ impl Checker {
         let steps = want.and_then(|want| steps_apart(got, want, dtype));
         let within_bound = steps.filter(|&steps| steps <= self.allowed(a, b));
         let flushed = || (self.sku.may_flush && self.flushing_explains(a, b, got)).then_some(0);
-        within_bound.or_else(flushed).ok_or_else(|| self.mismatch([a, b], got, want))
+        let faded = || want.filter(|&want| self.is_a_faded_tail(got, want)).map(|_| 0);
+        within_bound.or_else(faded).or_else(flushed).ok_or_else(|| self.mismatch([a, b], got, want))
     }
 
     /// Checks a gradient SKU's terms for `da` and then any `db`, given the bits of `a`, `b` and `dy`. Returns the
@@ -57,6 +65,7 @@ impl Checker {
             term: Some((side == 0, dy)),
             ..self.mismatch([a.into(), b.into()], got[side], want)
         };
+        use skudo_ops::GradientKind::{Gelu, GeluTanh, Silu};
         let Some(OpKind::Gradient(kind)) = self.op else { return Err(mismatch(0, None)) };
         let weight = if dtype == DType::F64 { self.weight } else { f64::from(self.weight as f32) };
         let values = [a, if kind.op().operands() == 1 { 0.0 } else { b }, dy];
@@ -71,12 +80,32 @@ impl Checker {
             if value(got) == 0.0 && (value(want) == 0.0 || (self.sku.may_flush && is_tiny(term / 2.0))) {
                 continue;
             }
+            // Where a gate's slope passes through zero, its error counts in ulps of `dy`.
+            if matches!(kind, Gelu | GeluTanh | Silu) && (-2.0..0.0).contains(&a) && side == 0 {
+                let size = cast::expected(dy.abs().into(), dtype).unwrap_or(1).max(1);
+                let steps =
+                    ((value(got) - value(want)).abs() / (value(size) - value(size - 1))).ceil() as u64;
+                if steps <= self.sku.max_ulp.into() && !value(got).is_nan() {
+                    worst = worst.max(steps);
+                    continue;
+                }
+            }
             // A bf16 term that is a subnormal f32 is rounded twice.
             let allowed = self.sku.max_ulp.max(u8::from(dtype == DType::BF16 && is_tiny(term)));
             let steps = steps_apart(got, want, dtype).filter(|&steps| steps <= allowed.into());
             worst = worst.max(steps.ok_or_else(|| mismatch(side, Some(want)))?);
         }
         Ok(Some(worst))
+    }
+
+    /// A gate's result that is under 1,024 times the least normal number may be off by that number.
+    fn is_a_faded_tail(&self, got: u64, want: u64) -> bool {
+        use UnaryKind::{Gelu, GeluTanh, Silu};
+        let (dtype, least) = (self.sku.dtype.output, least_normal(self.sku.dtype.output));
+        let [got, want] = [got, want].map(|bits| Scalar::from_bits(bits, dtype).to_f64());
+        let is_near =
+            want.abs() < 1024.0 * least && (got - want).abs() <= least && got.signum() == want.signum();
+        is_near && matches!(self.op, Some(OpKind::Unary(Gelu | GeluTanh | Silu)))
     }
 
     fn mismatch(&self, operands: [Scalar; 2], got: u64, want: Option<u64>) -> Mismatch {
@@ -120,7 +149,10 @@ impl Checker {
                 (a / b).abs() < 2f64.powi(if self.sku.scalar == DType::F64 { 51 } else { 22 })
             }
             Some(OpKind::Binary(BinaryKind::Pow)) => a.abs() == 1.0,
-            Some(OpKind::Unary(UnaryKind::Sqrt | UnaryKind::Exp | UnaryKind::Log)) => is_special(a),
+            // The limits that are whole numbers, such as cos(0) and erf(inf).
+            Some(OpKind::Unary(kind)) if is_special(a) => {
+                function(kind).is_some_and(|function| function(a).trunc() == function(a))
+            }
             _ => false,
         };
         if exact { 0 } else { self.sku.max_ulp.into() }

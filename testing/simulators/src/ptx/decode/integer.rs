@@ -36,6 +36,13 @@ fn arithmetic(name: &[&str], ty: Type) -> Option<Form> {
         ["mad", "wide"] if bits < 64 => {
             form(&[wide, ty, ty, wide], move |[a, b, c, _]| product(a, b).wrapping_add(c))
         }
+        ["dp4a", first @ ("s32" | "u32")] if bits == 32 => {
+            let signs = [*first == "s32", ty.is_signed()];
+            form(&[Type::U32; 4], move |[a, b, c, _]| {
+                let product = |bit| extract(a, bit, 8, signs[0]).wrapping_mul(extract(b, bit, 8, signs[1]));
+                [0, 8, 16, 24].map(product).into_iter().fold(c, u64::wrapping_add)
+            })
+        }
         ["div"] => divide(i128::checked_div),
         // The sign of a signed remainder is the machine's choice.
         ["rem"] if !ty.is_signed() => divide(i128::checked_rem),
