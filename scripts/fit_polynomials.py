@@ -29,6 +29,7 @@ from mpmath import (
     sin,
     sinh,
     sqrt,
+    tanh,
     workprec,
 )
 
@@ -107,14 +108,14 @@ def even(name: str, function: Callable[[mpf], mpf], top: mpf, terms: dict[int, i
     )
 
 
-def erf_tail(flat: mpf, terms: dict[int, int]) -> Fit:
+def log_erfc(flat: mpf, terms: dict[int, int]) -> Fit:
     """Past `flat`, erf rounds to 1."""
     return Fit(
-        "log2(erfc(1 + t)) in t",
-        lambda t: log(erfc(1 + t), 2),
-        lambda t: erfc(1 + t),
+        "-log(erfc(t)) / t - 1 in t",
+        lambda t: -log(erfc(t)) / t - 1,
+        lambda t: t * erfc(t) / erf(t),
         mpf(0),
-        flat - 1,
+        flat,
         terms,
     )
 
@@ -146,6 +147,15 @@ FITS = [
         mpf(0.5001),
         {24: 6, 53: 11},
     ),
+    Fit(
+        "(expm1(t) - t) / t^2 in t",
+        lambda t: (exp(t) - 1 - t) / t**2,
+        lambda t: t**2 / abs(exp(t) - 1),
+        mpf(-0.3467),
+        mpf(0.3467),
+        {24: 5, 53: 10},
+    ),
+    odd("tanh(t)", tanh, mpf("0.1734"), {24: 3, 53: 6}),
     odd("atan(t)", atan, mpf(1), {24: 8, 53: 20}),
     odd("sin(t)", sin, mpf("0.81"), {24: 3, 53: 6}),
     even("cos(t)", cos, mpf("0.81"), {24: 4, 53: 7}),
@@ -153,15 +163,7 @@ FITS = [
     even("cosh(t)", cosh, mpf("0.3467"), {24: 3, 53: 6}),
     odd("asin(t)", asin, mpf(0.5), {24: 5, 53: 12}),
     odd("2 atanh(t/2)", lambda t: 2 * atanh(t / 2), mpf("0.6667"), {24: 4, 53: 10}),
-    Fit(
-        "erf(t) / t - 1 in t^2",
-        lambda z: erf(sqrt(z)) / sqrt(z) - 1,
-        lambda z: sqrt(z) / erf(sqrt(z)),
-        mpf(0),
-        mpf(1),
-        {24: 7, 53: 12},
-    ),
-    *(erf_tail(mpf(flat), {precision: terms}) for flat, precision, terms in [(4, 24, 7), (6, 53, 18)]),
+    *(log_erfc(mpf(flat), {precision: terms}) for flat, precision, terms in [(4, 24, 9), (6, 53, 24)]),
     *(scaled_erfc(mpf(top), {precision: terms}) for top, precision, terms in [(14, 24, 10), (39, 53, 22)]),
 ]
 

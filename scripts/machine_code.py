@@ -28,8 +28,8 @@ TWO_OPERANDS = re.compile(
     r"skudo_(add|sub|mul|div|floor_divide|mod|remainder|pow|atan2|hypot|copysign|nextafter|ldexp|f?m(in|ax)(imum)?"
     r"|lerp|eq|ne|gt|ge|lt|le|(logical|bitwise|float)_(and|x?or|left|right)|where|clamp|fma|rms_norm|layer_norm)_"
 )
-CAST = re.compile(r"skudo_(?:b?[fiu](\d+)|bool)_(?:b?[fiu](\d+)|bool)_")
-WITHOUT_CHUNKS = re.compile(r"_strided$|^skudo_matmul_")
+CAST = re.compile(r"skudo_(?:bitcast_)?" + r"(?:b?[fiu](\d+)(?:e\dm\d)?|bool)_" * 2)
+WITHOUT_CHUNKS = re.compile(r"_strided$|^skudo_(wide_)?matmul_")
 
 
 def run(*command: str | Path) -> str:

@@ -11,7 +11,14 @@ use skudo::{
     OpCategory, Output, Result, Tensor, TensorRef, matmul_shape,
 };
 
-const WIDTHS: [DType; 4] = [DType::I8, DType::U16, DType::I32, DType::U64];
+/// Those of `a`, `b` and the output.
+type DTypes = [DType; 3];
+
+/// Each width that wraps, and each mix of signs with 32-bit sums.
+const WIDTHS: [DTypes; 8] = {
+    use DType::*;
+    [[I8; 3], [U16; 3], [I32; 3], [U64; 3], [I8, I8, I32], [U8, I8, I32], [I8, U8, I32], [U8, U8, I32]]
+};
 /// Elements before and after each view.
 const GUARDS: usize = 67;
 
@@ -71,31 +78,46 @@ impl Placed {
 }
 
 /// Compares whole output buffers with the reference, so guards and gaps too. Returns the loop shapes that ran.
-fn check(devices: &[Device], dtype: DType, [a, b]: [&[usize]; 2], orders: [Order; 3]) -> Result<Vec<String>> {
+fn check(
+    devices: &[Device],
+    dtypes: DTypes,
+    [a, b]: [&[usize]; 2],
+    orders: [Order; 3],
+) -> Result<Vec<String>> {
     let (shape, mut rng) = (matmul_shape(a, b)?, Rng::with_seed(11));
     let (batch, &[m, n]) = shape.split_last_chunk().unwrap();
-    let placed =
-        [0, 1, 2].map(|operand| Placed::new(&mut rng, dtype, [a, b, &shape][operand], orders[operand]));
+    let placed = [0, 1, 2]
+        .map(|operand| Placed::new(&mut rng, dtypes[operand], [a, b, &shape][operand], orders[operand]));
     let mut want = placed[2].buffer.clone();
     for number in 0..batch.iter().product() {
         let [left, right]: [Vec<_>; 2] = [&placed[0], &placed[1]]
             .map(|input| input.places(batch, number).into_iter().map(|place| input.buffer[place]).collect());
-        let product = skudo_reference::matmul([dtype; 3], &left, &right, [m, a[a.len() - 1], n]);
+        let product = skudo_reference::matmul(dtypes, &left, &right, [m, a[a.len() - 1], n]);
         placed[2].places(batch, number).into_iter().zip(product).for_each(|(place, bits)| want[place] = bits);
     }
     let run = |device: &Device| {
-        let upload = |Placed { buffer, .. }: &Placed| {
+        let upload = |operand: usize| {
+            let (buffer, dtype) = (&placed[operand].buffer, dtypes[operand]);
             DynTensor::from_bytes(device, dtype, &[buffer.len()], &dtype.pack(buffer.iter().copied()))
         };
-        let (left, right, mut out) = (upload(&placed[0])?, upload(&placed[1])?, upload(&placed[2])?);
-        let plan = DynMatmulPlan::select(device, dtype, placed.each_ref().map(|placed| placed.layout))?;
+        let (left, right, mut out) = (upload(0)?, upload(1)?, upload(2)?);
+        let layouts = placed.each_ref().map(|placed| placed.layout);
+        let plan = match dtypes {
+            [a, b, sum] if a != sum => DynMatmulPlan::select_wide(device, [a, b], layouts)?,
+            [dtype, ..] => DynMatmulPlan::select(device, dtype, layouts)?,
+        };
         plan.run(
             left.strided(placed[0].layout, placed[0].offset)?,
             right.strided(placed[1].layout, placed[1].offset)?,
             out.strided_mut(placed[2].layout, placed[2].offset)?,
         )?;
-        let wrong = dtype.unpack(&out.to_bytes()?).zip(&want).position(|(got, &want)| got != want);
-        assert_eq!(wrong, None, "{dtype} {a:?} by {b:?}, {orders:?}, on {device:?}: {}", plan.loop_shape());
+        let wrong = dtypes[2].unpack(&out.to_bytes()?).zip(&want).position(|(got, &want)| got != want);
+        assert_eq!(
+            wrong,
+            None,
+            "{dtypes:?} {a:?} by {b:?}, {orders:?}, on {device:?}: {}",
+            plan.loop_shape()
+        );
         Ok(plan.loop_shape())
     };
     devices.iter().map(run).collect()
@@ -111,7 +133,7 @@ fn every_sku_matches_the_reference() -> Result<()> {
                 .any(|sku| sku.category == OpCategory::Matmul && sku.dtype.input == dtype);
             assert_eq!(listed, !dtype.is_float() && dtype != DType::Bool, "{dtype} on {device:?}");
             if listed {
-                check(&[device], dtype, [&[67, 37], &[37, 70]], [RowMajor; 3])?;
+                check(&[device], [dtype; 3], [&[67, 37], &[37, 70]], [RowMajor; 3])?;
             }
         }
     }
@@ -145,8 +167,8 @@ fn batches_broadcast_and_empty_axes_work() -> Result<()> {
         [&[0, 2, 3], &[1, 3, 2]],
     ];
     for (dtype, shapes) in WIDTHS.into_iter().flat_map(|dtype| shapes.map(|shapes| (dtype, shapes))) {
-        check(&devices_with(dtype), dtype, shapes, [RowMajor; 3])?;
-        check(&devices_with(dtype), dtype, shapes, [Padded, Transposed, Reversed])?;
+        check(&devices_with(dtype[0]), dtype, shapes, [RowMajor; 3])?;
+        check(&devices_with(dtype[0]), dtype, shapes, [Padded, Transposed, Reversed])?;
     }
     Ok(())
 }
@@ -171,7 +193,7 @@ fn check_random(
         let orders =
             [(); 3].map(|()| [RowMajor, RowMajor, Transposed, Padded, Gapped, Reversed][rng.usize(..6)]);
         let b_batch = if rng.bool() { batch } else { 1 };
-        loop_shapes.extend(check(&devices(dtype), dtype, [&[batch, m, k], &[b_batch, k, n]], orders)?);
+        loop_shapes.extend(check(&devices(dtype[0]), dtype, [&[batch, m, k], &[b_batch, k, n]], orders)?);
     }
     Ok(loop_shapes)
 }
@@ -179,7 +201,7 @@ fn check_random(
 #[test]
 fn any_layout_is_right_on_the_cpu() -> Result<()> {
     let cpus = cpus();
-    let loop_shapes = check_random(|_| cpus.clone(), 1600, 600_000)?;
+    let loop_shapes = check_random(|_| cpus.clone(), 2400, 600_000)?;
     for wanted in ["register tiles", "dot products", "tiny", "one element", "both operands", "transposed"] {
         assert!(loop_shapes.iter().any(|shape| shape.contains(wanted)), "no case reached `{wanted}`");
     }
@@ -258,7 +280,7 @@ fn wgpu_splits_what_is_past_its_limits() -> Result<()> {
     for (limits, shapes) in cases {
         let Some(host) = common::wgpu::host(limits) else { return Ok(()) };
         for (dtype, orders) in [(DType::U8, [RowMajor; 3]), (DType::I32, [Reversed, Transposed, Gapped])] {
-            check(&[host.device().clone()], dtype, shapes, orders)?;
+            check(&[host.device().clone()], [dtype; 3], shapes, orders)?;
         }
     }
     Ok(())
@@ -280,7 +302,7 @@ fn wgpu_reads_an_operand_before_it_writes_over_it() -> Result<()> {
     let plan = MatmulPlan::<u32, 2>::select(host.device(), [layout; 3])?;
     plan.run(input.view(layout, 0)?, input.view(layout, 0)?, output.view_mut(layout, 0)?)?;
     let bits: Vec<u64> = elements.iter().map(|&element| element.into()).collect();
-    let want = skudo_reference::matmul(DType::U32, &bits, &bits, [130; 3]);
+    let want = skudo_reference::matmul([DType::U32; 3], &bits, &bits, [130; 3]);
     assert!(read::<u32>(&output, want.len()).into_iter().map(u64::from).eq(want));
     Ok(())
 }
@@ -302,6 +324,12 @@ fn bad_shapes_and_dtypes_are_refused_by_name() {
         assert_refused(select(DType::I32, [&[1 << 40, 0], &[0, 1 << 40], &[1 << 40; 2]]), &["overflows"]);
         assert_refused(select(DType::F32, [&[2, 2]; 3]), &["matmul", "f32", "i32"]);
         let square = Layout::contiguous([2, 2]);
+        for dtypes in [[DType::I16, DType::I8], [DType::I8, DType::I16]] {
+            assert_refused(
+                DynMatmulPlan::select_wide(&device, dtypes, [square.into(); 3]),
+                &["i16", "i8", "u8"],
+            );
+        }
         assert_refused(
             MatmulPlan::<i32, 2>::select(&device, [square, square, Layout::new([2, 2], [1, 1])]),
             &["overlap"],

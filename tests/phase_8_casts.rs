@@ -1,4 +1,4 @@
-//! Casts between all 13 types. `layouts.rs` has their layouts.
+//! Casts between all types. `layouts.rs` has their layouts.
 
 mod common;
 

@@ -231,9 +231,13 @@ fn check(devices: &[Device], Case { shape, placements, steps, first, seed }: &Ca
 const NUMBERS: [Scalar; 2] = [Scalar::Int(1), Scalar::Float(0.25)];
 
 fn ops_on(device: &Device, dtype: DType) -> Vec<OpKind> {
-    // A NaN's sign is not promised, and so neither is a sign that is copied from one.
-    let suits = |op: &OpKind| *op != BinaryKind::Copysign.into() && device.sku(*op, dtype).is_ok();
-    OpKind::all().filter(|op| op.is_elementwise() && suits(op)).collect()
+    // A NaN's sign and payload are not promised, and so neither is what is copied from them.
+    let shows_nans = |op: &OpKind| {
+        *op == BinaryKind::Copysign.into()
+            || matches!(op, OpKind::Bitcast(to) if dtype.is_float() && *to != dtype)
+    };
+    let suits = |op: &OpKind| !shows_nans(op) && device.sku(*op, dtype).is_ok();
+    OpKind::all().filter(|op| common::is_unary_or_binary(*op) && suits(op)).collect()
 }
 
 /// Adds steps to a region, and works out each one's elements with that op's own plan.

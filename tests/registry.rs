@@ -15,7 +15,7 @@ const KINDS: &str = "add sub mul div floor_divide mod remainder pow atan2 hypot 
     bitwise_left_shift bitwise_right_shift lerp";
 
 /// The float ops that run on WGSL's own arithmetic, and their bounds there.
-const RELAXED: [(&str, u8); 13] = [
+const RELAXED: [(&str, u8); 14] = [
     ("add", 1),
     ("sub", 1),
     ("mul", 1),
@@ -25,15 +25,35 @@ const RELAXED: [(&str, u8); 13] = [
     ("hypot", 4),
     ("lerp", 4),
     ("sqrt", 4),
+    ("rsqrt", 16),
     ("exp", 16),
     ("log", 16),
     ("tanh", 16),
     ("sigmoid", 16),
 ];
 
+/// The functions that narrow floats compute in f32: their bounds, and those on wgpu.
+const FUNCTIONS: [(&str, [u8; 2]); 4] = [
+    ("exp2", [2, 16]),
+    ("expm1 log2 log10 log1p sin cos tan asin acos atan sinh cosh asinh acosh atanh erf", [4, 32]),
+    ("erfc", [8, 64]),
+    ("gelu gelu_tanh silu softplus", [16, 64]),
+];
+
 /// The gradients whose terms are rounded at most once.
-const EXACT_GRADIENTS: &str =
-    "add sub mul floor_divide copysign nextafter minimum maximum fmin fmax neg abs log mod_by_constant";
+const EXACT_GRADIENTS: &str = "add sub mul floor_divide copysign nextafter minimum maximum fmin fmax neg abs log mod_by_constant floor ceil trunc round sign relu";
+
+/// The other gradients, and their bounds.
+const GRADIENTS: [(&str, u8); 4] = [
+    ("lerp sqrt log1p", 2),
+    ("mod remainder ldexp rsqrt log2 log10 asin acos atan asinh atanh", 4),
+    ("div atan2 hypot exp exp2 expm1 sin cos sinh cosh acosh erf erfc", 8),
+    ("pow tanh sigmoid tan gelu gelu_tanh silu softplus", 16),
+];
+
+fn lists(names: &str, name: &str) -> bool {
+    names.split(' ').any(|listed| listed == name)
+}
 
 /// The numbers of the `BinaryKind`s that a dtype takes.
 fn promised(dtype: DType) -> Vec<u16> {
@@ -53,10 +73,11 @@ fn ops_keep_their_numbers() {
         BinaryCmpKind::ALL.iter().map(|&kind| (kind as u16 + 17, kind.name())).collect();
     assert_eq!(comparisons, kinds[17..23]);
     assert!(
-        UnaryKind::ALL
+        UnaryKind::ALL.iter().map(|&kind| (kind as usize, kind.name())).eq(phases::UNARY
             .iter()
-            .map(|&kind| (kind as usize, kind.name()))
-            .eq(phases::UNARY.iter().copied().enumerate())
+            .chain(phases::FUNCTIONS)
+            .copied()
+            .enumerate())
     );
     assert!(
         FloatBitKind::ALL
@@ -79,15 +100,24 @@ fn every_promised_sku_is_listed() {
     use OpCategory::*;
     let mut wanted = BTreeSet::new();
     for dtype in DType::ALL {
+        wanted.extend(DType::ALL.map(|to| (Cast, 0, dtype, to)));
+        if dtype.minifloat().is_some() {
+            continue;
+        }
         let mut promise =
             |category, ops: Vec<u16>| wanted.extend(ops.into_iter().map(|op| (category, op, dtype, dtype)));
         promise(BinaryElementwise, promised(dtype));
         if dtype.is_float() {
-            promise(UnaryElementwise, (0..=6).collect());
+            promise(UnaryElementwise, (0..=6).chain(12..=40).collect());
+            promise(TernaryElementwise, vec![0, 1, 2]);
             promise(FloatBitwise, (0..=4).collect());
-            promise(Gradient, promised(dtype).into_iter().chain(64..=70).chain([128]).collect());
+            promise(
+                Gradient,
+                promised(dtype).into_iter().chain(64..=70).chain(76..=104).chain([128]).collect(),
+            );
         } else if dtype != DType::Bool {
-            promise(UnaryElementwise, vec![0, 1, 7]);
+            promise(UnaryElementwise, vec![0, 1, 7, 9, 10, 11, 16, 17]);
+            promise(TernaryElementwise, vec![0, 1]);
         }
         wanted.extend((0..6).map(|op| (BinaryElementwise, op, dtype, DType::Bool)));
         let reductions: &[u16] = match dtype {
@@ -107,7 +137,6 @@ fn every_promised_sku_is_listed() {
         wanted.extend(
             rows.map(|(category, op)| (category, op, dtype, dtype)).into_iter().filter(|_| dtype.is_float()),
         );
-        wanted.extend(DType::ALL.map(|to| (Cast, 0, dtype, to)));
     }
     assert_eq!(wanted.iter().filter(|(category, ..)| *category == BinaryElementwise).count(), 273);
     for device in devices() {
@@ -156,6 +185,15 @@ fn skus_state_the_documented_bound_and_scalar_type() {
             assert_eq!(sku.max_ulp, if is_doubled { native.saturating_mul(2) } else { native }, "{sku}");
             continue;
         }
+        if let Some((_, bounds)) = FUNCTIONS.iter().find(|(names, _)| lists(names, sku.name)) {
+            let bound = if dtype.is_narrow_float() {
+                1
+            } else {
+                bounds[usize::from(device.kind == DeviceKind::Wgpu)]
+            };
+            assert_eq!(sku.max_ulp, bound, "{sku}");
+            continue;
+        }
         let gradient_of = sku.name.strip_suffix("_grad");
         let relaxed = RELAXED.iter().find(|(name, _)| *name == sku.name).map(|&(_, bound)| bound);
         let relaxed = relaxed
@@ -164,18 +202,21 @@ fn skus_state_the_documented_bound_and_scalar_type() {
         assert_eq!(sku.may_flush, relaxed.is_some() && dtype != DType::F16, "{sku}");
         let bound = relaxed.unwrap_or(match sku.name {
             "pow" | "hypot" if dtype.is_float() => 1,
-            "atan2" | "floor_divide" | "exp" if dtype.is_float() => 2,
+            "atan2" | "floor_divide" | "exp" | "rsqrt" if dtype.is_float() => 2,
             "log" | "tanh" | "sigmoid" => 4,
-            _ if gradient_of.is_some_and(|op| EXACT_GRADIENTS.split(' ').any(|exact| exact == op)) => 0,
+            _ if gradient_of.is_some_and(|op| lists(EXACT_GRADIENTS, op)) => 0,
             _ if gradient_of.is_some() && dtype.is_narrow_float() => 1,
-            "lerp_grad" | "sqrt_grad" => 2,
-            "mod_grad" | "remainder_grad" | "ldexp_grad" => 4,
-            "div_grad" | "atan2_grad" | "hypot_grad" | "exp_grad" => 8,
-            "pow_grad" | "tanh_grad" | "sigmoid_grad" => 16,
+            _ if gradient_of.is_some() => {
+                GRADIENTS
+                    .iter()
+                    .find(|(names, _)| lists(names, gradient_of.unwrap_or_default()))
+                    .expect(sku.name)
+                    .1
+            }
             _ => 0,
         });
         let rounds_scalars =
-            ["nextafter", "neg", "abs", "cast"].contains(&sku.name) || sku.dtype.output == DType::Bool;
+            lists("nextafter neg abs cast bitcast where", sku.name) || sku.dtype.output == DType::Bool;
         let scalar = if rounds_scalars { dtype } else { dtype.compute() };
         assert_eq!((sku.max_ulp, sku.scalar, sku.device), (bound, scalar, device), "{sku}");
     }

@@ -4,18 +4,19 @@ import argparse
 from importlib.util import find_spec
 from pathlib import Path
 
+from functions import OTHERS, UFUNCS
 from peers import PEERS
 from programs import HERE, ROOT
 from random_rows import random_table
-from rows import Table, read_table
+from rows import Row, Table, read_table
 
-TABLES = ["main", "random", "training", "reductions"]
+TABLES = ["main", "random", "training", "reductions", "maths", "products", "functions"]
 
 
 def parse_options(description: str | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=description)
     add = parser.add_argument_group("rows").add_argument
-    add("--tables", nargs="+", choices=TABLES, default=TABLES, help="the tables to run (default all)")
+    add("--tables", nargs="+", choices=TABLES, default=TABLES[:-1], help="(default all but functions)")
     add("--rows", type=Path, metavar="FILE", help="run this table instead")
     add("--seed", type=int, default=0, help="draws the random table (default 0)")
     add("--only", default="", metavar="TEXT", help="run only the rows that contain TEXT")
@@ -74,6 +75,9 @@ def chosen_tables(options: argparse.Namespace) -> dict[str, Table]:
         "random": (f"Random rows, seed {options.seed}", random_table(main, options.seed)),
         "training": ("Training", read_table(HERE / "rows-training.txt")),
         "reductions": ("Reductions and row ops", read_table(HERE / "rows-reductions.txt")),
+        "maths": ("Maths", read_table(HERE / "rows-maths.txt")),
+        "products": ("8-bit products", read_table(HERE / "rows-products.txt")),
+        "functions": ("Every function", _every_function()),
     }
     tables = (
         [(options.rows.name, read_table(options.rows))]
@@ -88,3 +92,13 @@ def chosen_tables(options: argparse.Namespace) -> dict[str, Table]:
     if not chosen:
         raise ValueError(f"no row contains {options.only!r}")
     return chosen
+
+
+def _every_function() -> Table:
+    sizes = {"f16": 1 << 20, "bf16": 1 << 20, "f32": 1 << 20, "f64": 1 << 18}
+    return [
+        (family, Row.parse(f"{op} {dtype}:{size}{suffix}"))
+        for op in UFUNCS | OTHERS
+        for dtype, size in sizes.items()
+        for family, suffix in [("ordinary", ""), ("masked", ":M")]
+    ]

@@ -11,10 +11,16 @@ from programs import HERE, build_rust_worker
 from rows import Row
 
 EAGER = "PyTorch"
+# Those of the maths table.
+FUNCTIONS = {"gelu", "sin", "erf", "exp", "log", "tanh", "log1p"}
 
 
 def _is_binary_op(row: Row) -> bool:
-    return bool(row.steps) and not row.is_expression and len(row.operands) == 2 and not row.reduces
+    return bool(row.steps) and not row.is_expression and len(row.operands) == 2 and not row.reduces and row.what != "wide_matmul_i8"
+
+
+def _is_for_rust_tensors(row: Row) -> bool:
+    return row.reduces or row.what in FUNCTIONS or (_is_binary_op(row) and row.what != "matmul")
 
 
 # Each peer's worker, and the rows that it is offered. A Rust worker's name is its crate's.
@@ -23,13 +29,13 @@ PEERS: dict[str, tuple[str, Callable[[Row], bool]]] = {
     EAGER: ("worker_torch.py eager", lambda _: True),
     "torch.compile": (
         "worker_torch.py compile",
-        lambda row: row.is_expression or row.reduces or row.what == "adam",
+        lambda row: row.is_expression or row.reduces or row.what in {"adam", *FUNCTIONS},
     ),
     "PyTorch fused Adam": ("worker_torch.py fused", lambda row: row.what == "adam"),
     "JAX": ("worker_jax.py", lambda _: True),
     "ONNX Runtime": ("worker_onnx.py", lambda row: bool(row.steps)),
-    "candle": ("candle-core", lambda row: row.reduces or (_is_binary_op(row) and row.what != "matmul")),
-    "burn-flex": ("burn-flex", lambda row: row.reduces or (_is_binary_op(row) and row.what != "matmul")),
+    "candle": ("candle-core", _is_for_rust_tensors),
+    "burn-flex": ("burn-flex", _is_for_rust_tensors),
     "ndarray": ("ndarray", _is_binary_op),
 }
 

@@ -9,6 +9,7 @@ import ml_dtypes
 import numpy as np
 
 from adam import adam_step
+from functions import OTHERS, UFUNCS
 from rows import Row
 from specs import Array, Spec
 from steps import EPS, REDUCTIONS, ROW_OPS, Step
@@ -44,6 +45,7 @@ NUMPY_NAMES = {
     "bitwise_right_shift": "right_shift",
     "neg": "negative",
     **{name: name for name in ("abs", "sqrt", "exp", "log", "tanh", "matmul")},
+    **UFUNCS,
 }
 
 TOLERATED_STEPS = 16
@@ -63,7 +65,8 @@ class Reference:
             stored[name].tofile(folder / name)
         self._row = row
         self._result_file = folder / "result"
-        self._expected = _expected(row, row.views(stored))
+        with np.errstate(all="ignore"):
+            self._expected = _expected(row, row.views(stored))
 
     def wrong_elements(self) -> int:
         """In the result that a worker has just written. It is 0 if they are few enough to tolerate."""
@@ -95,7 +98,8 @@ def _operand(row: Row, spec: Spec, random: np.random.Generator, integers_below: 
         return np.array(spec.scalar, dtype)
     if dtype.kind in "iu":
         return random.integers(1, integers_below, spec.stored_shape).astype(dtype)
-    return random.uniform(0.25, 4, spec.stored_shape).astype(dtype)
+    is_masked = random.random(spec.stored_shape) < 0.5 if spec.text.endswith(":M") else False
+    return np.where(is_masked, -1e4, random.uniform(0.25, 4, spec.stored_shape)).astype(dtype)
 
 
 def _expected(row: Row, values: dict[str, Array]) -> Array:
@@ -135,6 +139,10 @@ def _apply(step: Step, a: Array, *others: Array) -> object:
             return 1 / (1 + np.exp(-a))
         case "div" if step.is_integer:
             return (a - np.fmod(a, others[0])) // others[0]  # NumPy has no division that truncates.
+        case "wide_matmul_i8":
+            return a.astype(float) @ others[0].astype(float)
+        case op if op in OTHERS:
+            return OTHERS[op](a.astype(float))
         case op if op in REDUCTIONS:
             return getattr(np, op)(a.astype(float), step.axis, keepdims=True)
         case op if op in ROW_OPS:

@@ -14,6 +14,7 @@ Shape = tuple[int, ...]
 
 DTYPES: dict[str, DType] = {
     "bf16": np.dtype(ml_dtypes.bfloat16),
+    "f8e4m3": np.dtype(ml_dtypes.float8_e4m3fn),
     **{f"f{bits}": np.dtype(f"float{bits}") for bits in (16, 32, 64)},
     **{f"i{bits}": np.dtype(f"int{bits}") for bits in (8, 16, 32, 64)},
     **{f"u{bits}": np.dtype(f"uint{bits}") for bits in (8, 16, 32, 64)},
@@ -23,7 +24,7 @@ CACHE_LINE = 64
 
 @dataclass(frozen=True)
 class Spec:
-    """An operand: a number, `DTYPE:SHAPE`, or `DTYPE:SHAPE:T` for a view with its last two axes swapped."""
+    """An operand: a number, or `DTYPE:SHAPE`. `:T` swaps its last two axes, and `:M` masks half of it."""
 
     text: str
     stored_shape: Shape = ()
@@ -36,9 +37,9 @@ class Spec:
         match text.split(":"):
             case [number]:
                 return cls(text, scalar=int(number) if number.lstrip("-").isdigit() else float(number))
-            case [dtype, shape] | [dtype, shape, "T"] if dtype in DTYPES:
+            case [dtype, shape] | [dtype, shape, "T" | "M"] if dtype in DTYPES:
                 return cls(text, tuple(map(int, shape.split("x"))), dtype, text.endswith(":T"))
-        raise ValueError(f"{text} is not a number or DTYPE:SHAPE[:T] with one of {', '.join(DTYPES)}")
+        raise ValueError(f"{text} is not a number or DTYPE:SHAPE[:T|:M] with one of {', '.join(DTYPES)}")
 
     @property
     def axes(self) -> list[int]:

@@ -45,11 +45,12 @@ def parse_steps(what: str, operands: dict[str, Spec]) -> list[Step]:
         if op in REDUCTIONS and len(nodes) == 2:
             axis, nodes = ast.literal_eval(nodes[1]), nodes[:1]
         arguments = tuple(map(visit, nodes))
+        is_wide = op.startswith("wide_matmul")
         tensors = [forms[argument] for argument in arguments if isinstance(argument, str)]
-        if len({dtype for dtype, _ in tensors}) != 1:
+        if len({dtype for dtype, _ in tensors}) != 1 and not is_wide:
             raise ValueError(f"the operands of {op} must have exactly one dtype")
         dtype, shape = tensors[0][0], _result_shape(op, [shape for _, shape in tensors])
-        result_dtype = np.dtype(bool) if op in COMPARISONS else DTYPES.get(op, dtype)
+        result_dtype = np.dtype(bool) if op in COMPARISONS or op.startswith("is_") else DTYPES.get("i32" if is_wide else op, dtype)
         if op in REDUCTIONS:
             shape = tuple(1 if place == axis % len(shape) else extent for place, extent in enumerate(shape))
             result_dtype = DTYPES["i64"] if op == "argmax" else dtype
@@ -77,7 +78,7 @@ def parse_steps(what: str, operands: dict[str, Spec]) -> list[Step]:
 
 
 def _result_shape(op: str, shapes: list[Shape]) -> Shape:
-    if op == "matmul":
+    if "matmul" in op:
         a, b = shapes
         return (*np.broadcast_shapes(a[:-2], b[:-2]), a[-2], b[-1])
     return np.broadcast_shapes(*shapes)

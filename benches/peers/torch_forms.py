@@ -20,6 +20,9 @@ IDIOMS: dict[str, Callable[..., object]] = {
     "minimum(maximum(a*b,1),6)": lambda out, a, b: torch.mul(a, b, out=out).clamp_(1, 6),
     "(a-b)*(a-b)/c": lambda out, a, b, c: torch.sub(a, b, out=out).square_().div_(c),
     "sum(a*b,-1)": lambda out, a, b: torch.mv(a, b, out=out.view(-1)),
+    "wide_matmul_i8": lambda out, a, b: torch._int_mm(a, b, out=out),
+    "relu": lambda out, a: torch.clamp_min(a, 0, out=out),
+    "is_nan": lambda out, a: torch.ne(a, a, out=out),
     "a*sigmoid(a)*b": lambda out, a, b: torch.ops.aten.silu.out(a, out=out).mul_(b),
 }
 # `silu` computes bf16 in f32 anyway. This rounds once more than the expression does.

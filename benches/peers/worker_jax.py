@@ -64,7 +64,13 @@ def _apply(step: Step, values: dict[str, Array]) -> Any:
             return jax.nn.sigmoid(*arguments)
         case op, _ if op in REDUCTIONS:
             return getattr(jnp, op)(arguments[0], step.axis, keepdims=True)
-        case "softmax" | "log_softmax", _:
+        case "wide_matmul_i8", _:
+            return jax.lax.dot(*arguments, preferred_element_type=jnp.int32)
+        case "rsqrt" | "erf" | "erfc", _:
+            return getattr(jax.lax, step.op)(*arguments)
+        case "gelu" | "gelu_tanh", _:
+            return jax.nn.gelu(arguments[0], approximate=step.op == "gelu_tanh")
+        case "softmax" | "log_softmax" | "relu" | "silu" | "softplus", _:
             return getattr(jax.nn, step.op)(*arguments)
         case "rms_norm" | "layer_norm", _:
             return row_op(jnp, step.op, *(x.astype(jnp.float32) for x in arguments)).astype(step.dtype)

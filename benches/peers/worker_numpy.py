@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from functions import OTHERS
 from reference import NUMPY_NAMES, numpy_arguments, row_op
 from rows import MATVEC, Row
 from specs import Array
@@ -13,7 +14,7 @@ from worker import Kernel, in_sequence, serve
 
 
 def prepare(row: Row, stored: dict[str, Array], out: Array) -> Kernel | None:
-    if not row.steps:
+    if not row.steps or row.what in OTHERS or row.what == "wide_matmul_i8":
         return None
     values = row.views(stored) | place_results(row.steps, out)
     if row.what == MATVEC:
@@ -51,4 +52,5 @@ def _sigmoid(x: Array, out: Array) -> None:
 
 
 if __name__ == "__main__":
+    np.seterr(all="ignore")
     serve(np.__version__, prepare)

@@ -16,6 +16,8 @@ from steps import EPS, Step
 from worker import Kernel, serve
 
 OPSET = 23
+SAME_NAMES = """neg abs sqrt exp log tanh sigmoid floor ceil round sign relu sin cos tan asin acos atan sinh cosh
+asinh acosh atanh erf gelu softplus"""
 NODES: dict[str, tuple[str, dict[str, float | str]]] = {
     "add": ("Add", {}),
     "sub": ("Sub", {}),
@@ -45,7 +47,11 @@ NODES: dict[str, tuple[str, dict[str, float | str]]] = {
     "log_softmax": ("LogSoftmax", {}),
     "rms_norm": ("RMSNormalization", {"epsilon": EPS}),
     "layer_norm": ("LayerNormalization", {"epsilon": EPS}),
-    **{op: (op.title(), {}) for op in ("neg", "abs", "sqrt", "exp", "log", "tanh", "sigmoid")},
+    "wide_matmul_i8": ("MatMulInteger", {}),
+    "gelu_tanh": ("Gelu", {"approximate": "tanh"}),
+    "is_nan": ("IsNaN", {}),
+    "is_inf": ("IsInf", {}),
+    **{op: (op.title(), {}) for op in SAME_NAMES.split()},
 }
 
 

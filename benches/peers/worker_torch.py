@@ -16,6 +16,12 @@ from worker import Kernel, in_sequence, serve
 
 # The other ops have skudo's names.
 RENAMED = {"mod": "remainder", "remainder": "fmod"}
+ACTIVATIONS: dict[str, Callable[..., Any]] = {
+    "gelu": torch._C._nn.gelu,
+    "gelu_tanh": partial(torch._C._nn.gelu, approximate="tanh"),
+    "silu": torch._C._nn.silu,
+    "softplus": torch._C._nn.softplus,
+}
 # These have faster forms for a Python number on the right. Elsewhere a tensor of rank 0 is as good.
 FAST_WITH_A_NUMBER = {"pow": "pow", "maximum": "clamp_min", "minimum": "clamp_max"}
 FAST_WITH_A_NUMBER |= {op: op for op in COMPARISONS}
@@ -34,6 +40,9 @@ def prepare(mode: str, row: Row, stored: dict[str, Array], out: Array) -> Kernel
         if row.what.endswith("softmax"):
             return Kernel(partial(function, out=_tensor(out)), lambda: out)
         return Kernel(function, lambda: function().view(torch.uint8).numpy())
+    if row.what in ("is_inf", "is_finite"):
+        test = partial(getattr(torch, row.what.replace("_", "")), operands["a"])
+        return Kernel(test, lambda: test().numpy())
     if mode == "compile":
         return Kernel(_compiled(row, operands, _tensor(out)), lambda: out)
     call = _eager(row, operands, out)
@@ -82,6 +91,8 @@ def _spell(step: Step, numbers_as_tensors: bool = True) -> tuple[Callable[..., A
     if step.op in REDUCTIONS:
         settings = {"correction": 0} if step.op == "var" else {}
         return partial(getattr(torch, step.op), dim=step.axis, keepdim=True, **settings), [*step.arguments]
+    if step.op in ACTIVATIONS:
+        return ACTIVATIONS[step.op], [*step.arguments]
     if step.op.endswith("softmax"):
         return partial(getattr(torch, step.op), dim=-1), [*step.arguments]
     if step.op.endswith("_norm"):

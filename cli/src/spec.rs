@@ -18,12 +18,14 @@ use crate::{
 /// Random elements repeat after this many, since drawing a GPU's worth would take seconds. It is a prime, and far
 /// more than a branch predictor holds.
 const PERIOD: usize = 2_097_169;
+/// What attention gives to the scores that it hides.
+const MASK: f64 = -1e4;
 
 #[derive(clap::Args)]
 pub struct Workload {
     #[command(flatten)]
     what: WhatArgs,
-    /// A number, or DTYPE:SHAPE such as f32:1024x768. A trailing :T swaps the last two axes
+    /// A number, or DTYPE:SHAPE such as f32:1024x768. A trailing :T swaps the last two axes, and :M masks half of the floats
     #[arg(value_name = "SPEC", required = true)]
     specs: Vec<Spec>,
     /// The weight of lerp
@@ -69,7 +71,7 @@ impl Workload {
 #[derive(Clone)]
 enum Spec {
     Number(Scalar),
-    Tensor(DType, DynLayout),
+    Tensor { dtype: DType, layout: DynLayout, is_masked: bool },
 }
 
 impl FromStr for Spec {
@@ -80,6 +82,7 @@ impl FromStr for Spec {
         let Some((dtype, shape)) = text.split_once(':') else {
             return number::parse(text, DType::F64).map(Self::Number).context(FORM);
         };
+        let (shape, is_masked) = shape.strip_suffix(":M").map_or((shape, false), |shape| (shape, true));
         let (shape, transposed) = shape.strip_suffix(":T").map_or((shape, false), |shape| (shape, true));
         let extents =
             shape.split_terminator('x').map(str::parse).collect::<Result<Vec<usize>, _>>().context(FORM)?;
@@ -88,7 +91,7 @@ impl FromStr for Spec {
             ensure!(extents.len() >= 2, ":T swaps the last two axes, so the shape needs two");
             layout = layout.transpose(extents.len() - 2, extents.len() - 1)?;
         }
-        Ok(Self::Tensor(dtype.parse()?, layout))
+        Ok(Self::Tensor { dtype: dtype.parse()?, layout, is_masked })
     }
 }
 
@@ -96,15 +99,15 @@ impl Spec {
     fn form(&self) -> Form {
         match *self {
             Self::Number(_) => Form::NUMBER,
-            Self::Tensor(dtype, layout) => Form { dtype: Some(dtype), layout },
+            Self::Tensor { dtype, layout, .. } => Form { dtype: Some(dtype), layout },
         }
     }
 
     /// Floats in [0.25, 4), and integers from 1 to under `ints_below`.
     fn random(&self, device: &Device, ints_below: u64, rng: &mut Rng) -> Result<Operand> {
-        let (dtype, layout) = match *self {
+        let (dtype, layout, is_masked) = match *self {
             Self::Number(number) => return Ok(Operand::Number(number)),
-            Self::Tensor(dtype, layout) => (dtype, layout),
+            Self::Tensor { dtype, layout, is_masked } => (dtype, layout, is_masked),
         };
         let len = layout.axes().checked_len(dtype)?;
         let mut bytes = Vec::new();
@@ -115,6 +118,7 @@ impl Spec {
         for _ in 0..len.min(PERIOD) {
             let bits = match dtype {
                 DType::Bool => rng.u64(0..2),
+                _ if dtype.is_float() && is_masked && rng.bool() => Scalar::Float(MASK).to_bits(dtype)?,
                 _ if dtype.is_float() => Scalar::Float(0.25 + 3.75 * rng.f64()).to_bits(dtype)?.min(highest),
                 _ => rng.u64(1..ints_below),
             };

@@ -88,6 +88,15 @@ fn a_gpu_without_packed_conversions_rounds_alike() {
 }
 
 #[test]
+fn a_gpu_without_dot_products_multiplies_alike() {
+    let Some(_) = folder("SKUDO_SIMULATED") else { return };
+    for op in ["wide_matmul_i8", "wide_matmul_u8"] {
+        let (status, report) = skudo(&format!("check --op {op} --device cuda"), ("SKUDO_SIMULATED_SM", "52"));
+        assert!(status == Some(0) && report.contains("sm_52"), "{report}");
+    }
+}
+
+#[test]
 fn without_hiprtc_or_a_code_object_the_error_names_both() {
     let Some(runtime_alone) = folder("SKUDO_SIMULATED_NO_HIPRTC") else { return };
     if has_a_real_driver() {

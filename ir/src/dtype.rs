@@ -3,7 +3,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use skudo_sku::DType;
 
-/// A dtype as a program declares it: any of burn's but the quantised ones. A [`DType`] converts into it.
+/// A dtype as a program declares it: any of burn's but the quantised ones, or an 8-bit float. A [`DType`] converts into it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[expect(missing_docs, reason = "the others are the Rust type of that name")]
 pub enum DTypeIr {
@@ -23,6 +23,10 @@ pub enum DTypeIr {
     U8,
     /// A truth value, and how it is held.
     Bool(BoolStore),
+    /// burn has no such dtype, so it cannot read a program that does.
+    F8E4M3,
+    /// Likewise.
+    F8E5M2,
 }
 
 /// How a truth value is held. Anything but zero is true, and only 0 and 1 are written.
@@ -61,6 +65,8 @@ impl DTypeIr {
             Self::U16 => DType::U16,
             Self::U8 => DType::U8,
             Self::Bool(_) => DType::Bool,
+            Self::F8E4M3 => DType::F8E4M3,
+            Self::F8E5M2 => DType::F8E5M2,
         }
     }
 }
@@ -68,7 +74,7 @@ impl DTypeIr {
 impl From<DType> for DTypeIr {
     fn from(dtype: DType) -> Self {
         use DTypeIr::*;
-        let numbers = [F64, F32, F16, BF16, I64, I32, I16, I8, U64, U32, U16, U8];
+        let numbers = [F64, F32, F16, BF16, I64, I32, I16, I8, U64, U32, U16, U8, F8E4M3, F8E5M2];
         numbers.into_iter().find(|number| number.element() == dtype).unwrap_or(Bool(BoolStore::Native))
     }
 }

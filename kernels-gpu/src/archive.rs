@@ -1,12 +1,13 @@
-//! Every kernel's images, each compressed alone so that a plan unpacks only its own.
+//! Every kernel's images, compressed in small parts so that a plan unpacks little besides its own.
 //!
-//! Kernels are mostly made of the same lines, so a source is kept as numbers in one list of distinct lines.
+//! Kernels are mostly made of the same lines, so a source is kept as numbers in one list of distinct lines. Sources of
+//! about one length tend to be alike, so they are compressed together, in *bundles*.
 //!
 //! The archive starts with little-endian u32s, a start and an end for each entry. The first entry names the targets,
-//! and the second is the list of lines. Then each kernel has one for its source, and one for each target. The same
-//! build writes and reads it, so it has no version.
+//! and the second is the list of lines. Then each kernel has one that locates its source, and one for each target. The
+//! bundles come last. The same build writes and reads it, so it has no version.
 
-use std::{collections::HashMap, fmt, sync::OnceLock};
+use std::{collections::HashMap, fmt, mem, sync::OnceLock};
 
 use crate::renumber;
 
@@ -14,6 +15,8 @@ use crate::renumber;
 const PREAMBLE: usize = 2;
 /// Bytes in a line's number.
 const NUMBER_BYTES: usize = 3;
+/// A bundle ends once it has this many bytes.
+const BUNDLE_BYTES: usize = 128 << 10;
 
 /// Precompiled kernels, in the order of the op table.
 pub struct Archive {
@@ -46,6 +49,7 @@ impl Archive {
 
     pub(crate) fn pack<'a>(targets: &[&str], kernels: impl Iterator<Item = &'a Images>) -> Vec<u8> {
         let (mut lines, mut numbers, mut entries) = (Vec::new(), HashMap::new(), vec![Vec::new(); PREAMBLE]);
+        let mut sources = Vec::new();
         for Images { source, binaries } in kernels {
             let mut coded = Vec::new();
             for line in source.split(|&byte| byte == b'\n') {
@@ -55,9 +59,21 @@ impl Archive {
                 });
                 coded.extend_from_slice(&number.to_le_bytes()[..NUMBER_BYTES]);
             }
-            entries.push(compress(&coded));
+            sources.push((entries.len(), coded));
+            entries.push(Vec::new());
             entries
                 .extend((0..targets.len()).map(|target| binaries.get(target).cloned().unwrap_or_default()));
+        }
+        sources.sort_by_key(|(_, coded)| coded.len());
+        let mut bundle = Vec::new();
+        for (place, (entry, coded)) in (1..).zip(&sources) {
+            let location =
+                [entries.len(), bundle.len(), bundle.len() + coded.len()].map(|number| number as u32);
+            entries[*entry] = bytemuck::bytes_of(&location).to_vec();
+            bundle.extend_from_slice(coded);
+            if bundle.len() >= BUNDLE_BYTES || place == sources.len() {
+                entries.push(compress(&mem::take(&mut bundle)));
+            }
         }
         assert!(lines.len() >> (8 * NUMBER_BYTES) == 0, "every line has a number of its own");
         (entries[0], entries[1]) = (targets.join(" ").into_bytes(), compress(&lines.join(&b'\n')));
@@ -85,17 +101,20 @@ impl Archive {
         let line = |&[low, middle, high]: &[u8; NUMBER_BYTES]| {
             &*lines[u32::from_le_bytes([low, middle, high, 0]) as usize]
         };
-        let text: Vec<_> = self.image(kernel, 0).as_chunks().0.iter().map(line).collect();
+        let [bundle, start, end] =
+            bytemuck::pod_read_unaligned::<[u32; 3]>(self.entry(self.first_entry(kernel)))
+                .map(|number| number as usize);
+        let text: Vec<_> = self.unpack(bundle)[start..end].as_chunks().0.iter().map(line).collect();
         renumber::to_absolute(&text.join(&b'\n'))
     }
 
     /// A kernel's machine code, if this is one of the [`targets`](Self::targets).
     pub(crate) fn binary(&self, kernel: usize, target: &str) -> Option<Vec<u8>> {
-        Some(self.image(kernel, 1 + self.targets().position(|known| known == target)?))
+        Some(self.unpack(self.first_entry(kernel) + 1 + self.targets().position(|known| known == target)?))
     }
 
-    fn image(&self, kernel: usize, slot: usize) -> Vec<u8> {
-        self.unpack(PREAMBLE + kernel * (1 + self.targets().count()) + slot)
+    fn first_entry(&self, kernel: usize) -> usize {
+        PREAMBLE + kernel * (1 + self.targets().count())
     }
 
     fn unpack(&self, entry: usize) -> Vec<u8> {

@@ -86,9 +86,13 @@ pub fn op_of(sku: &KernelSku) -> OpKind {
     OpKind::of(sku).expect("every SKU has an op")
 }
 
-/// Every SKU but the gradients, matmul and those that reduce, which have plans of their own.
+/// Whether an op runs through [`AnyPlan`]. Gradients, matmul, ternary ops and reductions have plans of their own.
+pub fn is_unary_or_binary(op: OpKind) -> bool {
+    op.is_elementwise() && op.operands() <= 2
+}
+
 pub fn elementwise_skus(device: &Device) -> impl Iterator<Item = &KernelSku> {
-    device.skus().iter().filter(|sku| op_of(sku).is_elementwise())
+    device.skus().iter().filter(|sku| is_unary_or_binary(op_of(sku)))
 }
 
 pub fn upload(device: &Device, dtype: DType, shape: &[usize], bits: &[u64]) -> Result<DynTensor> {
@@ -154,6 +158,8 @@ pub fn run(device: &Device, sku: &KernelSku, operands: [Given<'_>; 2], weight: f
         DType::U32 => run_typed::<u32>,
         DType::U64 => run_typed::<u64>,
         DType::Bool => run_typed::<Bool>,
+        DType::F8E4M3 => run_typed::<skudo::F8E4M3>,
+        DType::F8E5M2 => run_typed::<skudo::F8E5M2>,
         other => panic!("no element type for {other}"),
     };
     let bytes = typed(device, op_of(sku), operands, weight).unwrap_or_else(|error| panic!("{sku}: {error}"));

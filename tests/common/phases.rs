@@ -27,9 +27,16 @@ pub const CASTS: Phase = &["cast"];
 pub const UNARY: Phase = &["neg", "abs", "sqrt", "exp", "log", "tanh", "sigmoid", "bitwise_not"];
 pub const FLOAT_BITS: Phase =
     &["float_and", "float_or", "float_xor", "float_left_shift", "float_right_shift"];
+#[rustfmt::skip]
+pub const FUNCTIONS: Phase = &[
+    "logical_not", "count_ones", "leading_zeros", "trailing_zeros", "floor", "ceil", "trunc", "round", "sign",
+    "relu", "rsqrt", "exp2", "expm1", "log2", "log10", "log1p", "sin", "cos", "tan", "asin", "acos", "atan",
+    "sinh", "cosh", "asinh", "acosh", "atanh", "erf", "erfc", "gelu", "gelu_tanh", "silu", "softplus",
+];
+pub const INSPECTIONS: Phase = &["is_nan", "is_inf", "is_finite", "bitcast"];
 
 /// The phases of elementwise ops. The others take whole categories.
-pub const ALL: [Phase; 10] = [
+pub const ALL: [Phase; 12] = [
     ARITHMETIC,
     DIVISION,
     MATHS,
@@ -40,6 +47,8 @@ pub const ALL: [Phase; 10] = [
     CASTS,
     UNARY,
     FLOAT_BITS,
+    FUNCTIONS,
+    INSPECTIONS,
 ];
 
 pub fn assert_matches_the_reference(phase: Phase) {

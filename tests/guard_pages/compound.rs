@@ -145,18 +145,23 @@ fn a_matmul_stays_inside() -> Result<()> {
     let [mut a, mut b, mut out] = [(); 3].map(|()| Fenced::new(BYTES, 1));
     let sizes = [[1, 1, 1], [1, 67, 35], [35, 67, 1], [3, 5, 2], [16, 16, 16], [13, 301, 33], [67, 3, 131]];
     for (device, at_end) in common::cpus().iter().flat_map(|device| [(device, false), (device, true)]) {
-        for dtype in [DType::I8, DType::I16, DType::I32, DType::I64] {
+        let wrapping = [DType::I8, DType::I16, DType::I32, DType::I64].map(|dtype| (dtype, dtype));
+        for (dtype, sum) in wrapping.into_iter().chain([(DType::I8, DType::I32)]) {
             for ([m, k, n], family) in
                 sizes.into_iter().flat_map(|size| (0..WRITABLE).map(move |family| (size, family)))
             {
                 let [of_a, of_b, of_out] = [[m, k], [k, n], [m, n]].map(|shape| families(shape)[family]);
-                DynMatmulPlan::select(device, dtype, [of_a, of_b, of_out])?.run(
+                let plan = match sum == dtype {
+                    true => DynMatmulPlan::select(device, dtype, [of_a, of_b, of_out])?,
+                    false => DynMatmulPlan::select_wide(device, [dtype; 2], [of_a, of_b, of_out])?,
+                };
+                plan.run(
                     a.input(of_a, dtype, at_end)?,
                     b.input(of_b, dtype, at_end)?,
-                    out.output(of_out, dtype, at_end)?,
+                    out.output(of_out, sum, at_end)?,
                 )?;
-                let want = dtype.truncate(repeated(1, dtype).wrapping_pow(2).wrapping_mul(k as u64));
-                assert_eq!(out.ends(of_out, dtype, at_end), [want; 2], "{dtype} {m}x{k}x{n}");
+                let want = sum.truncate(repeated(1, dtype).wrapping_pow(2).wrapping_mul(k as u64));
+                assert_eq!(out.ends(of_out, sum, at_end), [want; 2], "{dtype} {m}x{k}x{n}");
             }
         }
     }

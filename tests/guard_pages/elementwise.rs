@@ -61,7 +61,7 @@ fn each_element_size() -> impl Iterator<Item = (OpKind, DType)> {
 fn every_inner_loop_stays_inside_at_every_short_length() -> Result<()> {
     let mut arena = Arena::new(4096);
     for device in common::cpus() {
-        let ops = OpKind::all().filter(|op| op.is_elementwise());
+        let ops = OpKind::all().filter(|&op| common::is_unary_or_binary(op));
         for (op, dtype) in ops.flat_map(|op| DType::ALL.map(|dtype| (op, dtype))) {
             let lengths = (1..=260 / dtype.size()).filter(|_| device.sku(op, dtype).is_ok());
             for [dense, .., single] in lengths.map(|len| families([1, len])) {

@@ -32,7 +32,7 @@ fn the_stored_form_is_burns() {
         "out": {"id": {"value": 8}, "shape": {"dims": [2, 3]}, "status": "NotInit", "dtype": {"Bool": "U32"}},
     }});
     assert_eq!(json!(IntOperationIr::BitwiseOrScalar(comparison(ScalarIr::Int(-4)))), stored);
-    let names = json!(["F16", "BF16", "F32", "F64", "I8", "I16", "I32", "I64", "U8", "U16", "U32", "U64", {"Bool": "Native"}]);
+    let names = json!(["F16", "BF16", "F32", "F64", "I8", "I16", "I32", "I64", "U8", "U16", "U32", "U64", {"Bool": "Native"}, "F8E4M3", "F8E5M2"]);
     assert_eq!(json!(DType::ALL.map(DTypeIr::from)), names);
     assert_eq!(DType::ALL.map(|dtype| DTypeIr::from(dtype).stored()), DType::ALL);
 }

@@ -20,6 +20,8 @@ pub const FEWEST_COLUMNS: usize = 16;
 const ROWS: usize = 6;
 /// With no more rows than this, `b` is interleaved as it is read.
 const FEW_ROWS: usize = 2;
+/// Strips in the tile of such a row.
+const STRIPS: usize = 4;
 /// Lanes from one prepared row of `a` to the next: the deepest block's, and room for a last whole register.
 const PITCH: usize = B_BYTES / FEWEST_COLUMNS / 2 + 16;
 /// Room for a block of `b` once it is widened and interleaved.
@@ -74,16 +76,30 @@ impl<S: Registers, D: ByteDots<S>, const A: bool, const B: bool, const DOTS: boo
             if block.rows <= FEW_ROWS {
                 for row in 0..block.rows {
                     Self::prepare(a.at(row, 0), block.depth, rows);
-                    for strip in 0..strips {
-                        let b = b.at(0, strip * Self::ELEMENTS);
-                        let [sums, offsets] = Self::tile(
+                    // Several strips share each cache line of `b`. Where there are offsets, they take half of the tile.
+                    let together = if D::flips([A, B]) { STRIPS / 2 } else { STRIPS };
+                    for first in (0..strips).step_by(together) {
+                        let sums: [_; STRIPS] = Self::tile(
                             groups,
                             #[inline(always)]
-                            |row, group| if row == 0 { Self::repeat(rows.add(group)) } else { Self::zeros() },
+                            |at, group| {
+                                if at < together { Self::repeat(rows.add(group)) } else { Self::zeros() }
+                            },
                             #[inline(always)]
-                            |group| Self::factors(b, group, block.depth),
+                            |at, group| {
+                                let strip = (first + at % together).min(strips - 1);
+                                Self::factors(b.at(0, strip * Self::ELEMENTS), group, block.depth)
+                            },
                         );
-                        Self::deliver(block, out.at(row, 0), strip, sums, offsets);
+                        for at in 0..together.min(strips - first) {
+                            Self::deliver(
+                                block,
+                                out.at(row, 0),
+                                first + at,
+                                sums[at],
+                                sums[(at + together) % STRIPS],
+                            );
+                        }
                     }
                 }
                 return;
@@ -101,7 +117,7 @@ impl<S: Registers, D: ByteDots<S>, const A: bool, const B: bool, const DOTS: boo
                         #[inline(always)]
                         |_, _| Self::zeros(),
                         #[inline(always)]
-                        |group| Self::keep(start, group, Self::factors(b, group, block.depth)),
+                        |_, group| Self::keep(start, group, Self::factors(b, group, block.depth)),
                     );
                     if D::flips([A, B]) {
                         Self::keep(start, groups, offsets);
@@ -119,7 +135,7 @@ impl<S: Registers, D: ByteDots<S>, const A: bool, const B: bool, const DOTS: boo
                             #[inline(always)]
                             |row, group| Self::repeat(rows.add(row * PITCH + group)),
                             #[inline(always)]
-                            |group| Self::kept(start, group),
+                            |_, group| Self::kept(start, group),
                         );
                         let offsets = if D::flips([A, B]) { Self::kept(start, groups) } else { sums[0] };
                         for row in 0..count {
@@ -135,13 +151,12 @@ impl<S: Registers, D: ByteDots<S>, const A: bool, const B: bool, const DOTS: boo
     fn tile<const N: usize>(
         groups: usize,
         a: impl Fn(usize, usize) -> S::u8s,
-        b: impl Fn(usize) -> Strip<S>,
+        b: impl Fn(usize, usize) -> Strip<S>,
     ) -> [Strip<S>; N] {
         let mut sums = [[S::zeros(); MOST_SUMS]; N];
         for group in 0..groups {
-            let factors = b(group);
             for row in 0..N {
-                let repeated = a(row, group);
+                let (repeated, factors) = (a(row, group), b(row, group));
                 for part in 0..D::GROUP {
                     sums[row][part] = D::multiply_add(sums[row][part], repeated, factors[part], [A, B]);
                 }

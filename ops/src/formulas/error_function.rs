@@ -1,23 +1,22 @@
 //! erf and erfc.
 
+use std::f64::consts::{LN_2, LOG2_E};
+
 use skudo_graph::primitives::{Float, Mask};
 
 use super::{
     coefficients,
-    exponential::{PowerOfTwo, gaussian},
-    float_parts::{long_polynomial, polynomial, times_sign},
+    exponential::{gaussian, growth, octaves},
+    float_parts::{long_polynomial, times_sign},
 };
 
-/// A series up to 1. Past that, one less an exponential whose power is a polynomial.
+/// `-expm1(-x * p(x))`, which needs no branch between a series and a tail.
 #[inline(always)]
 pub fn erf<F: Float>(x: F) -> F {
-    let (size, one) = (x.abs(), F::splat(1.0));
-    let near_zero = size.fma(polynomial(size * size, coefficients::erf::<F>()), size);
-    let result = branch!(near_zero, size.gt(one), {
-        let beyond_one = (size - one).lesser(F::splat(if F::DOUBLE { 5.0 } else { 3.0 }));
-        one - PowerOfTwo::of(long_polynomial(beyond_one, coefficients::erf_tail::<F>())).normal_value()
-    });
-    times_sign(result, x)
+    let size = F::lesser(F::splat(if F::DOUBLE { 6.0 } else { 4.0 }), x.abs());
+    let power = (-size).fma(long_polynomial(size, coefficients::log_erfc::<F>()), -size);
+    let (whole, scale) = octaves(power, LOG2_E, 0);
+    times_sign((-scale).fma(growth(whole.fma(F::splat(-LN_2), power)), F::splat(1.0) - scale), x)
 }
 
 /// `1 - erf(x)`.

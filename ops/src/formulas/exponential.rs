@@ -6,9 +6,7 @@ use skudo_graph::primitives::{Float, Mask};
 
 use super::{
     coefficients,
-    float_parts::{
-        exp2_whole, has_no_square, infinity, is_nan, is_negligible, polynomial, rounder, split, times_sign,
-    },
+    float_parts::{infinity, is_nan, is_negligible, long_polynomial, rounder, split},
     representation::scale_in_steps,
     scaled::Scaled,
 };
@@ -31,9 +29,8 @@ pub fn exp2<F: Float>(x: F) -> F {
 pub fn expm1<F: Float>(x: F) -> F {
     let bounded =
         F::greater(F::splat(-40.0), F::lesser(F::splat(f64::from(F::MAX_EXPONENT + 1) * LN_2 + 0.25), x));
-    let (whole, growth) = growth(bounded);
-    let scale = exp2_whole(whole - F::splat(1.0));
-    let half = scale.fma(growth, scale - F::splat(0.5));
+    let (whole, scale) = octaves(bounded, LOG2_E, -1);
+    let half = scale.fma(growth(less_octaves(bounded, whole)), scale - F::splat(0.5));
     is_negligible(x).select(x, half + half)
 }
 
@@ -41,20 +38,14 @@ pub fn expm1<F: Float>(x: F) -> F {
 /// masked scores cost no more than others. Its error grows with `x`, though less than rounding `x` would make it.
 #[inline(always)]
 pub fn exp_below_one<F: Float>(x: F) -> F {
-    let (log2_e, biased) = (F::splat(LOG2_E), rounder::<F>() + F::splat(F::MAX_EXPONENT.into()));
-    let rounded = x.fma(log2_e, biased);
-    let rest = x.fma(log2_e, biased - rounded);
-    // The second-order Horner scheme, whose chain of dependent steps is half as long.
+    let (whole, scale) = octaves(x, LOG2_E, 0);
+    let rest = x.fma(F::splat(LOG2_E), -whole);
+    // As `long_polynomial`, with a constant term of 1.
     let (coefficients, square) = (coefficients::exp2::<F>(), rest * rest);
-    let mut index = (coefficients.len() - 1) | 1;
-    let mut sum = F::splat(*coefficients.get(index).unwrap_or(&0.0));
-    while index > 1 {
-        index -= 2;
-        sum = sum.fma(square, rest.fma(F::splat(coefficients[index + 1]), F::splat(coefficients[index])));
-    }
-    let significand = sum.fma(square, rest.fma(F::splat(coefficients[0]), F::splat(1.0)));
+    let significand = long_polynomial(rest, &coefficients[1..])
+        .fma(square, rest.fma(F::splat(coefficients[0]), F::splat(1.0)));
     let is_tiny = x.lt(F::splat(f64::from(2 - F::MAX_EXPONENT) * LN_2));
-    is_tiny.select(F::splat(0.0), significand * F::from_bits(rounded.to_bits() << F::FRACTION_BITS))
+    is_tiny.select(F::splat(0.0), significand * scale)
 }
 
 /// `e^x`, for as far as some float could bring it back into range. Past that it stops growing or shrinking.
@@ -71,22 +62,18 @@ pub fn sigmoid<F: Float>(x: F) -> F {
     x.lt(F::splat(0.0)).select(small, one).div_in_range(one + small)
 }
 
-/// From `e^2x - 1`, worked out without the 1 that would swamp a small `x`.
+/// `e^x - 1`, for an `x` within `ln(2) / 2` of zero.
 #[inline(always)]
-pub fn tanh<F: Float>(x: F) -> F {
-    let size = F::lesser(F::splat(20.0), x.abs());
-    let (whole, growth) = growth(size + size);
-    let scale = exp2_whole(whole);
-    let growth = scale.fma(growth, scale - F::splat(1.0));
-    times_sign(has_no_square(size).select(size, growth.div_in_range(growth + F::splat(2.0))), x)
+pub(super) fn growth<F: Float>(x: F) -> F {
+    (x * x).fma(long_polynomial(x, coefficients::expm1::<F>()), x)
 }
 
-/// `n` and `g` such that `e^x` is `2^n * (1 + g)`.
+/// The whole number nearest to `x * rate`, and 2 to the power of that plus `lift`, which must be normal.
 #[inline(always)]
-fn growth<F: Float>(x: F) -> (F, F) {
-    let (parts, _) = natural(x);
-    let higher = polynomial(parts.rest, &coefficients::exp2::<F>()[1..]);
-    (parts.whole(), (parts.rest * parts.rest).fma(higher, less_octaves(x, parts.whole())))
+pub(super) fn octaves<F: Float>(x: F, rate: f64, lift: i32) -> (F, F) {
+    let biased = rounder::<F>() + F::splat((F::MAX_EXPONENT + lift).into());
+    let rounded = x.fma(F::splat(rate), biased);
+    (rounded - biased, F::from_bits(rounded.to_bits() << F::FRACTION_BITS))
 }
 
 /// `x - whole * ln 2`, by Cody-Waite reduction.
@@ -135,7 +122,7 @@ impl<F: Float> PowerOfTwo<F> {
     /// For a power that is `x` times the sum of two floats. It gives that power rounded too.
     #[inline(always)]
     pub fn of_product(x: F, [high, low]: [F; 2]) -> (Self, F) {
-        let (power, parts) = (x * high, Self::near(x * high));
+        let (power, parts) = (x * high, Self { rounded: x.fma(high, rounder()), rest: x });
         (parts.with_rest(x.fma(low, x.fma(high, -parts.whole()))), power)
     }
 
@@ -196,6 +183,6 @@ impl<F: Float> PowerOfTwo<F> {
 
     #[inline(always)]
     fn significand(self) -> F {
-        self.rest.fma(polynomial(self.rest, coefficients::exp2::<F>()), F::splat(1.0))
+        self.rest.fma(long_polynomial(self.rest, coefficients::exp2::<F>()), F::splat(1.0))
     }
 }

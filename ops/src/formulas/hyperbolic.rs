@@ -1,4 +1,4 @@
-//! sinh and cosh, and the inverse hyperbolic functions.
+//! The hyperbolic functions and their inverses.
 
 use std::f64::consts::{LN_2, LOG2_E};
 
@@ -6,8 +6,8 @@ use skudo_graph::primitives::{Float, Mask};
 
 use super::{
     coefficients,
-    exponential::less_octaves,
-    float_parts::{exp2_whole, has_no_square, nan, polynomial, rounder, times_sign, two_to},
+    exponential::{less_octaves, octaves},
+    float_parts::{exp2_whole, has_no_square, nan, odd_series, polynomial, times_sign, two_to},
     logarithm::log1p,
 };
 
@@ -27,16 +27,27 @@ pub fn cosh<F: Float>(x: F) -> F {
 #[inline(always)]
 fn hyperbolic<F: Float, const IS_SINE: bool>(x: F) -> F {
     let size = F::lesser(F::splat((f64::from(F::MAX_EXPONENT) + 2.25) * LN_2), x.abs());
-    let whole = size.fma(F::splat(LOG2_E), rounder()) - rounder();
+    let (whole, up) = octaves(size, LOG2_E, -2);
     let rest = less_octaves(size, whole);
-    let (up, down) =
-        (exp2_whole(whole - F::splat(2.0)), exp2_whole(F::splat(-2.0) - whole.lesser(F::splat(60.0))));
+    let down = exp2_whole(F::splat(-2.0) - whole.lesser(F::splat(60.0)));
     let (own, other) = if IS_SINE { (up - down, up + down) } else { (up + down, up - down) };
     let square = rest * rest;
     let (odd, even) =
         (polynomial(square, coefficients::sinh::<F>()), polynomial(square, coefficients::cosh::<F>()));
     let half = square.fma((other * rest).fma(odd, own * even), other.fma(rest, own));
     half + half
+}
+
+/// The addition formula on `|x| = n * ln(2) / 2 + r`. The first part's tanh is `(2^n - 1) / (2^n + 1)`.
+#[inline(always)]
+pub fn tanh<F: Float>(x: F) -> F {
+    let size = F::lesser(F::splat(20.0), x.abs());
+    let (whole, scale) = octaves(size, 2.0 * LOG2_E, -1);
+    // The curve flattens faster than the error of one rounded logarithm grows.
+    let rest = whole.fma(F::splat(-0.5 * LN_2), size);
+    let small = odd_series(rest, rest * rest, coefficients::tanh::<F>());
+    let (below, above) = (scale - F::splat(0.5), scale + F::splat(0.5));
+    times_sign(above.fma(small, below).div_in_range(below.fma(small, above)), x)
 }
 
 /// `log(x + sqrt(x^2 + 1))`, with the 1 taken out so that nothing cancels.

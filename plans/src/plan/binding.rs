@@ -55,6 +55,7 @@ impl Binding {
     ) -> Result<Self> {
         let has_fast_entry =
             region.0.sku.is_some_and(|sku| sku.built_in.is_some() && sku.category != OpCategory::Gradient)
+                && inputs <= 2
                 && !region.0.graph.reduces();
         let mut places = (0..)
             .zip(region.inputs())

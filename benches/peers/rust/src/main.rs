@@ -2,8 +2,8 @@
 
 mod burn_peer;
 mod candle_peer;
+mod named;
 mod ndarray_peer;
-mod reducing;
 mod row;
 mod timing;
 
@@ -25,9 +25,9 @@ type Prepare = fn(&Row) -> Result<Option<Kernel>>;
 
 fn main() -> Result<()> {
     let peer = env::args().nth(1).unwrap_or_default();
-    let [binary, reducing]: [Prepare; 2] = match peer.as_str() {
-        "burn-flex" => [burn_peer::prepare, reducing::burn],
-        "candle-core" => [candle_peer::prepare, reducing::candle],
+    let [binary, named]: [Prepare; 2] = match peer.as_str() {
+        "burn-flex" => [burn_peer::prepare, named::burn],
+        "candle-core" => [candle_peer::prepare, named::candle],
         "ndarray" => [ndarray_peer::prepare, |_| Ok(None)],
         _ => return Err("usage: peer-worker burn-flex|candle-core|ndarray".into()),
     };
@@ -37,7 +37,8 @@ fn main() -> Result<()> {
     for request in io::stdin().lines() {
         match request?.split_whitespace().collect::<Vec<_>>()[..] {
             ["prepare", op, ref specs @ ..] => {
-                match (if reduces(op) { reducing } else { binary })(&Row::load(op, specs)?)? {
+                match (if specs.len() == 1 || reduces(op) { named } else { binary })(&Row::load(op, specs)?)?
+                {
                     Some(kernel) => {
                         fs::write("result", kernel.result)?;
                         round_ns = Some(kernel.round_ns);

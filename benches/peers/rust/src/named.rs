@@ -1,4 +1,4 @@
-//! The reductions and row ops of candle and burn-flex. Both allocate their results.
+//! The functions, reductions and row ops of candle and burn-flex. Both allocate their results.
 
 use burn_backend::{
     IntDType,
@@ -23,6 +23,12 @@ pub fn candle(row: &Row) -> Result<Option<Kernel>> {
     let [x, weight, bias] = [&row.a, &row.b, &row.c].map(|operand| candle_peer::tensor(operand, dtype));
     let (x, weight, bias) = (x?, weight?, bias?);
     let call: Box<dyn Fn() -> candle_core::Result<Tensor>> = match name {
+        "gelu" => Box::new(move || x.gelu_erf()),
+        "sin" => Box::new(move || x.sin()),
+        "erf" => Box::new(move || x.erf()),
+        "exp" => Box::new(move || x.exp()),
+        "log" => Box::new(move || x.log()),
+        "tanh" => Box::new(move || x.tanh()),
         "sum" => Box::new(move || x.sum(axis)),
         "amax" => Box::new(move || x.max(axis)),
         "argmax" => Box::new(move || x.argmax(axis)),
@@ -48,6 +54,13 @@ pub fn burn(row: &Row) -> Result<Option<Kernel>> {
     let [x, weight, bias] =
         [&row.a, &row.b, &row.c].map(|own| burn_peer::tensor(own, dtype, own.shape.len()));
     let run: Box<dyn Fn() -> _> = match name {
+        "gelu" => Box::new(move || Flex::gelu(x.clone())),
+        "sin" => Box::new(move || Flex::float_sin(x.clone())),
+        "erf" => Box::new(move || Flex::float_erf(x.clone())),
+        "exp" => Box::new(move || Flex::float_exp(x.clone())),
+        "log" => Box::new(move || Flex::float_log(x.clone())),
+        "tanh" => Box::new(move || Flex::float_tanh(x.clone())),
+        "log1p" => Box::new(move || Flex::float_log1p(x.clone())),
         "sum" if row.a.shape.len() == 1 => Box::new(move || Flex::float_sum(x.clone())),
         "sum" => Box::new(move || Flex::float_sum_dim(x.clone(), axis)),
         "amax" => Box::new(move || Flex::float_max_dim(x.clone(), axis)),
