@@ -56,6 +56,7 @@ pub fn q4_0(
     RegionPlan::run_once(device, &product, inputs, out.view_mut().reshape([rows, 1, 1, 1])?)
 }
 
+/// Multiplies one block of each kind by ones.
 pub fn main() -> Result<()> {
     let device = Device::best()?;
     let (x, mut out) = (Tensor::from_slice(&device, [BLOCK], &[1.0; BLOCK])?, Tensor::zeros(&device, [1])?);

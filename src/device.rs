@@ -15,7 +15,7 @@ use skudo_sku::{DType, DeviceId, Error, KernelSku, MemorySpace, Result, SkuKey};
 ///
 /// let device: Device = "cpu".parse()?;
 /// assert_eq!(device.sku(BinaryKind::Pow, DType::F32)?.max_ulp, 1);
-/// assert_eq!(device.skus().iter().filter(|sku| sku.dtype.input == DType::Bool).count(), 24);
+/// assert!(device.skus().iter().any(|sku| sku.name == "logical_and"));
 /// # Ok::<(), skudo::Error>(())
 /// ```
 #[derive(Clone)]

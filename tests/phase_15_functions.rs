@@ -8,7 +8,7 @@ use common::{assert_gives, assert_refused, devices, download, op_of, phases, upl
 use skudo::{
     AnyOperand,
     DType::{self, *},
-    Device, DynTensor, Layout, OpKind, Plan, PredicateKind, RegionBuilder, Result, Scalar, TernaryKind,
+    Device, DynTensor, OpKind, Plan, PredicateKind, RegionBuilder, Result, Scalar, TernaryKind,
     UnaryKind::*,
 };
 use skudo_reference::{check_ternary, ternary_samples};
@@ -48,7 +48,7 @@ fn every_op_on_three_operands_matches_the_reference() -> Result<()> {
                 upload(&device, dtype, &shape, &operands[operand]).unwrap()
             });
             let mut out = DynTensor::zeros(&device, dtype, &shape)?;
-            let plan = Plan::select(&device, (kind, dtype), [out.layout(); 3], [out.layout()])?;
+            let plan = Plan::select(&device, sku, [out.layout(); 3], [out.layout()])?;
             plan.run(tensors.each_ref().map(|tensor| AnyOperand::Tensor(tensor.view())), &mut out)?;
             for (at, got) in download(&out)?.into_iter().enumerate() {
                 let verdict = check_ternary(kind, dtype, operands.each_ref().map(|bits| bits[at]), got);
@@ -103,7 +103,8 @@ fn huge_angles_and_far_tails_keep_their_precision() -> Result<()> {
         for device in devices() {
             let (input, mut out) =
                 (upload(&device, F32, &[1], &[x.to_bits().into()])?, DynTensor::zeros(&device, F32, &[1])?);
-            Plan::select(&device, (kind, F32), [input.layout()], [out.layout()])?.run(&input, &mut out)?;
+            Plan::select(&device, device.sku(kind, F32)?, [input.layout()], [out.layout()])?
+                .run(&input, &mut out)?;
             let ulps = download(&out)?[0].abs_diff(want.to_bits().into());
             assert!(ulps <= device.sku(kind, F32)?.max_ulp.into(), "{kind:?} on {device:?}: {ulps} ulps");
         }
@@ -113,8 +114,7 @@ fn huge_angles_and_far_tails_keep_their_precision() -> Result<()> {
 
 #[test]
 fn a_wrong_dtype_is_refused_by_name() {
-    let line = Layout::contiguous([4]);
-    assert_refused(Plan::select(&Device::cpu(), (Sin, I32), [line], [line]), &["sin", "i32", "f32"]);
+    assert_refused(Device::cpu().sku(Sin, I32), &["sin", "i32", "f32"]);
     let region = RegionBuilder::new();
     assert_refused(region.finish(&[region.input(F32).bitcast(U16)]), &["bitcast", "f32"]);
 }

@@ -276,8 +276,8 @@ fn list_filters_and_describes_skus() {
     assert_eq!(shell.json("list --op eq --dtype f32 --json"), json!([eq]));
     assert_eq!(shell.json("list --json").as_array().unwrap().len(), skudo::Device::cpu().skus().len());
     let grid = shell.prints("list --op hypot");
-    assert_eq!(grid.lines().nth(1).unwrap().split_whitespace().collect::<String>(), "hypot1111.........");
-    assert_eq!(shell.json("list --op cast --json").as_array().unwrap().len(), 13 * 13);
+    assert_eq!(grid.lines().nth(1).unwrap().split_whitespace().collect::<String>(), "hypot1111...........");
+    assert_eq!(shell.json("list --op cast --json").as_array().unwrap().len(), 15 * 15);
     let grids = shell.prints("list");
     for start in ["UnaryElementwise ", "Cast ", "  to bf16 ", "  matmul ", "  pow_grad "] {
         assert!(grids.lines().any(|line| line.starts_with(start)), "no line starts with `{start}`");

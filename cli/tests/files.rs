@@ -117,12 +117,21 @@ fn a_tensor_is_found_beside_metadata_and_unsupported_tensors_at_any_alignment() 
     for padding in 0..4 {
         let header = json!({
             "__metadata__": { "format": "pt", "note": " ".repeat(padding) },
-            "scale": { "dtype": "F8_E4M3", "shape": [1], "data_offsets": [0, 1] },
+            "scale": { "dtype": "F8_E8M0", "shape": [1], "data_offsets": [0, 1] },
             "w": { "dtype": "F32", "shape": [1], "data_offsets": [1, 5] },
         });
         let folder = folder_with("m.safetensors", &safetensors(&header, &[9, 0, 0, 0xc0, 0x3f]));
         assert_eq!(prints(&folder, &["mul", "m.safetensors:w", "2"]), "[3.0]");
-        assert_refusal(run(&folder, "", &["mul", "m.safetensors:scale", "2"]), "F8_E4M3");
+        assert_refusal(run(&folder, "", &["mul", "m.safetensors:scale", "2"]), "F8_E8M0");
+    }
+}
+
+#[test]
+fn both_8_bit_floats_are_read_from_safetensors() {
+    for (dtype, want) in [("F8_E4M3", "[1.0]"), ("F8_E5M2", "[0.5]")] {
+        let header = json!({ "w": { "dtype": dtype, "shape": [1], "data_offsets": [0, 1] } });
+        let folder = folder_with("m.safetensors", &safetensors(&header, &[0x38]));
+        assert_eq!(prints(&folder, &["f32(a)", "m.safetensors"]), want);
     }
 }
 

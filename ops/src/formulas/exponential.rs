@@ -6,7 +6,7 @@ use skudo_graph::primitives::{Float, Mask};
 
 use super::{
     coefficients,
-    float_parts::{infinity, is_nan, is_negligible, long_polynomial, rounder, split},
+    float_parts::{infinity, is_nan, is_negligible, long_polynomial, polynomial, rounder, split},
     representation::scale_in_steps,
     scaled::Scaled,
 };
@@ -105,24 +105,28 @@ pub(super) struct PowerOfTwo<F> {
     /// The whole number, in the low bits.
     rounded: F,
     rest: F,
+    /// Whether to use Horner's rule, which is slower and rounds less. pow needs it for whole powers to be exact.
+    is_careful: bool,
 }
 
 impl<F: Float> PowerOfTwo<F> {
     #[inline(always)]
-    pub fn near(power: F) -> Self {
-        Self { rounded: power + rounder(), rest: F::splat(0.0) }
+    pub fn of(power: F) -> Self {
+        let rounded = power + rounder();
+        Self { rounded, rest: power - (rounded - rounder()), is_careful: false }
     }
 
+    /// For a power that is the sum of two floats.
     #[inline(always)]
-    pub fn of(power: F) -> Self {
-        let parts = Self::near(power);
-        parts.with_rest(power - parts.whole())
+    pub fn of_sum(power: F, error: F) -> Self {
+        let parts = Self::of(power);
+        Self { rest: parts.rest + error, is_careful: true, ..parts }
     }
 
     /// For a power that is `x` times the sum of two floats. It gives that power rounded too.
     #[inline(always)]
     pub fn of_product(x: F, [high, low]: [F; 2]) -> (Self, F) {
-        let (power, parts) = (x * high, Self { rounded: x.fma(high, rounder()), rest: x });
+        let (power, parts) = (x * high, Self { rounded: x.fma(high, rounder()), rest: x, is_careful: false });
         (parts.with_rest(x.fma(low, x.fma(high, -parts.whole()))), power)
     }
 
@@ -183,6 +187,10 @@ impl<F: Float> PowerOfTwo<F> {
 
     #[inline(always)]
     fn significand(self) -> F {
-        self.rest.fma(long_polynomial(self.rest, coefficients::exp2::<F>()), F::splat(1.0))
+        let (rest, terms) = (self.rest, coefficients::exp2::<F>());
+        rest.fma(
+            if self.is_careful { polynomial(rest, terms) } else { long_polynomial(rest, terms) },
+            F::splat(1.0),
+        )
     }
 }

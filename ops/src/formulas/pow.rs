@@ -60,8 +60,7 @@ fn power_of_two<F: Float>(base: F, y: F) -> (PowerOfTwo<F>, F, F::Mask) {
     let log = twofold_log2::<F>(slow_path!(base.to_bits(), !normal, normalised_bits(base)));
     let power = y * log.high;
     let power_error = y.fma(log.low, y.fma(log.high, -power));
-    let parts = PowerOfTwo::near(power);
-    (parts.with_rest((power - parts.whole()) + power_error), power, normal)
+    (PowerOfTwo::of_sum(power, power_error), power, normal)
 }
 
 /// The power of two even for a base that is zero or not finite, and whether the result is 1 regardless.

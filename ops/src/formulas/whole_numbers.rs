@@ -21,7 +21,8 @@ pub fn ceil<F: Float>(x: F) -> F {
 /// The whole part.
 #[inline(always)]
 pub fn trunc<F: Float>(x: F) -> F {
-    times_sign(x.abs().floor(), x)
+    // Mesa 22 miscompiles this with `times_sign`, and gives a zero the wrong sign.
+    copysign(x.abs().floor(), x)
 }
 
 /// To the nearest whole number, with ties to even. A sum this large has no bits left for a fraction.

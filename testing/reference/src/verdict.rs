@@ -47,6 +47,9 @@ impl Checker {
     /// As [`check_bits`](Self::check_bits), given the values that the kernel holds.
     pub fn check(&self, a: Scalar, b: Scalar, got: u64) -> Result<u64, Mismatch> {
         let dtype = self.sku.dtype.output;
+        if let (Some(OpKind::Bitcast(_)), Ok(bits)) = (self.op, a.to_bits(self.sku.dtype.input)) {
+            return self.check_bits(bits, bits, got);
+        }
         let want = self.op.and_then(|op| expected(op, self.sku.dtype.input, a, b, self.weight));
         let steps = want.and_then(|want| steps_apart(got, want, dtype));
         let within_bound = steps.filter(|&steps| steps <= self.allowed(a, b));
