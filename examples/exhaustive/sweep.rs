@@ -2,7 +2,7 @@
 
 use bytemuck::Pod;
 use skudo::{BinaryKind::*, DType, Device, KernelSku, OpKind, Scalar};
-use skudo_reference::{Checker, check_ternary, function, samples_for, ternary_samples};
+use skudo_reference::{Checker, check_ternary, function, samples_for, ternary_samples, test};
 
 use crate::{
     Sweep,
@@ -140,6 +140,9 @@ impl ForwardSweep {
                 Some(want) if want.is_nan() && value(got).is_nan() => tally.record(Ok::<_, String>(0)),
                 Some(want) if bits(want).abs_diff(got) <= bound && !value(got).is_nan() => {
                     tally.record(Ok::<_, String>(bits(want).abs_diff(got)))
+                }
+                _ if matches!(self.trial.op, OpKind::Predicate(kind) if test(kind, value(a)) == Some(got)) => {
+                    tally.record(Ok::<_, String>(0))
                 }
                 _ if value(a).is_nan() && is_signalling(a, dtype) => {}
                 _ => tally.record(checker.check_bits(a, 0, got)),

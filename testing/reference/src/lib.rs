@@ -29,7 +29,7 @@ pub use samples::{everyday, pairs};
 use skudo_ops::{BinaryCmpKind, OpKind};
 use skudo_sku::{DType, Scalar};
 pub use ternary::{check_ternary, ternary_samples};
-pub use unary::function;
+pub use unary::{function, test};
 pub use verdict::{Checker, Mismatch, is_subnormal, steps_apart};
 
 /// The bits of the correctly rounded result, or `None` if the reference lacks the op on this dtype.

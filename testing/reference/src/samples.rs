@@ -107,13 +107,19 @@ pub fn between(rng: &mut Rng, low: f64, high: f64) -> f64 {
 }
 
 pub fn top_exponent(dtype: DType) -> f64 {
-    value(float(f64::INFINITY, dtype) - 1, dtype).log2()
+    if dtype == DType::F64 { 1024.0 } else { value(float(f64::INFINITY, dtype) - 1, dtype).log2() }
 }
 
+#[inline]
 pub fn float(value: f64, dtype: DType) -> u64 {
+    // The special cases for f64 here only speed up long sweeps.
+    if dtype == DType::F64 {
+        return value.to_bits();
+    }
     Scalar::Float(value).to_bits(dtype).expect("a float dtype takes any number")
 }
 
+#[inline]
 pub fn value(bits: u64, dtype: DType) -> f64 {
-    Scalar::from_bits(bits, dtype).to_f64()
+    if dtype == DType::F64 { f64::from_bits(bits) } else { Scalar::from_bits(bits, dtype).to_f64() }
 }

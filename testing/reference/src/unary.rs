@@ -68,6 +68,8 @@ pub fn function(kind: UnaryKind) -> Option<fn(f64) -> f64> {
     })
 }
 
+/// A test of a float, as 0 or 1.
+#[inline]
 pub fn test(kind: PredicateKind, a: f64) -> Option<u64> {
     Some(u64::from(match kind {
         PredicateKind::IsNan => a.is_nan(),
