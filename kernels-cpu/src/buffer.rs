@@ -1,4 +1,4 @@
-use std::{borrow::Cow, slice};
+use std::{borrow::Cow, slice, sync::Mutex};
 
 use bytemuck::Zeroable;
 use memmap2::MmapMut;
@@ -7,6 +7,52 @@ use skudo_sku::{DeviceId, Error, Result};
 
 /// From this size memory is mapped: the system zeroes it lazily, and huge pages spare the TLB.
 const MAPPED_FROM: usize = 4 << 20;
+/// A mapping is a whole number of these, so that tensors of about one size can follow each other in it.
+const HUGE_PAGE: usize = 2 << 20;
+/// The most bytes in [`SPARE`].
+const MOST_SPARE: usize = 32 << 20;
+
+/// The mappings of dropped tensors, oldest first. Clearing one takes a fraction of the time of faulting in a new one.
+static SPARE: Mutex<Vec<MmapMut>> = Mutex::new(Vec::new());
+
+/// A mapping, which is kept as a spare when it is dropped. No thread waits for the list, so a fork cannot leave it stuck.
+struct Pages(Option<MmapMut>);
+
+impl Pages {
+    fn zeroed(len: usize) -> Option<(*mut u8, Self)> {
+        let whole = len.checked_next_multiple_of(HUGE_PAGE)?;
+        let spare = SPARE.try_lock().ok().and_then(|mut spare| {
+            spare.iter().rposition(|pages| pages.len() == whole).map(|place| spare.remove(place))
+        });
+        let mut pages = match spare {
+            Some(mut pages) => {
+                pages[..len].fill(0);
+                pages
+            }
+            None => {
+                let pages = MmapMut::map_anon(whole).ok()?;
+                #[cfg(target_os = "linux")]
+                let _ = pages.advise(memmap2::Advice::HugePage);
+                pages
+            }
+        };
+        Some((pages.as_mut_ptr(), Self(Some(pages))))
+    }
+}
+
+impl Drop for Pages {
+    fn drop(&mut self) {
+        if let (Some(pages), Ok(mut spare)) =
+            (self.0.take().filter(|pages| pages.len() <= MOST_SPARE), SPARE.try_lock())
+            && spare.try_reserve(1).is_ok()
+        {
+            spare.push(pages);
+            while spare.iter().map(|pages| pages.len()).sum::<usize>() > MOST_SPARE {
+                spare.remove(0);
+            }
+        }
+    }
+}
 
 /// Host memory that starts on a cache line.
 pub struct HostBuffer {
@@ -34,10 +80,8 @@ impl HostBuffer {
             let mut lines = bytemuck::try_zeroed_vec::<CacheLine>(len.div_ceil(64)).or(Err(out_of_memory))?;
             return Ok(Self { start: lines.as_mut_ptr().cast(), len, _owner: Box::new(lines) });
         }
-        let mut pages = MmapMut::map_anon(len).or(Err(out_of_memory))?;
-        #[cfg(target_os = "linux")]
-        let _ = pages.advise(memmap2::Advice::HugePage);
-        Ok(Self { start: pages.as_mut_ptr(), len, _owner: Box::new(pages) })
+        let (start, pages) = Pages::zeroed(len).ok_or(out_of_memory)?;
+        Ok(Self { start, len, _owner: Box::new(pages) })
     }
 }
 
@@ -56,4 +100,14 @@ impl Buffer for HostBuffer {
         // SAFETY: these are the owner's initialised bytes, and `&self` rules out a mutable view of them.
         Ok(Cow::Borrowed(unsafe { slice::from_raw_parts(self.start, self.len) }))
     }
+}
+
+#[test]
+fn a_reused_mapping_is_zeroed() -> Result<()> {
+    for len in [5 << 20, (5 << 20) + 1, 6 << 20, 40 << 20] {
+        let mut buffer = HostBuffer::zeroed(len)?;
+        assert!(buffer.read()?.iter().all(|&byte| byte == 0), "{len} bytes");
+        buffer.write(&vec![7; len])?;
+    }
+    Ok(())
 }

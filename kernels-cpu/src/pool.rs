@@ -31,6 +31,12 @@ use crate::cores;
 
 /// How long a helper watches for the next job.
 const LINGER: Duration = Duration::from_micros(100);
+/// For this long it keeps its core. After that it offers the core to other threads as it watches.
+const BRIEFLY: Duration = Duration::from_micros(3);
+/// An offer that lasts this long was taken, most likely by the host's own pool.
+const TAKEN: Duration = Duration::from_micros(8);
+/// Helpers then linger only briefly for this long, so that the system sees their cores as free.
+const COURTESY: Duration = Duration::from_millis(50);
 
 // Cost is counted in bytes that a plain addition would move in the same time.
 /// The least that makes up for one more thread's joining.
@@ -101,6 +107,8 @@ struct Pool {
     started: Instant,
     /// When a job last found a helper asleep, in nanoseconds since `started`.
     last_missed: AtomicU64,
+    /// Until when helpers linger only briefly, likewise.
+    courteous_until: AtomicU64,
     panicked: AtomicBool,
     /// The first panic of a job, which its caller resumes.
     panic: Mutex<Option<Box<dyn Any + Send>>>,
@@ -162,6 +170,7 @@ impl Pool {
             awake: (0..size).map(|_| AtomicBool::new(false)).collect(),
             started: Instant::now(),
             last_missed: AtomicU64::new(0),
+            courteous_until: AtomicU64::new(0),
             panicked: AtomicBool::new(false),
             panic: Mutex::new(None),
         })
@@ -212,7 +221,9 @@ impl Pool {
 
     /// Small jobs that come close together are worth a helper, though one alone is not.
     fn missed_recently(&self) -> bool {
-        u128::from(self.now().saturating_sub(self.last_missed.load(Relaxed))) < LINGER.as_nanos()
+        let now = self.now();
+        let linger = if now < self.courteous_until.load(Relaxed) { BRIEFLY } else { LINGER };
+        u128::from(now.saturating_sub(self.last_missed.load(Relaxed))) < linger.as_nanos()
     }
 
     fn now(&self) -> u64 {
@@ -230,7 +241,7 @@ impl Pool {
     fn help(&self, worker: usize) {
         let gate = &*self.gate;
         let (mut last_job, mut last_worked) = (u64::MAX, Instant::now());
-        while last_worked.elapsed() < LINGER {
+        while self.may_linger(last_worked.elapsed()) {
             for _ in 0..64 {
                 let state = gate.state.load(Relaxed);
                 if state & OPEN == 0 || state / NEXT_JOB == last_job {
@@ -251,6 +262,23 @@ impl Pool {
             }
         }
         self.awake[worker].store(false, Relaxed);
+    }
+
+    /// Whether a helper that has been idle for so long should go on watching.
+    fn may_linger(&self, idle: Duration) -> bool {
+        if idle < BRIEFLY {
+            return true;
+        }
+        let offered = self.now();
+        if idle > LINGER || offered < self.courteous_until.load(Relaxed) {
+            return false;
+        }
+        thread::yield_now();
+        let is_taken = self.now() - offered > TAKEN.as_nanos() as u64;
+        if is_taken {
+            self.courteous_until.store(self.now() + COURTESY.as_nanos() as u64, Relaxed);
+        }
+        !is_taken
     }
 
     /// Does this thread's share, and then what is left of the others'.
