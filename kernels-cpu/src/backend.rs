@@ -2,7 +2,7 @@ use std::sync::{Arc, LazyLock};
 
 use once_cell::sync::OnceCell;
 use skudo_graph::{
-    Sku,
+    Graph, Sku,
     backend::{Backend, Buffer, Job, Kernel, RowFit},
 };
 use skudo_sku::{MatmulSpace, MemorySpace, Result, limits::MAX_OPERANDS};
@@ -12,7 +12,7 @@ use crate::{
     buffer::HostBuffer,
     catalog::Catalog,
     cores,
-    kernels::{ByRows, Calls, Elementwise, Flat, Reducing},
+    kernels::{ByRows, Calls, Elementwise, Flat, Recent, Reducing},
     matmul,
 };
 
@@ -31,15 +31,16 @@ impl CpuBackend {
         Self { isa, threads: options.threads.clamp(1, cores::count()), catalog }
     }
 
-    /// Those of a built-in SKU are worked out once, so that planning one stays cheap.
+    /// They are worked out once, so that planning again is cheap.
     fn calls(&self, job: &Job<'_>) -> Result<Arc<Calls>> {
         type ForEachIsa = [OnceCell<Arc<Calls>>; Isa::ALL.len()];
         static KNOWN: LazyLock<Vec<ForEachIsa>> =
             LazyLock::new(|| skudo_ops::skus().iter().map(|_| Default::default()).collect());
+        static RECENT: Recent<(Arc<Graph>, Isa), Result<Arc<Calls>>> = Recent::new();
         let calls = || Calls::new(job.graph, self.catalog).map(Arc::new);
         match job.sku.and_then(|sku| sku.built_in) {
             Some(index) => KNOWN[index][self.isa as usize].get_or_try_init(calls).cloned(),
-            None => calls(),
+            None => RECENT.get_or_make((job.graph.clone(), self.isa), calls),
         }
     }
 }
@@ -60,19 +61,22 @@ unsafe impl Backend for CpuBackend {
     }
 
     fn prepare(&self, job: &Job<'_>) -> Result<Box<dyn Kernel>> {
-        let (copier, threads) = (self.catalog.copier, self.threads);
-        if let Some(kernel) = job.by_rows.then(|| ByRows::new(job, self.catalog, threads)).flatten() {
+        let Self { catalog, threads, .. } = *self;
+        if let Some(kernel) = job.by_rows.then(|| ByRows::new(job, catalog, threads)).flatten() {
             return Ok(Box::new(kernel));
         }
         Ok(match job.graph.terms() {
-            Some(terms) => Box::new(Reducing::new(job, terms, self.catalog, threads)?),
+            Some(terms) => Box::new(Reducing::new(job, terms, catalog, threads)?),
             None if Flat::suits(job) => {
-                Box::new(Flat::new(Elementwise::new(job, self.calls(job)?, copier, threads)))
+                Box::new(Flat::new(Elementwise::new(job, self.calls(job)?, catalog, threads)))
             }
             None if job.space.operands <= 3 => {
-                Box::new(Elementwise::<3>::new(job, self.calls(job)?, copier, threads))
+                Box::new(Elementwise::<3>::new(job, self.calls(job)?, catalog, threads))
             }
-            None => Box::new(Elementwise::<MAX_OPERANDS>::new(job, self.calls(job)?, copier, threads)),
+            None if job.space.operands <= 8 => {
+                Box::new(Elementwise::<8>::new(job, self.calls(job)?, catalog, threads))
+            }
+            None => Box::new(Elementwise::<MAX_OPERANDS>::new(job, self.calls(job)?, catalog, threads)),
         })
     }
 

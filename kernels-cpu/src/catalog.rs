@@ -15,6 +15,7 @@ use crate::{
 /// All that is compiled for one instruction set.
 #[derive(Debug)]
 pub struct Catalog {
+    pub isa: Isa,
     /// Its place in each list of an op's loops: 0 for the baseline, 1 for AVX2 and 2 for AVX-512.
     level: usize,
     /// By their ops' ids.
@@ -28,11 +29,14 @@ impl Catalog {
     /// The catalog of the widest instruction set that this CPU has, up to `cap`. Loops are reached only
     /// through here, so none runs on a CPU that lacks its instructions.
     pub fn within(cap: Isa) -> (Isa, &'static Self) {
-        static BASELINE: LazyLock<Catalog> = LazyLock::new(|| Catalog::of::<simd::Baseline>(0));
+        static BASELINE: LazyLock<Catalog> =
+            LazyLock::new(|| Catalog::of::<simd::Baseline>(0, Isa::Baseline));
         #[cfg(target_arch = "x86_64")]
-        static AVX2: LazyLock<Catalog> = LazyLock::new(|| Catalog::of::<fearless_simd::x86::Avx2>(1));
+        static AVX2: LazyLock<Catalog> =
+            LazyLock::new(|| Catalog::of::<fearless_simd::x86::Avx2>(1, Isa::Avx2));
         #[cfg(target_arch = "x86_64")]
-        static AVX512: LazyLock<Catalog> = LazyLock::new(|| Catalog::of::<fearless_simd::x86::Avx512>(2));
+        static AVX512: LazyLock<Catalog> =
+            LazyLock::new(|| Catalog::of::<fearless_simd::x86::Avx512>(2, Isa::Avx512));
 
         match cap.best_within() {
             #[cfg(target_arch = "x86_64")]
@@ -50,10 +54,11 @@ impl Catalog {
         }
     }
 
-    fn of<S: Level>(level: usize) -> Self {
+    fn of<S: Level>(level: usize, isa: Isa) -> Self {
         let mut compiler = Compiler::<S>(Vec::new(), Vec::new(), PhantomData);
         skudo_ops::build_all(&mut compiler);
         Self {
+            isa,
             level,
             loops: compiler.0,
             combiner: Combiner::of::<S>,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use skudo_graph::{Graph, Node, Op};
 use skudo_sku::{Error, Result, limits::MAX_OPERANDS};
 
-use super::pairs::fuse_pairs;
+use super::{Generated, pairs::fuse_pairs};
 use crate::{
     cache::CACHE_LINE,
     catalog::{Catalog, Compiled},
@@ -73,6 +73,8 @@ pub(super) struct Target {
 /// What one launch decides.
 pub struct Context<'a> {
     pub numbers: &'a [u64],
+    /// A loop that does the work of all the calls.
+    pub generated: Option<&'a Generated>,
     /// The outputs whose results bypass the cache.
     pub streamed: OperandSet,
     /// The outputs that wait in a temporary until the end of each strip.
@@ -159,14 +161,25 @@ impl Calls {
     }
 
     /// `streams` says which outputs are too large for the cache. If one is, the inputs are not in it either.
-    #[inline]
+    #[inline(always)]
     pub fn context<'a>(
         &self,
+        generated: Option<&'a Generated>,
         sources: &[Source],
         numbers: &'a [u64],
         streams: impl Fn(usize) -> bool,
     ) -> Context<'a> {
-        let mut context = Context { numbers, streamed: 0, deferred: 0, fetched: 0 };
+        let generated = generated.filter(|generated| generated.takes(sources));
+        let mut context = Context { numbers, generated, streamed: 0, deferred: 0, fetched: 0 };
+        if generated.is_some() {
+            let is_apart = |output: usize| {
+                sources[..self.inputs].iter().all(|input| input.start != sources[output].start)
+            };
+            if (self.inputs..self.sizes.len()).all(|output| streams(output) && is_apart(output)) {
+                context.streamed = OperandSet::MAX;
+            }
+            return context;
+        }
         if self.calls.len() >= LONG_CALLS && streams(self.inputs) {
             context.fetched = set((0..self.inputs).filter(|&input| sources[input].form == Form::Dense));
         }

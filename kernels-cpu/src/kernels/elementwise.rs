@@ -8,10 +8,10 @@ use skudo_graph::{
 };
 use skudo_sku::{Result, fallible};
 
-use super::Calls;
+use super::{Calls, Generated};
 use crate::{
     cache,
-    copy::Copier,
+    catalog::Catalog,
     loops::{Form, Geometry, Source, Tiling},
     pool,
     simd::finish_streaming,
@@ -25,6 +25,7 @@ const PART: usize = 512;
 pub struct Elementwise<const N: usize> {
     graph: Arc<Graph>,
     pub(super) calls: Arc<Calls>,
+    generated: Option<Arc<Generated>>,
     /// A flat space has none.
     tiling: Option<Tiling<N>>,
     pub(super) forms: [Form; N],
@@ -49,16 +50,17 @@ impl<const N: usize> Elementwise<N> {
     pub fn new(
         &Job { graph, space, .. }: &Job<'_>,
         calls: Arc<Calls>,
-        copier: Copier,
+        catalog: &Catalog,
         threads: usize,
     ) -> Self {
-        let geometry = Geometry::new(&calls.sizes, calls.inputs, calls.block, copier);
+        let geometry = Geometry::new(&calls.sizes, calls.inputs, calls.block, catalog.copier);
         let tiling = (!space.is_flat()).then(|| Tiling::new(geometry, &space.parallel));
         let flat_form = |operand: usize| Form::of(space.parallel[0].strides[operand]);
-        let forms = std::array::from_fn(|operand| {
+        let forms: [_; N] = std::array::from_fn(|operand| {
             tiling.as_ref().map_or(flat_form(operand), |own| own.form(operand))
         });
-        Self { graph: graph.clone(), calls, tiling, forms, planned_len: space.elements(), threads }
+        let generated = Generated::of(graph, catalog.isa, |input| forms[input]);
+        Self { graph: graph.clone(), calls, generated, tiling, forms, planned_len: space.elements(), threads }
     }
 
     #[inline(always)]
@@ -84,7 +86,8 @@ impl<const N: usize> Elementwise<N> {
                 let columns = first.saturating_sub(start)..member.len.min(end - start);
                 if !columns.is_empty() {
                     let mut sources = self.sources(member);
-                    let context = calls.context(&sources, member.numbers, |_| stream);
+                    let context =
+                        calls.context(self.generated.as_deref(), &sources, member.numbers, |_| stream);
                     for (source, &size) in sources.iter_mut().zip(&calls.sizes) {
                         *source = source.column(columns.start, size);
                     }
@@ -104,11 +107,23 @@ impl<const N: usize> Kernel for Elementwise<N> {
     unsafe fn launch(&self, launch: &Launch<'_>) -> Result<()> {
         let Some(tiling) = &self.tiling else {
             // SAFETY: the launch's promise.
-            unsafe { self.launch_flat(std::slice::from_ref(launch), &[0], launch.len) };
+            unsafe {
+                if launch.len.saturating_mul(self.calls.cost) < pool::COST_A_CLAIM {
+                    let sources = self.sources(launch);
+                    self.calls.run(
+                        [1, launch.len],
+                        &sources,
+                        &self.calls.context(self.generated.as_deref(), &sources, launch.numbers, |_| false),
+                    );
+                } else {
+                    self.launch_flat(std::slice::from_ref(launch), &[0], launch.len);
+                }
+            }
             return Ok(());
         };
         let (calls, sources) = (&*self.calls, self.sources(launch));
-        let context = calls.context(&sources, launch.numbers, |output| tiling.streams(output));
+        let context = calls
+            .context(self.generated.as_deref(), &sources, launch.numbers, |output| tiling.streams(output));
         let work = |claim: Range<usize>| {
             // SAFETY: the launch's promise, and each tile is claimed once.
             unsafe { tiling.run(&sources, claim, |view| calls.run(view.extents, &view.operands, &context)) };
@@ -154,6 +169,9 @@ impl<const N: usize> Kernel for Elementwise<N> {
         let threads = pool::threads_for(self.planned_len.saturating_mul(self.calls.cost), self.threads);
         match self.graph.steps.len() {
             1 => format!("{shape}; threads: {threads}"),
+            steps if self.generated.is_some() => {
+                format!("{shape}; steps: {steps}, in one loop; threads: {threads}")
+            }
             steps => format!("{shape}; steps: {steps}; threads: {threads}"),
         }
     }

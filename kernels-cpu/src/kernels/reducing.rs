@@ -13,7 +13,7 @@ use skudo_graph::{
 };
 use skudo_sku::{Axis, Result, limits::MAX_OPERANDS};
 
-use super::{Calls, calls::Context};
+use super::{Calls, Generated, calls::Context};
 use crate::{
     cache,
     catalog::Catalog,
@@ -48,6 +48,7 @@ enum Walk {
 pub struct Reducing {
     graph: Arc<Graph>,
     calls: Calls,
+    generated: Option<Arc<Generated>>,
     tiling: Tiling<MAX_OPERANDS>,
     combiner: Combiner,
     walk: Walk,
@@ -157,6 +158,7 @@ impl Reducing {
             combiner: (catalog.combiner)(reduction),
             threads: pool::threads_for(cost, threads),
             calls,
+            generated: Generated::of(&Arc::new(graph), catalog.isa, |input| tiling.form(input)),
             tiling,
             walk,
             terms,
@@ -350,7 +352,11 @@ impl Kernel for Reducing {
             .workspace
             .map_or(ptr::null(), |address| address.base.wrapping_add(address.offset).cast_const());
         let workspace = Source { start, step: (self.width * self.size) as isize, ..Source::UNUSED };
-        let run = &Run { context: self.calls.context(&sources, launch.numbers, streams), sources, workspace };
+        let run = &Run {
+            context: self.calls.context(self.generated.as_deref(), &sources, launch.numbers, streams),
+            sources,
+            workspace,
+        };
         let (slices, threads) = (self.slices(), if launch.serial { 1 } else { self.threads });
 
         pool::share(self.groups * slices, self.cost, threads, &|parts| {

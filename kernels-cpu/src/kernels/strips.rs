@@ -29,6 +29,9 @@ impl Calls {
     pub unsafe fn run(&self, extents: [usize; 2], operands: &[Source], context: &Context<'_>) {
         // SAFETY: the caller's promise. A lone call reads no temporary.
         unsafe {
+            if let Some(generated) = context.generated {
+                return generated.run(extents, operands, context.numbers, &self.sizes, context.streamed != 0);
+            }
             match &self.calls[..] {
                 [] => {}
                 [only @ Call { compiled: Compiled::General(general), results, .. }]

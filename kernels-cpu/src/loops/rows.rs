@@ -23,8 +23,9 @@ pub struct Rows {
     pub head: usize,
 }
 
-/// Where an operand's rows are.
+/// Where an operand's rows are. Generated loops read it as [`skudo_kernels_x86::Rows`].
 #[derive(Clone, Copy)]
+#[repr(C)]
 pub struct Source {
     pub start: *const u8,
     /// Bytes from one row to the next.

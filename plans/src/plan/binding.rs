@@ -104,6 +104,7 @@ impl Binding {
     }
 
     /// Checks the operands, and fills in a slot for each spec and the bits of each number.
+    #[inline(always)]
     pub fn bind<'a>(
         &self,
         inputs: impl ExactSizeIterator<Item = Source<Access<'a>>>,
@@ -115,20 +116,12 @@ impl Binding {
         expect_count(op, "inputs", definition.parameters.len(), inputs.len())?;
         let Some(lead) = outputs.first() else { return Ok(Bound { len: 0, has_fixed_answer: false }) };
         let (run, mut has_fixed_answer) = (self.run(&self.specs[self.first_output], lead), false);
-        let slot = |spec: &OperandSpec, view: &Access<'_>| {
-            if spec.role == Role::Dense && !view.axes().shape().iter().eq(lead.axes().shape()) {
-                let (expected, given) = (lead.axes().shape().to_vec(), view.axes().shape().to_vec());
-                return Err(Error::OperandShape { op, operand: spec.name, expected, given });
-            }
-            spec.slot(run, view)
-        };
-
         for (output, view) in outputs.iter().enumerate() {
             let spec = &self.specs[self.first_output + output];
             if self.accumulated >> output & 1 != 0 && !view.is_initialised {
                 return Err(Error::UninitialisedInPlace { op, operand: spec.name });
             }
-            slots[self.first_output + output] = slot(spec, view)?;
+            slots[self.first_output + output] = self.slot(spec, view, run, lead)?;
         }
         for (bits, number) in bits.iter_mut().zip(&definition.numbers) {
             if let Number::Constant(constant) = *number {
@@ -154,7 +147,10 @@ impl Binding {
                         && place == input
                     {
                         let scalar = usage.number(scalar);
-                        *bits = encode(scalar, dtype).ok_or(Error::ScalarDoesNotFit { scalar, dtype })?;
+                        let Some(encoded) = encode(scalar, dtype) else {
+                            return Err(Error::ScalarDoesNotFit { scalar, dtype });
+                        };
+                        *bits = encoded;
                     }
                 }
                 continue;
@@ -162,7 +158,7 @@ impl Binding {
             let spec = &self.specs[tensor];
             let wrong = |planned, given| Err(Error::OperandKind { op, operand: spec.name, planned, given });
             slots[tensor] = match (source, self.scalar) {
-                (Source::Tensor(view), _) => slot(spec, &view)?,
+                (Source::Tensor(view), _) => self.slot(spec, &view, run, lead)?,
                 (Source::InPlace(output), _)
                     if output < outputs.len() && self.in_place >> output & 1 == 0 =>
                 {
@@ -170,7 +166,7 @@ impl Binding {
                 }
                 (Source::InPlace(output), _) => match outputs.get(output) {
                     None => wrong("a tensor", "an output that it lacks")?,
-                    Some(view) if view.is_initialised => slot(spec, view)?,
+                    Some(view) if view.is_initialised => self.slot(spec, view, run, lead)?,
                     Some(_) => return Err(Error::UninitialisedInPlace { op, operand: spec.name }),
                 },
                 (Source::Scalar(_), None) => wrong("a tensor", "a number")?,
@@ -191,6 +187,16 @@ impl Binding {
             tensor += 1;
         }
         Ok(Bound { len: run.len, has_fixed_answer })
+    }
+
+    /// Where the loops start in a view, given the first output.
+    #[inline(always)]
+    fn slot(&self, spec: &OperandSpec, view: &Access<'_>, run: Run, lead: &Access<'_>) -> Result<Slot> {
+        if spec.role == Role::Dense && !view.axes().shape().iter().eq(lead.axes().shape()) {
+            let (expected, given) = (lead.axes().shape().to_vec(), view.axes().shape().to_vec());
+            return Err(Error::OperandShape { op: self.name, operand: spec.name, expected, given });
+        }
+        spec.slot(run, view)
     }
 
     /// As [`bind`](Self::bind), for a built-in op on `I` tensors. It gives the length, the slots and the weight's bits, or

@@ -53,7 +53,7 @@ impl OperandSpec {
     }
 
     /// Where the loops start in a view, or why it does not fit.
-    #[inline]
+    #[inline(always)]
     pub fn slot(&self, run: Run, view: &Access<'_>) -> Result<Slot> {
         self.try_slot(run, view).ok_or_else(|| self.refusal(run, view))
     }
