@@ -23,7 +23,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         // A plain `cargo bench` comes here, and should go on to the next target.
         eprintln!("{USAGE}");
     } else {
-        println!(r#"{{"ns": {}}}"#, bare::limit_ns(&traffic, timing::Timing::ROUND));
+        println!(r#"{{"ns": {}}}"#, bare::limit_ns(&traffic, 2, timing::Timing::ROUND));
     }
     Ok(())
 }

@@ -59,12 +59,13 @@ fn adam(device: &Device, lens: &[usize]) -> Result<f64> {
     let (mean, variance) = (mean.lerp(gradient, 0.1), variance.lerp(gradient * gradient, 0.001));
     let step = region.finish(&[weights - step_size * mean / (variance.sqrt() + epsilon), mean, variance])?;
 
-    let (plan, mut model) = (BatchPlan::select(device, &step)?, members(device, lens)?);
+    let (plan, mut models) =
+        (BatchPlan::select(device, &step)?, [members(device, lens)?, members(device, lens)?]);
     let mut step_size = 1e-3;
-    time(device, || {
+    time(device, |set| {
         // A schedule changes this at every step, so a GPU's table of members is never already up to date.
         step_size = if step_size == 1e-3 { 0.99e-3 } else { 1e-3 };
-        plan.run(model.iter_mut().map(|[weights, mean, variance, gradient]| {
+        plan.run(models[set].iter_mut().map(|[weights, mean, variance, gradient]| {
             (
                 (InPlaceOf(0), InPlaceOf(1), InPlaceOf(2), &*gradient, step_size, 1e-8),
                 (weights, mean, variance),
@@ -75,8 +76,8 @@ fn adam(device: &Device, lens: &[usize]) -> Result<f64> {
 
 fn batch_add(device: &Device, lens: &[usize]) -> Result<f64> {
     let plan = BatchPlan::select(device, &ElementwiseRegion::of(BinaryKind::Add, DType::F32)?)?;
-    let mut pairs = members(device, lens)?;
-    time(device, || plan.run(pairs.iter_mut().map(|[sum, term]| ((InPlace, &*term), sum))))
+    let mut pairs = [members(device, lens)?, members(device, lens)?];
+    time(device, |set| plan.run(pairs[set].iter_mut().map(|[sum, term]| ((InPlace, &*term), sum))))
 }
 
 /// `db` of `x + bias`, which is `dy` summed over its rows.
@@ -90,11 +91,12 @@ fn bias_gradient(device: &Device, shape: &[usize]) -> Result<f64> {
             bytemuck::cast_slice(&random(shape.iter().product())),
         )
     };
-    let (x, bias, dy, mut db) = (tensor(shape)?, tensor(&shape[1..])?, tensor(shape)?, tensor(&shape[1..])?);
+    let (x, bias, dy, mut db) =
+        (tensor(shape)?, tensor(&shape[1..])?, [tensor(shape)?, tensor(shape)?], tensor(&shape[1..])?);
     let wanted = [Gradient::Skip, Gradient::Write(row)];
     let plan = DynGradientPlan::select(device, BinaryKind::Add, DType::F32, [matrix, row, matrix], wanted)?;
     let mut workspace = Tensor::zeros(device, [plan.workspace_size()])?;
-    time(device, || plan.run((&x, &bias, &dy), None, [None, Some(db.view_mut())], &mut workspace))
+    time(device, |set| plan.run((&x, &bias, &dy[set]), None, [None, Some(db.view_mut())], &mut workspace))
 }
 
 /// `N` flat tensors of each length.
@@ -113,9 +115,10 @@ fn random(len: usize) -> Vec<f32> {
     iter::repeat_with(|| 0.25 + 3.75 * fastrand::f32()).take(len).collect()
 }
 
-fn time(device: &Device, mut run: impl FnMut() -> Result<()>) -> Result<f64> {
+/// `run` takes turns on two sets of tensors.
+fn time(device: &Device, mut run: impl FnMut(usize) -> Result<()>) -> Result<f64> {
     Timing::ROUND.median_ns(|calls| {
-        (0..calls).try_for_each(|_| run())?;
+        (0..calls as usize).try_for_each(|call| run(call % 2))?;
         device.synchronize()
     })
 }

@@ -6,7 +6,12 @@ mod pool;
 mod share;
 mod vectors;
 
-use std::{convert::Infallible, env, thread};
+use std::{
+    convert::Infallible,
+    env,
+    sync::atomic::{AtomicUsize, Ordering::Relaxed},
+    thread,
+};
 
 pub use pages::Pages;
 use share::{LINE, Share, Stream};
@@ -22,26 +27,37 @@ pub struct Traffic {
     pub updated: Vec<usize>,
 }
 
-/// Nanoseconds a call: the best of plain and non-temporal stores, on one thread and on all.
-pub fn limit_ns(traffic: &Traffic, timing: Timing) -> f64 {
-    let mut memory = [&traffic.read, &traffic.written, &traffic.updated]
-        .map(|sizes| sizes.iter().map(|&bytes| Pages::new(bytes.next_multiple_of(LINE))).collect::<Vec<_>>());
-    let [read, written, updated] = memory
-        .each_mut()
-        .map(|buffers| buffers.iter_mut().map(|pages| Stream::of(pages)).collect::<Vec<_>>());
-    let (loads, stores) = ([&read[..], &updated].concat(), [&written[..], &updated].concat());
+/// Nanoseconds a call: the best of plain and non-temporal stores, on one thread and on all. Calls take turns on
+/// this many `sets` of buffers.
+pub fn limit_ns(traffic: &Traffic, sets: usize, timing: Timing) -> f64 {
+    let allocate = |sizes: &Vec<usize>| {
+        Vec::from_iter(sizes.iter().map(|&bytes| Pages::new(bytes.next_multiple_of(LINE))))
+    };
+    let mut memory =
+        Vec::from_iter((0..sets).map(|_| [&traffic.read, &traffic.written, &traffic.updated].map(allocate)));
+    let streams = Vec::from_iter(memory.iter_mut().map(|set| {
+        let [read, written, updated] =
+            set.each_mut().map(|buffers| Vec::from_iter(buffers.iter_mut().map(|pages| Stream::of(pages))));
+        ([&read[..], &updated].concat(), [&written[..], &updated].concat())
+    }));
 
-    let mut crews = vec![1, threads()];
-    crews.dedup();
+    let mut counts = vec![1, threads()];
+    counts.dedup();
     let mut best = f64::INFINITY;
-    for threads in crews {
-        let shares: Vec<_> = (0..threads).map(|index| Share::new(&loads, &stores, index, threads)).collect();
+    for threads in counts {
+        let share = |(loads, stores): &(Vec<_>, Vec<_>)| {
+            Vec::from_iter((0..threads).map(|index| Share::new(loads, stores, index, threads)))
+        };
+        let (shares, set) = (Vec::from_iter(streams.iter().map(share)), AtomicUsize::new(0));
         for mover in vectors::widest_movers() {
             // SAFETY: `memory` outlives the shares, no two of them overlap, and the CPU has the mover's vectors.
-            let work = |index: usize| unsafe { mover(&shares[index]) };
+            let work = |index: usize| unsafe { mover(&shares[set.load(Relaxed)][index]) };
             let Ok(ns) = pool::spinning(threads, work, |pool| {
                 timing.median_ns(|calls| {
-                    (0..calls).for_each(|_| pool.fork_and_join());
+                    for next in (0..sets).cycle().take(calls as usize) {
+                        set.store(next, Relaxed);
+                        pool.fork_and_join();
+                    }
                     Ok::<_, Infallible>(())
                 })
             });

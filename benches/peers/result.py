@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from rows import Row
 
-# Up to this size ndarray is a few inlined instructions, where every other side pays for a call.
+# Up to this size ndarray is a few inlined instructions, where every other side dispatches.
 INLINED_ELEMENTS = 64
 
 

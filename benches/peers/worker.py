@@ -39,14 +39,15 @@ Prepare = Callable[[Row, dict[str, Array], Array], Kernel | None]
 
 def serve(version: str, prepare: Prepare) -> None:
     print(version, flush=True)
-    kernel = None
+    kernels: list[Kernel] = []
     for request in sys.stdin:
         match request.split():
             case ["prepare", *words]:
-                kernel = _run_once(Row.parse(" ".join(words)), prepare)
-                print("ready" if kernel else "unsupported", flush=True)
-            case ["time"] if kernel:
-                print(_round_ns(kernel.call), flush=True)
+                kernels.clear()
+                kernels += filter(None, (_run_once(Row.parse(" ".join(words)), prepare) for _ in range(2)))
+                print("ready" if kernels else "unsupported", flush=True)
+            case ["time"] if kernels:
+                print(_round_ns(*(kernel.call for kernel in kernels)), flush=True)
             case _:
                 raise ValueError(f"unexpected request {request!r}")
 
@@ -72,18 +73,19 @@ def _run_once(row: Row, prepare: Prepare) -> Kernel | None:
     return kernel
 
 
-def _round_ns(call: Callable[[], object]) -> float:
-    """The median time of a call, over batches of about 10 ms."""
+def _round_ns(first: Callable[[], object], second: Callable[[], object]) -> float:
+    """The median time of a call, over batches of about 10 ms. The two take turns, on buffers of their own."""
 
     def batch_ns(calls: int) -> float:
         start = time.perf_counter_ns()
         for _ in range(calls):
-            call()
+            first()
+            second()
         return (time.perf_counter_ns() - start) / calls
 
     # Sizing the batch is also the warm-up. The first call may have threads to wake, so it does not count.
-    call()
+    first()
     calls = 1
     while (call_ns := batch_ns(calls)) * calls < BATCH_NS / 2:
         calls *= 2
-    return statistics.median(batch_ns(math.ceil(BATCH_NS / call_ns)) for _ in range(BATCHES))
+    return statistics.median(batch_ns(math.ceil(BATCH_NS / call_ns)) for _ in range(BATCHES)) / 2

@@ -93,7 +93,7 @@ impl Times {
                 self.time(case, GLANCE)?;
             }
             let traffic = case.traffic()?;
-            self.bare.entry(traffic).or_insert_with_key(|traffic| bare::limit_ns(traffic, GLANCE));
+            self.bare.entry(traffic).or_insert_with_key(|traffic| bare::limit_ns(traffic, 1, GLANCE));
         }
         Ok(())
     }

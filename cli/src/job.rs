@@ -40,43 +40,54 @@ impl Job {
         Ok(Self { plan, results, device: device.clone(), operands, weight, workspace })
     }
 
-    /// Returns when the device has finished. `bench` times this, so every choice is made before the loops, where
-    /// operands have the types that they would in a user's code.
-    pub fn run(&mut self, times: u32) -> Result<()> {
+    /// Runs once, and returns when the device has finished.
+    pub fn run(&mut self) -> Result<()> {
+        self.launcher()?()?;
+        self.wait()
+    }
+
+    pub fn wait(&self) -> Result<()> {
+        Ok(self.device.synchronize()?)
+    }
+
+    /// What starts a run. `bench` times that, so every choice is made here, and operands have the types that they would in a
+    /// user's code.
+    pub fn launcher(&mut self) -> Result<Launcher<'_>> {
         use AnyOperand::{Number, Tensor};
         let operands = self.operands.iter().map(Operand::view).collect::<Result<Vec<_>>>()?;
         let weight = self.weight;
-        match (&self.plan, &operands[..], &mut self.results[..], &mut self.workspace) {
-            (Plan::Unary(plan), [Tensor(a)], [(_, out)], _) => repeat(times, || plan.run_unary(a, &mut *out)),
-            (Plan::Unary(plan), [a], [(_, out)], _) => repeat(times, || plan.run_unary(a, &mut *out)),
-            (Plan::Binary(plan), [a, b], [(_, out)], _) => match (a, b) {
-                (Tensor(a), Tensor(b)) => repeat_binary(times, plan, a, b, weight, out),
-                (Tensor(a), Number(b)) => repeat_binary(times, plan, a, b, weight, out),
-                (Number(a), Tensor(b)) => repeat_binary(times, plan, a, b, weight, out),
-                _ => repeat_binary(times, plan, a, b, weight, out),
+        Ok(match (&self.plan, &operands[..], &mut self.results[..], &mut self.workspace) {
+            (Plan::Unary(plan), &[Tensor(a)], [(_, out)], _) => {
+                Box::new(move || plan.run_unary(&a, &mut *out))
+            }
+            (Plan::Unary(plan), &[a], [(_, out)], _) => Box::new(move || plan.run_unary(&a, &mut *out)),
+            (Plan::Binary(plan), &[a, b], [(_, out)], _) => match (a, b) {
+                (Tensor(a), Tensor(b)) => binary(plan, a, b, weight, out),
+                (Tensor(a), Number(b)) => binary(plan, a, b, weight, out),
+                (Number(a), Tensor(b)) => binary(plan, a, b, weight, out),
+                _ => binary(plan, a, b, weight, out),
             },
-            (Plan::Matmul(plan), [Tensor(a), Tensor(b)], [(_, out)], _) => {
-                repeat(times, || plan.run(a, b, &mut *out))
+            (Plan::Matmul(plan), &[Tensor(a), Tensor(b)], [(_, out)], _) => {
+                Box::new(move || plan.run(&a, &b, &mut *out))
             }
-            (Plan::Reduce(plan), [x], [(_, out)], workspace) => {
-                repeat(times, || plan.run(x, &mut *out, &mut *workspace))
+            (Plan::Reduce(plan), &[x], [(_, out)], workspace) => {
+                Box::new(move || plan.run(&x, &mut *out, &mut *workspace))
             }
-            (Plan::Region(plan, _), inputs, results, workspace) => {
+            (Plan::Region(plan, _), _, results, workspace) => {
                 let mut outputs: Vec<_> = results.iter_mut().map(|(_, out)| out).collect();
-                repeat(times, || plan.run_with_workspace(inputs, &mut outputs[..], &mut *workspace))
+                Box::new(move || plan.run_with_workspace(&operands[..], &mut outputs[..], &mut *workspace))
             }
-            (Plan::Gradient(plan), [a, b @ .., dy], results, workspace) => {
-                let b = b.first().unwrap_or(&Number(Scalar::Int(0)));
+            (Plan::Gradient(plan), &[a, ref b @ .., dy], results, workspace) => {
+                let b = *b.first().unwrap_or(&Number(Scalar::Int(0)));
                 let (da, db) = results.split_at_mut(results.partition_point(|(name, _)| *name == "da"));
-                repeat(times, || {
+                Box::new(move || {
                     let gradients =
                         [&mut *da, &mut *db].map(|side| side.first_mut().map(|(_, out)| out.view_mut()));
-                    plan.run((a, b, dy), weight, gradients, &mut *workspace)
+                    plan.run((&a, &b, &dy), weight, gradients, &mut *workspace)
                 })
             }
             _ => bail!("{} cannot run on these operands", self.plan.title()),
-        }?;
-        Ok(self.device.synchronize()?)
+        })
     }
 
     /// The bytes of the operands and the results, counting each element once.
@@ -87,25 +98,17 @@ impl Job {
     }
 }
 
-/// Each loop is a function of its own, so that the run is inlined into it.
-#[inline(never)]
-fn repeat(times: u32, mut run: impl FnMut() -> skudo::Result<()>) -> skudo::Result<()> {
-    for _ in 0..times {
-        run()?;
-    }
-    Ok(())
-}
+type Launcher<'a> = Box<dyn FnMut() -> skudo::Result<()> + 'a>;
 
-fn repeat_binary(
-    times: u32,
-    plan: &DynPlan,
-    a: &impl DynOperand,
-    b: &impl DynOperand,
+fn binary<'a>(
+    plan: &'a DynPlan,
+    a: impl DynOperand + 'a,
+    b: impl DynOperand + 'a,
     weight: Option<Scalar>,
-    out: &mut DynTensor,
-) -> skudo::Result<()> {
+    out: &'a mut DynTensor,
+) -> Launcher<'a> {
     match weight {
-        Some(weight) => repeat(times, || plan.run_weighted(a, b, weight, &mut *out)),
-        None => repeat(times, || plan.run(a, b, &mut *out)),
+        Some(weight) => Box::new(move || plan.run_weighted(&a, &b, weight, &mut *out)),
+        None => Box::new(move || plan.run(&a, &b, &mut *out)),
     }
 }

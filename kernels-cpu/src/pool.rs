@@ -4,12 +4,11 @@
 //! then lingers, watching a gate for the next job, before it returns to rayon. The caller works too and
 //! takes whatever the helpers have not, so it never waits for one to wake.
 //!
-//! Each thread starts on the same share of every job, which keeps that data in its own core's cache. Every other
-//! job goes through its shares backwards, so that it starts on what the last one left there.
+//! Each thread starts on the same share of every job, which keeps that data in its own core's cache.
 
 use std::{
     any::Any,
-    cell::{Cell, UnsafeCell},
+    cell::UnsafeCell,
     hint,
     ops::Range,
     panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
@@ -64,33 +63,14 @@ pub fn threads_for(cost: usize, allowed: usize) -> usize {
 
 /// Calls `work` on ranges that together cover `0..items` once, and returns when all are done.
 pub fn share(items: usize, cost: usize, threads: usize, work: Work<'_>) {
-    thread_local! {
-        static WENT_BACKWARDS: Cell<bool> = const { Cell::new(true) };
-    }
-    if cost < COST_A_CLAIM || items < 2 {
-        return work(0..items);
-    }
-    let backwards = !WENT_BACKWARDS.get();
-    WENT_BACKWARDS.set(backwards);
-    share_one_way(items, cost, threads, backwards, work);
-}
-
-/// As [`share`], for work that gains more from long ranges than from a warm cache.
-pub fn share_forwards(items: usize, cost: usize, threads: usize, work: Work<'_>) {
-    if threads.min(items) < 2 { work(0..items) } else { share_one_way(items, cost, threads, false, work) }
-}
-
-fn share_one_way(items: usize, cost: usize, threads: usize, backwards: bool, work: Work<'_>) {
     static POOL: LazyLock<Option<Pool>> = LazyLock::new(|| Pool::start(cores::count()));
     let threads = threads.min(items);
-    let grain = (COST_A_CLAIM / (cost / items).max(1)).max(items / threads / 64).max(1);
     if threads > 1
         && let Some(pool) = &*POOL
         && !pool.taken.swap(true, Acquire)
     {
-        pool.run(items, cost, Job { work, threads, grain, backwards });
-    } else if backwards {
-        in_reverse(0..items, grain, work);
+        let grain = (COST_A_CLAIM / (cost / items).max(1)).max(items / threads / 64).max(1);
+        pool.run(items, cost, Job { work, threads, grain });
     } else {
         work(0..items);
     }
@@ -128,13 +108,11 @@ struct Job<'a> {
     threads: usize,
     /// The fewest items to claim at once.
     grain: usize,
-    backwards: bool,
 }
 
 /// The items that one thread starts on.
 #[derive(Default)]
 struct Share {
-    start: AtomicUsize,
     next: AtomicUsize,
     end: AtomicUsize,
 }
@@ -159,7 +137,7 @@ impl Pool {
             .stack_size(STACK_BYTES)
             .start_handler(|_| cores::unpin())
             .build();
-        let idle = Job { work: &|_| {}, threads: 0, grain: 1, backwards: false };
+        let idle = Job { work: &|_| {}, threads: 0, grain: 1 };
         Some(Self {
             helpers: helpers
                 .inspect_err(|error| tracing::warn!(%error, "no threads, so every run is serial"))
@@ -180,7 +158,6 @@ impl Pool {
     fn run(&'static self, items: usize, cost: usize, job: Job<'_>) {
         let boundary = |worker: usize| worker * (items / job.threads) + worker.min(items % job.threads);
         for (worker, share) in self.shares[..job.threads].iter().enumerate() {
-            share.start.store(boundary(worker), Relaxed);
             share.next.store(boundary(worker), Relaxed);
             share.end.store(boundary(worker + 1), Relaxed);
         }
@@ -287,12 +264,7 @@ impl Pool {
             for owner in (worker..job.threads).chain(0..worker) {
                 let share = &*self.shares[owner];
                 while let Some(items) = share.claim(job.grain) {
-                    if job.backwards {
-                        let mirror = share.start.load(Relaxed) + share.end.load(Relaxed);
-                        in_reverse(mirror - items.end..mirror - items.start, job.grain, job.work);
-                    } else {
-                        (job.work)(items);
-                    }
+                    (job.work)(items);
                 }
             }
         };
@@ -300,15 +272,6 @@ impl Pool {
             self.panic.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert(panic);
             self.panicked.store(true, Relaxed);
         }
-    }
-}
-
-/// Works from the end to the start, in stretches of about `grain` that each run forwards.
-fn in_reverse(Range { start, mut end }: Range<usize>, grain: usize, work: Work<'_>) {
-    while end > start {
-        let from = if end - start < 2 * grain { start } else { end - grain };
-        work(from..end);
-        end = from;
     }
 }
 
@@ -334,7 +297,7 @@ mod tests {
             while pool.awake.iter().any(|awake| awake.load(Relaxed)) {
                 thread::yield_now();
             }
-            let job = Job { work: &work, threads: THREADS, grain: 1, backwards: false };
+            let job = Job { work: &work, threads: THREADS, grain: 1 };
             assert!(!pool.taken.swap(true, Acquire));
             assert!(catch_unwind(AssertUnwindSafe(|| pool.run(THREADS, COST_TO_WAKE, job))).is_err());
             assert_eq!(finished.into_inner(), THREADS - 1);

@@ -23,8 +23,8 @@ pub struct Args {
 
 impl Args {
     pub fn execute(self, out: &mut impl Write) -> Result<()> {
-        let mut job = self.workload.job()?;
-        let times = time_batches(&mut job)?;
+        let mut jobs = [self.workload.job()?, self.workload.job()?];
+        let (times, [job, _]) = (time_batches(&mut jobs)?, jobs);
         let (ns, least, most) = (times[BATCHES / 2], times[0], times[BATCHES - 1]);
         let (title, gb_per_s) = (job.plan.title(), job.bytes() as f64 / ns);
         if self.json {
@@ -48,12 +48,15 @@ impl Args {
     }
 }
 
-/// Nanoseconds a run in each batch, least first.
-fn time_batches(job: &mut Job) -> Result<Vec<f64>> {
+/// Nanoseconds a run in each batch, least first. The jobs take turns, as no model runs one op on the same tensors twice.
+fn time_batches([first, second]: &mut [Job; 2]) -> Result<Vec<f64>> {
     let mut seconds_each = |runs: u32| -> Result<f64> {
+        let (mut launchers, pairs) = ([first.launcher()?, second.launcher()?], runs.div_ceil(2));
         let start = Instant::now();
-        job.run(runs)?;
-        Ok(start.elapsed().as_secs_f64() / f64::from(runs))
+        (0..pairs).try_for_each(|_| launchers.iter_mut().try_for_each(|launch| launch()))?;
+        drop(launchers);
+        first.wait().and_then(|()| second.wait())?;
+        Ok(start.elapsed().as_secs_f64() / 2.0 / f64::from(pairs))
     };
     // The first run also pays for the output's pages.
     seconds_each(1)?;

@@ -159,7 +159,7 @@ impl Trial<'_> {
         settings.axes = matches!(self.op, OpKind::Reduce(_)).then(|| vec![-1]);
         let what = settings.apply(What::Op(self.op, None), false)?;
         let mut job = Job::new(self.device, &what, dtype, operands.collect::<Result<_>>()?, weight)?;
-        job.run(1)?;
+        job.run()?;
         job.results
             .iter()
             .map(|(_, result)| Ok(result.dtype().unpack(&result.to_bytes()?).collect()))

@@ -63,7 +63,7 @@ impl Data {
         }
         let destination = self.output.clone().map(Destination::new).transpose()?;
         let mut job = self.job(what)?;
-        job.run(1)?;
+        job.run()?;
         match (destination, &job.results[..]) {
             (Some(destination), [("out", result)]) => destination.write(result),
             (Some(destination), named) => destination.write_named(

@@ -98,7 +98,7 @@ impl Product {
         let starts = &Starts(if self.swapped { [b, a, out] } else { [a, b, out] });
         let tasks = self.space.matrices() * self.tasks().iter().product::<usize>();
         // SAFETY: the caller's promise, and each task is done once.
-        pool::share_forwards(tasks, self.cost, if serial { 1 } else { self.threads }, &|tasks| unsafe {
+        pool::share(tasks, self.cost, if serial { 1 } else { self.threads }, &|tasks| unsafe {
             if self.is_small { self.run_small(starts, tasks) } else { self.run_blocked(starts, tasks) }
         });
     }

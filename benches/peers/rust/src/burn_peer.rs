@@ -11,7 +11,6 @@ use burn_flex::{Flex, FlexTensor};
 use crate::{
     Kernel, Result,
     row::{Operand, Row},
-    timing::round_ns,
 };
 
 type WithTensor = fn(FlexTensor, FlexTensor) -> FlexTensor;
@@ -34,7 +33,7 @@ pub fn prepare(row: &Row) -> Result<Option<Kernel>> {
         if out.is_contiguous() { out } else { out.to_contiguous() }
     };
     let result = run().into_data().as_bytes().to_vec();
-    Ok(Some(Kernel { result, round_ns: Box::new(move || round_ns(&run)) }))
+    Ok(Some(Kernel::new(result, run)))
 }
 
 macro_rules! comparison {

@@ -5,7 +5,6 @@ use candle_core::{D, DType, Device, Tensor};
 use crate::{
     Kernel, Result,
     row::{Operand, Row},
-    timing::round_ns,
 };
 
 type Call = Box<dyn Fn(&Tensor, &Tensor) -> candle_core::Result<Tensor>>;
@@ -21,7 +20,7 @@ pub fn prepare(row: &Row) -> Result<Option<Kernel>> {
     let mut result = Vec::new();
     call(&a, &b)?.write_bytes(&mut result)?;
     let run = move || call(&a, &b).expect("the same call has succeeded once");
-    Ok(Some(Kernel { result, round_ns: Box::new(move || round_ns(&run)) }))
+    Ok(Some(Kernel::new(result, run)))
 }
 
 fn call(row: &Row, dtype: DType) -> Option<Call> {

@@ -7,7 +7,7 @@ mod ndarray_peer;
 mod row;
 mod timing;
 
-use std::{env, fs, io};
+use std::{env, fs, hint::black_box, io};
 
 use row::Row;
 
@@ -17,8 +17,15 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 struct Kernel {
     /// The bytes of the row-major result.
     result: Vec<u8>,
-    /// Times one round. The whole round is boxed, and not the call, so that the call can be inlined.
-    round_ns: Box<dyn FnMut() -> f64>,
+    /// Runs once, in one of its `ways`.
+    call: Box<dyn FnMut(usize)>,
+    ways: usize,
+}
+
+impl Kernel {
+    fn new<T>(result: Vec<u8>, mut run: impl FnMut() -> T + 'static) -> Self {
+        Self { result, call: Box::new(move |_| drop(black_box(run()))), ways: 1 }
+    }
 }
 
 type Prepare = fn(&Row) -> Result<Option<Kernel>>;
@@ -33,25 +40,23 @@ fn main() -> Result<()> {
     };
     println!("{}", locked_version(&peer).ok_or("the peer is not in Cargo.lock")?);
 
-    let mut round_ns = None;
+    let mut kernels = Vec::new();
     for request in io::stdin().lines() {
-        match request?.split_whitespace().collect::<Vec<_>>()[..] {
-            ["prepare", op, ref specs @ ..] => {
-                match (if specs.len() == 1 || reduces(op) { named } else { binary })(&Row::load(op, specs)?)?
-                {
-                    Some(kernel) => {
-                        fs::write("result", kernel.result)?;
-                        round_ns = Some(kernel.round_ns);
-                        println!("ready");
-                    }
-                    None => {
-                        round_ns = None;
-                        println!("unsupported");
-                    }
-                }
+        match (&request?.split_whitespace().collect::<Vec<_>>()[..], &mut kernels[..]) {
+            (["prepare", op, specs @ ..], _) => {
+                let (prepare, row) =
+                    (if specs.len() == 1 || reduces(op) { named } else { binary }, Row::load(op, specs)?);
+                kernels.clear();
+                kernels.extend(prepare(&row)?.into_iter().chain(prepare(&row)?));
+                kernels.iter().try_for_each(|kernel: &Kernel| fs::write("result", &kernel.result))?;
+                println!("{}", if kernels.is_empty() { "unsupported" } else { "ready" });
             }
-            ["time"] => println!("{}", round_ns.as_mut().ok_or("no row is prepared")?()),
-            ref other => return Err(format!("unknown request {other:?}").into()),
+            (["time"], [first, second]) => {
+                let ways = 0..first.ways;
+                let pair_ns = |way| timing::round_ns(|| ((first.call)(way), (second.call)(way)));
+                println!("{}", ways.map(pair_ns).fold(f64::INFINITY, f64::min) / 2.0);
+            }
+            (other, _) => return Err(format!("unknown request {other:?}").into()),
         }
     }
     Ok(())

@@ -8,7 +8,7 @@ use burn_flex::Flex;
 use candle_core::{DType, Tensor};
 use candle_nn::ops;
 
-use crate::{Kernel, Result, burn_peer, candle_peer, row::Row, timing::round_ns};
+use crate::{Kernel, Result, burn_peer, candle_peer, row::Row};
 
 const EPS: f32 = 1e-5;
 
@@ -44,7 +44,7 @@ pub fn candle(row: &Row) -> Result<Option<Kernel>> {
     let mut result = Vec::new();
     call()?.to_dtype(if name == "argmax" { DType::I64 } else { dtype })?.write_bytes(&mut result)?;
     let run = move || call().expect("the same call has succeeded once");
-    Ok(Some(Kernel { result, round_ns: Box::new(move || round_ns(&run)) }))
+    Ok(Some(Kernel::new(result, run)))
 }
 
 pub fn burn(row: &Row) -> Result<Option<Kernel>> {
@@ -77,5 +77,5 @@ pub fn burn(row: &Row) -> Result<Option<Kernel>> {
         _ => return Ok(None),
     };
     let result = run().into_data().as_bytes().to_vec();
-    Ok(Some(Kernel { result, round_ns: Box::new(move || round_ns(&run)) }))
+    Ok(Some(Kernel::new(result, run)))
 }

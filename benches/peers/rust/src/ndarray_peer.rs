@@ -11,7 +11,6 @@ use ndarray::{Array, Dimension, Ix1, Ix2, Ix4, LinalgScalar, Zip, linalg::genera
 use crate::{
     Kernel, Result,
     row::{Operand, Row},
-    timing::round_ns,
 };
 
 trait Element: Pod + Send + Sync {}
@@ -63,8 +62,7 @@ fn matmul<T: Element + LinalgScalar>(row: &Row) -> Result<Kernel> {
     let (a, b) = (array::<T, Ix2>(&row.a)?, array::<T, Ix2>(&row.b)?);
     let mut out = a.dot(&b);
     let result = bytemuck::cast_slice(&out.iter().copied().collect::<Vec<_>>()).to_vec();
-    let round = move || round_ns(|| general_mat_mul(T::one(), &a, &b, T::zero(), black_box(&mut out)));
-    Ok(Kernel { result, round_ns: Box::new(round) })
+    Ok(Kernel::new(result, move || general_mat_mul(T::one(), &a, &b, T::zero(), black_box(&mut out))))
 }
 
 fn by_rank<T: Element>(row: &Row, op: impl Fn(T, T) -> T + Send + Sync + 'static) -> Result<Option<Kernel>> {
@@ -90,13 +88,11 @@ fn kernel<T: Element, D: Dimension + Copy + 'static>(
 
     Zip::from(&mut out).and_broadcast(&a).and_broadcast(&b).par_for_each(&assign);
     let result = bytemuck::cast_slice(out.as_slice().ok_or("the result is not row-major")?).to_vec();
-    let round = move || {
-        let [a, b] = [&a, &b].map(|x| x.broadcast(shape).expect("the same shapes have been zipped once"));
-        let serial = round_ns(|| Zip::from(black_box(&mut out)).and(&a).and(&b).for_each(&assign));
-        let parallel = round_ns(|| Zip::from(&mut out).and(&a).and(&b).par_for_each(&assign));
-        serial.min(parallel)
+    let call = move |way| {
+        let zip = Zip::from(black_box(&mut out)).and_broadcast(&a).and_broadcast(&b);
+        if way == 0 { zip.for_each(&assign) } else { zip.par_for_each(&assign) }
     };
-    Ok(Kernel { result, round_ns: Box::new(round) })
+    Ok(Kernel { result, call: Box::new(call), ways: 2 })
 }
 
 fn array<T: Element, D: Dimension>(operand: &Operand) -> Result<Array<T, D>> {
