@@ -54,7 +54,7 @@ pub use device::Device;
 pub use half::{bf16, f16};
 #[doc(inline)]
 pub use skudo_ir as ir;
-pub use skudo_kernels_cpu::{CpuOptions, Isa};
+pub use skudo_kernels_cpu::{CpuOptions, Isa, lend_threads};
 pub use skudo_ops::{
     BinaryCmpKind, BinaryKind, BinaryOp, CustomOp, FloatBitKind, GradientKind, OpKind, PredicateKind,
     ReduceKind, RowKind, TernaryKind, UnaryKind, WideMatmulKind,

@@ -59,6 +59,20 @@ proptest! {
     }
 }
 
+#[test]
+fn narrow_transposes_are_right() -> Result<()> {
+    let plain = Placement::plain(2);
+    let placements = [plain.clone(), Placement { order: vec![1, 0], ..plain.clone() }, plain];
+    for (dtype, short) in
+        [DType::U8, DType::F16].into_iter().flat_map(|dtype| (2..17).map(move |short| (dtype, short)))
+    {
+        for shape in [19, 20, 36, 1500].into_iter().flat_map(|long| [[short, long], [long, short]]) {
+            check(&common::cpus(), BinaryKind::Sub.into(), dtype, &shape, &placements, Form::Tensors)?;
+        }
+    }
+    Ok(())
+}
+
 /// Past most caches, where results are streamed.
 #[test]
 fn large_layouts_are_right() -> Result<()> {

@@ -1,7 +1,7 @@
 //! The CPU backend.
 //!
 //! Each op compiles to one inner loop for each instruction set, and `loops` cuts any layout into rows that those can
-//! read. `kernels` runs a graph by calling them one after another, on strips that stay in cache, and `pool` spreads that
+//! read. `kernels` runs a graph by calling them one after another, or as one generated loop, and `pool` spreads that
 //! over threads.
 
 mod backend;
@@ -11,6 +11,7 @@ mod catalog;
 mod combine;
 mod copy;
 mod cores;
+mod helpers;
 mod kernels;
 mod loops;
 mod matmul;
@@ -20,4 +21,5 @@ mod simd;
 
 pub use backend::CpuBackend;
 pub use catalog::compile;
+pub use helpers::lend_threads;
 pub use options::{CpuOptions, Isa};

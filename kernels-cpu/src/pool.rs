@@ -24,9 +24,9 @@ use std::{
 };
 
 use crossbeam_utils::CachePadded;
-use rayon_core::{ThreadPool, ThreadPoolBuilder};
+use skudo_sku::DefaultFloatMode;
 
-use crate::cores;
+use crate::{cores, helpers::Helpers};
 
 /// How long a helper watches for the next job.
 const LINGER: Duration = Duration::from_micros(100);
@@ -45,8 +45,8 @@ pub const COST_A_CLAIM: usize = 128 << 10;
 /// The least that makes up for waking a helper for this job alone.
 const COST_TO_WAKE: usize = 2 << 20;
 
-/// Without this, a helper's stack would follow `RUST_MIN_STACK`, which a host may set too low for the tiles.
-const STACK_BYTES: usize = 2 << 20;
+/// A thread wakes this many helpers, and each of those wakes more. So a caller with 128 cores makes few system calls.
+const FAN_OUT: usize = 2;
 
 // The gate's state: the job's number, whether helpers may enter, and how many are inside.
 const NEXT_JOB: u64 = 1 << 32;
@@ -63,21 +63,18 @@ pub fn threads_for(cost: usize, allowed: usize) -> usize {
 
 /// Calls `work` on ranges that together cover `0..items` once, and returns when all are done.
 pub fn share(items: usize, cost: usize, threads: usize, work: Work<'_>) {
-    static POOL: LazyLock<Option<Pool>> = LazyLock::new(|| Pool::start(cores::count()));
+    static POOL: LazyLock<Pool> = LazyLock::new(|| Pool::new(cores::count()));
     let threads = threads.min(items);
-    if threads > 1
-        && let Some(pool) = &*POOL
-        && !pool.taken.swap(true, Acquire)
-    {
+    if threads > 1 && !POOL.taken.swap(true, Acquire) {
         let grain = (COST_A_CLAIM / (cost / items).max(1)).max(items / threads / 64).max(1);
-        pool.run(items, cost, Job { work, threads, grain });
+        POOL.run(items, cost, Job { work, threads, grain });
     } else {
         work(0..items);
     }
 }
 
 struct Pool {
-    helpers: ThreadPool,
+    helpers: Helpers,
     /// Set while a caller runs a job. Any other caller works alone.
     taken: CachePadded<AtomicBool>,
     gate: CachePadded<Gate>,
@@ -129,19 +126,10 @@ impl Share {
 }
 
 impl Pool {
-    /// A helper starts in the default float mode, or inherits it from the run that calls this.
-    fn start(size: usize) -> Option<Self> {
-        let helpers = ThreadPoolBuilder::new()
-            .num_threads(size - 1)
-            .thread_name(|n| format!("skudo-{n}"))
-            .stack_size(STACK_BYTES)
-            .start_handler(|_| cores::unpin())
-            .build();
+    fn new(size: usize) -> Self {
         let idle = Job { work: &|_| {}, threads: 0, grain: 1 };
-        Some(Self {
-            helpers: helpers
-                .inspect_err(|error| tracing::warn!(%error, "no threads, so every run is serial"))
-                .ok()?,
+        Self {
+            helpers: Helpers::new(size - 1),
             taken: CachePadded::default(),
             gate: CachePadded::new(Gate { state: AtomicU64::new(0), job: UnsafeCell::new(idle) }),
             shares: (0..size).map(|_| CachePadded::default()).collect(),
@@ -151,7 +139,7 @@ impl Pool {
             courteous_until: AtomicU64::new(0),
             panicked: AtomicBool::new(false),
             panic: Mutex::new(None),
-        })
+        }
     }
 
     /// The caller has set `taken`, and this clears it.
@@ -169,7 +157,8 @@ impl Pool {
 
         let short_handed = self.awake[1..job.threads].iter().any(|awake| !awake.load(Relaxed));
         if short_handed && (cost >= COST_TO_WAKE || self.missed_recently()) {
-            self.wake(job.threads);
+            // A host's pool might panic, and nothing may unwind past an open gate.
+            self.hold_panic(|| self.wake(job.threads));
         }
         self.work_from(0, job);
 
@@ -208,17 +197,20 @@ impl Pool {
     }
 
     fn wake(&'static self, threads: usize) {
-        for worker in 1..threads {
-            if !self.awake[worker].swap(true, Relaxed) {
-                self.helpers.spawn(move || self.help(worker));
-            }
+        let is_claimed =
+            |&worker: &usize| !self.awake[worker].load(Relaxed) && !self.awake[worker].swap(true, Relaxed);
+        for worker in (1..threads).filter(is_claimed).take(FAN_OUT) {
+            self.helpers.spawn(move |is_lent| {
+                self.wake(threads);
+                self.help(worker, if is_lent { BRIEFLY } else { LINGER });
+            });
         }
     }
 
-    fn help(&self, worker: usize) {
-        let gate = &*self.gate;
+    fn help(&self, worker: usize, linger: Duration) {
+        let (_mode, gate) = (DefaultFloatMode::enter(), &*self.gate);
         let (mut last_job, mut last_worked) = (u64::MAX, Instant::now());
-        while self.may_linger(last_worked.elapsed()) {
+        while self.may_linger(last_worked.elapsed(), linger) {
             for _ in 0..64 {
                 let state = gate.state.load(Relaxed);
                 if state & OPEN == 0 || state / NEXT_JOB == last_job {
@@ -242,12 +234,12 @@ impl Pool {
     }
 
     /// Whether a helper that has been idle for so long should go on watching.
-    fn may_linger(&self, idle: Duration) -> bool {
+    fn may_linger(&self, idle: Duration, linger: Duration) -> bool {
         if idle < BRIEFLY {
             return true;
         }
         let offered = self.now();
-        if idle > LINGER || offered < self.courteous_until.load(Relaxed) {
+        if idle > linger || offered < self.courteous_until.load(Relaxed) {
             return false;
         }
         thread::yield_now();
@@ -260,14 +252,17 @@ impl Pool {
 
     /// Does this thread's share, and then what is left of the others'.
     fn work_from(&self, worker: usize, job: Job<'_>) {
-        let work = || {
+        self.hold_panic(|| {
             for owner in (worker..job.threads).chain(0..worker) {
                 let share = &*self.shares[owner];
                 while let Some(items) = share.claim(job.grain) {
                     (job.work)(items);
                 }
             }
-        };
+        });
+    }
+
+    fn hold_panic(&self, work: impl FnOnce()) {
         if let Err(panic) = catch_unwind(AssertUnwindSafe(work)) {
             self.panic.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert(panic);
             self.panicked.store(true, Relaxed);
@@ -284,7 +279,7 @@ mod tests {
     #[test]
     fn a_panic_on_any_thread_reaches_the_caller_once_the_others_are_done() {
         const THREADS: usize = 5;
-        let pool = &*Box::leak(Box::new(Pool::start(THREADS).unwrap()));
+        let pool = &*Box::leak(Box::new(Pool::new(THREADS)));
         for failing in 0..THREADS {
             let (all_inside, finished) = (Barrier::new(THREADS), AtomicUsize::new(0));
             let work = |items: Range<usize>| {

@@ -4,7 +4,11 @@ use std::marker::PhantomData;
 
 use fearless_simd::{prelude::*, u8x16, u16x8, u16x16, u32x4, u32x8, u64x2, u64x4};
 
-use super::{Plane, Span, covering, narrow::copy_narrow, transpose::transpose};
+use super::{
+    Plane, Span, covering,
+    narrow::copy_narrow,
+    transpose::{transpose, transpose_narrow},
+};
 use crate::simd::{Level, Vectorised};
 
 /// The copy for elements of 1, 2, 4 and 8 bytes.
@@ -28,7 +32,7 @@ impl<S: Level, Full: SimdBase<S>, Half: SimdBase<S>, Least: SimdBase<S>> Vectori
     /// As [`Copier::copy_box`](super::Copier::copy_box).
     #[inline(always)]
     unsafe fn run(plane: &Plane) {
-        let (&Plane { across, down, from, to }, size) = (plane, size_of::<Full::Element>() as isize);
+        let (&Plane { across, down, .. }, size) = (plane, size_of::<Full::Element>() as isize);
         let (dense_rows, side) = (across.to == size, across.extent.min(down.extent));
         // SAFETY: each way copies the same elements.
         unsafe {
@@ -58,10 +62,13 @@ impl<S: Level, Full: SimdBase<S>, Half: SimdBase<S>, Least: SimdBase<S>> Vectori
                 }
             } else if dense_rows && across.from == -size && across.extent >= Full::LEN {
                 reverse_rows::<S, Full>(plane);
-            } else if across.extent < down.extent.min(8) {
-                copy_one_by_one::<Full::Element>(down, across, from, to);
             } else {
-                copy_one_by_one::<Full::Element>(across, down, from, to);
+                let is_transposed = const { Least::LEN > 4 } && dense_rows && down.from == size;
+                let Plane { across, down, from, to } =
+                    if is_transposed { transpose_narrow::<S, Least>(plane) } else { *plane };
+                let [inner, outer] =
+                    if across.extent < down.extent.min(8) { [down, across] } else { [across, down] };
+                copy_one_by_one::<Full::Element>(inner, outer, from, to);
             }
         }
     }

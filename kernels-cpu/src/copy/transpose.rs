@@ -2,7 +2,7 @@
 
 use fearless_simd::SimdBase;
 
-use super::{Plane, covering};
+use super::{Plane, Span, covering};
 use crate::{
     cache::{CACHE_LINE, prefetch},
     simd::Level,
@@ -39,6 +39,43 @@ pub unsafe fn transpose<S: Level, V: SimdBase<S>>(&Plane { across, down, from, t
             }
         }
     }
+}
+
+/// As [`transpose`], where one side is shorter than a register, and its groups of elements lie end to end. Each group is read or
+/// written as a whole register, which runs on into the next ones. So it leaves the last few, and gives the plane of those.
+///
+/// # Safety
+///
+/// As `copy_box`.
+#[inline(always)]
+pub unsafe fn transpose_narrow<S: Level, V: SimdBase<S>>(plane: &Plane) -> Plane {
+    let Plane { across, down, from, to } = *plane;
+    let zips = across.extent < down.extent;
+    let (short, long) = if zips { (across, down) } else { (down, across) };
+    let is_packed =
+        (if zips { long.to } else { long.from }) == (short.extent * size_of::<V::Element>()) as isize;
+    let done = if is_packed && short.extent > 4 {
+        long.extent.saturating_sub(V::LEN / 4) / V::LEN * V::LEN
+    } else {
+        0
+    };
+    let [rows, columns] = if zips { [short.extent, V::LEN] } else { [V::LEN, short.extent] };
+    for first in (0..done).step_by(V::LEN) {
+        let ((from, to), mut square) =
+            (long.at(first, from, to), [V::splat(S::get(), Default::default()); MOST_ROWS]);
+        for (index, register) in square[..V::LEN].iter_mut().enumerate() {
+            // SAFETY: the groups that follow the last one here have room for the rest of its register.
+            *register = unsafe { across.at(index.min(rows - 1), from, to).0.cast::<V>().read_unaligned() };
+        }
+        for (index, register) in
+            flip(square)[..V::LEN].iter().enumerate().filter(|&(index, _)| index < columns)
+        {
+            // SAFETY: likewise. Later stores put right what this one writes past its group.
+            unsafe { down.at(index, from, to).1.cast::<V>().write_unaligned(*register) };
+        }
+    }
+    let ((from, to), rest) = (long.at(done, from, to), Span { extent: long.extent - done, ..long });
+    if zips { Plane { across, down: rest, from, to } } else { Plane { across: rest, down, from, to } }
 }
 
 /// Riffling the top half of the rows into the bottom half, log2(rows) times, transposes a square.

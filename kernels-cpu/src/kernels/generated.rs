@@ -72,9 +72,11 @@ impl Generated {
 fn gains(graph: &Graph, isa: Isa) -> bool {
     let ops = || graph.steps.iter().filter_map(|step| step.op());
     let is_light = || ops().all(|op| op.cost <= 2 && !op.output.is_narrow_float());
+    // The ops' own loops round 16 narrow floats at once, which is worth their stores if that is most of the work.
+    let rounds_little = ops().filter(|op| op.output.is_narrow_float()).count() <= graph.outputs.len();
     // Other systems have rules of their own for executable memory.
     cfg!(target_os = "linux")
         && graph.steps.len() > 1
         && ops().any(|op| op.dtype.compute().size() == DType::F32.size())
-        && (isa == Isa::Avx2 || (isa == Isa::Avx512 && is_light()))
+        && ((isa == Isa::Avx2 && rounds_little) || (isa == Isa::Avx512 && is_light()))
 }
