@@ -160,7 +160,7 @@ fn a_bad_description_is_refused() -> Result<()> {
         );
         assert_refused(
             BatchPlan::select(&device, &ElementwiseRegion::of(Sum, DType::F32)?),
-            &["not elementwise"],
+            &["another kind of plan"],
         );
     }
     Ok(())

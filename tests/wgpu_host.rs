@@ -40,7 +40,7 @@ fn every_narrow_sku_is_listed_and_a_sample_matches_the_reference() {
     assert_eq!(host.device().skus().len(), narrow);
     let is_pointwise = |sku: &&skudo::KernelSku| {
         use skudo::OpCategory::*;
-        !matches!(sku.category, Matmul | Reduction | Softmax | Normalization)
+        !matches!(sku.category, TernaryElementwise | Matmul | Reduction | Softmax | Normalization)
     };
     for sku in host.device().skus().iter().filter(is_pointwise).step_by(17) {
         phases::assert_sku_matches_the_reference(host.device(), sku);

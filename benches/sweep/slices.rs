@@ -25,8 +25,9 @@ pub struct Slice {
 
 pub fn chosen(device: &Device, options: &Options) -> Vec<Slice> {
     let listed = device.skus().iter().filter_map(|sku| Some((OpKind::of(sku)?, sku.dtype.input)));
-    let listed: Vec<_> =
-        listed.filter(|(op, _)| op.is_elementwise() || matches!(op, OpKind::Gradient(_))).collect();
+    let listed: Vec<_> = listed
+        .filter(|(op, _)| (op.is_elementwise() && op.operands() <= 2) || matches!(op, OpKind::Gradient(_)))
+        .collect();
     let (every, gradients): (Vec<_>, Vec<_>) = listed.iter().partition(|(op, _)| op.is_elementwise());
     let is_typical = |(op, dtype): &(OpKind, DType)| TYPICAL.contains(&(&op.to_string(), *dtype));
     let typical: Vec<_> = every.iter().copied().filter(is_typical).collect();

@@ -154,7 +154,7 @@ pub enum Error {
     #[error("{tensor} is not a tensor of {wanted}")]
     TensorType { tensor: String, wanted: String },
 
-    #[error("{op} is not elementwise; use {instead}")]
+    #[error("{op} needs another kind of plan; use {instead}")]
     WrongPlan { op: &'static str, instead: &'static str },
 
     #[error("{op} takes {expected} {what}, but got {given}")]
