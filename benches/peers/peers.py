@@ -16,7 +16,13 @@ FUNCTIONS = {"gelu", "sin", "erf", "exp", "log", "tanh", "log1p"}
 
 
 def _is_binary_op(row: Row) -> bool:
-    return bool(row.steps) and not row.is_expression and len(row.operands) == 2 and not row.reduces and row.what != "wide_matmul_i8"
+    return (
+        bool(row.steps)
+        and not row.is_expression
+        and len(row.operands) == 2
+        and not row.reduces
+        and row.what != "wide_matmul_i8"
+    )
 
 
 def _is_for_rust_tensors(row: Row) -> bool:

@@ -50,7 +50,11 @@ def parse_steps(what: str, operands: dict[str, Spec]) -> list[Step]:
         if len({dtype for dtype, _ in tensors}) != 1 and not is_wide:
             raise ValueError(f"the operands of {op} must have exactly one dtype")
         dtype, shape = tensors[0][0], _result_shape(op, [shape for _, shape in tensors])
-        result_dtype = np.dtype(bool) if op in COMPARISONS or op.startswith("is_") else DTYPES.get("i32" if is_wide else op, dtype)
+        result_dtype = (
+            np.dtype(bool)
+            if op in COMPARISONS or op.startswith("is_")
+            else DTYPES.get("i32" if is_wide else op, dtype)
+        )
         if op in REDUCTIONS:
             shape = tuple(1 if place == axis % len(shape) else extent for place, extent in enumerate(shape))
             result_dtype = DTYPES["i64"] if op == "argmax" else dtype

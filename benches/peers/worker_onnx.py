@@ -1,7 +1,7 @@
 """ONNX Runtime: a session with its inputs and output bound. A scalar is a constant of the graph."""
 
 import os
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 import onnx
@@ -58,11 +58,8 @@ NODES: dict[str, tuple[str, dict[str, float | str]]] = {
 def prepare(row: Row, stored: dict[str, Array], out: Array) -> Kernel | None:
     if not row.steps or not all(map(_is_in_opset, row.steps)):
         return None
-    options = onnxruntime.SessionOptions()
-    # It does not read this variable itself. 0 leaves the choice to it.
-    options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS", "0"))
     try:
-        session = onnxruntime.InferenceSession(_model(row), options, providers=["CPUExecutionProvider"])
+        session = _session(_model(row))
     except NoKernel:
         return None
 
@@ -75,6 +72,15 @@ def prepare(row: Row, stored: dict[str, Array], out: Array) -> Kernel | None:
         bind(name, "cpu", 0, element_type(array.dtype), array.shape, array.ctypes.data)
     # The binding holds bare pointers. Closing over `arrays` keeps their memory alive.
     return Kernel(partial(session.run_with_iobinding, binding), lambda: arrays[result])
+
+
+@lru_cache(maxsize=1)
+def _session(model: bytes) -> onnxruntime.InferenceSession:
+    """Both sets of buffers share one, since two sessions' spinning threads would slow each other."""
+    options = onnxruntime.SessionOptions()
+    # It does not read this variable itself. 0 leaves the choice to it.
+    options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS", "0"))
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
 def _is_in_opset(step: Step) -> bool:

@@ -52,6 +52,7 @@ impl Job {
 
     /// What starts a run. `bench` times that, so every choice is made here, and operands have the types that they would in a
     /// user's code.
+    #[expect(clippy::needless_borrows_for_generic_args, reason = "a view is too large to copy at every run")]
     pub fn launcher(&mut self) -> Result<Launcher<'_>> {
         use AnyOperand::{Number, Tensor};
         let operands = self.operands.iter().map(Operand::view).collect::<Result<Vec<_>>>()?;
