@@ -29,6 +29,7 @@ TWO_OPERANDS = re.compile(
     r"|lerp|eq|ne|gt|ge|lt|le|(logical|bitwise|float)_(and|x?or|left|right)|where|clamp|fma|rms_norm|layer_norm)_"
 )
 CAST = re.compile(r"skudo_(?:bitcast_)?" + r"(?:b?[fiu](\d+)(?:e\dm\d)?|bool)_" * 2)
+ZERO_GRADIENT = re.compile(r"skudo_(floor_divide|floor|ceil|trunc|round|sign)_grad_")
 WITHOUT_CHUNKS = re.compile(r"_strided$|^skudo_(wide_)?matmul_")
 
 
@@ -108,7 +109,7 @@ def wide_accesses(name: str) -> tuple[int, int]:
     if WITHOUT_CHUNKS.search(name):
         return 0, 0
     if "_grad_" in name:
-        return int("floor_divide" not in name), 1
+        return int(not ZERO_GRADIENT.match(name)), 1
     if cast := CAST.match(name):
         target, source = (int(bits or 8) for bits in cast.groups())
         return int(source >= target), int(target >= source)
