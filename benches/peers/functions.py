@@ -6,14 +6,17 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-_SAME_IN_NUMPY = ["floor", "ceil", "trunc", "sign", "exp2", "expm1", "log2", "log10", "log1p", "sin", "cos", "tan", "sinh", "cosh"]
+_SAME_IN_NUMPY = "floor ceil trunc sign exp2 expm1 log2 log10 log1p sin cos tan sinh cosh"
 _INVERSES = ["asin", "acos", "atan", "asinh", "acosh", "atanh"]
 
 # JAX has these too.
 UFUNCS = {
-    **{name: name for name in _SAME_IN_NUMPY},
+    **{name: name for name in _SAME_IN_NUMPY.split()},
     **{name: f"arc{name[1:]}" for name in _INVERSES},
-    "round": "rint", "is_nan": "isnan", "is_inf": "isinf", "is_finite": "isfinite",
+    "round": "rint",
+    "is_nan": "isnan",
+    "is_inf": "isinf",
+    "is_finite": "isfinite",
 }
 
 # What NumPy lacks, in f64.
