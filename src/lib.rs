@@ -23,6 +23,7 @@
 //! | Cast, or run an op on one operand | [`CastPlan`], [`UnaryPlan`] |
 //! | Reduce, or run softmax or a norm | [`ReducePlan`], [`RowKind`] |
 //! | Fuse many ops into one pass | [`RegionBuilder`], [`RegionPlan`] |
+//! | Run regions on layouts that change from call to call | [`PlanCache`] |
 //! | Run over many small tensors at once | [`BatchPlan`] |
 //! | Get an op's or a region's gradients | [`GradientPlan`], [`Plan::gradient`] |
 //! | Add an op of your own | the [`formula`] module, [`register_region`] |

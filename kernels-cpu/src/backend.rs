@@ -5,14 +5,14 @@ use skudo_graph::{
     Graph, Sku,
     backend::{Backend, Buffer, Job, Kernel, RowFit},
 };
-use skudo_sku::{MatmulSpace, MemorySpace, Result, limits::MAX_OPERANDS};
+use skudo_sku::{MatmulSpace, MemorySpace, Result, limits::MAX_OPERANDS, recent::Recent};
 
 use crate::{
     CpuOptions, Isa,
     buffer::HostBuffer,
     catalog::Catalog,
     cores,
-    kernels::{ByRows, Calls, Elementwise, Flat, Recent, Reducing},
+    kernels::{ByRows, Calls, Elementwise, Flat, Reducing},
     matmul,
 };
 
@@ -36,11 +36,11 @@ impl CpuBackend {
         type ForEachIsa = [OnceCell<Arc<Calls>>; Isa::ALL.len()];
         static KNOWN: LazyLock<Vec<ForEachIsa>> =
             LazyLock::new(|| skudo_ops::skus().iter().map(|_| Default::default()).collect());
-        static RECENT: Recent<(Arc<Graph>, Isa), Result<Arc<Calls>>> = Recent::new();
+        static RECENT: Recent<(Arc<Graph>, Isa), Arc<Calls>> = Recent::new();
         let calls = || Calls::new(job.graph, self.catalog).map(Arc::new);
         match job.sku.and_then(|sku| sku.built_in) {
             Some(index) => KNOWN[index][self.isa as usize].get_or_try_init(calls).cloned(),
-            None => RECENT.get_or_make((job.graph.clone(), self.isa), calls),
+            None => RECENT.get_or_make(&(job.graph.clone(), self.isa), calls),
         }
     }
 }

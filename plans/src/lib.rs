@@ -25,7 +25,7 @@ pub mod api {
         operand_lists::{Inputs, Outputs},
         plan::{
             BatchPlan, BinaryCmpPlan, BinaryPlan, BinaryPlanOp, CastPlan, DynGradientPlan, DynMatmulPlan,
-            DynPlan, DynReducePlan, Gradient, GradientPlan, MatmulPlan, Plan, Plannable, ReducePlan,
+            DynPlan, DynReducePlan, Gradient, GradientPlan, MatmulPlan, Plan, PlanCache, Plannable, ReducePlan,
             RegionPlan, UnaryPlan, WideMatmulPlan,
         },
         region::{IntoValue, RegionBuilder, Value},

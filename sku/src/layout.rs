@@ -232,3 +232,23 @@ pub fn transposed<L: AnyLayout>(mut layout: L, first: usize, second: usize) -> R
     strides.swap(first, second);
     Ok(layout)
 }
+
+/// Gives a layout the strides that visit the elements of `own` in the same order, and says whether there are any. Both have
+/// the same count of elements, which is not 0.
+pub fn restride(layout: &mut impl AnyLayout, own: Axes<'_>) -> bool {
+    let (shape, strides) = layout.parts();
+    let mut old_axes = own.iter().rev().filter(|&(extent, _)| extent != 1);
+    // The evenly spaced elements that no new axis has taken yet, and their stride.
+    let (mut left, mut step) = (1usize, 1isize);
+    for (&extent, stride) in shape.iter().zip(strides).rev() {
+        while !left.is_multiple_of(extent) {
+            match old_axes.next() {
+                Some(old) if left == 1 => (left, step) = old,
+                Some((more, apart)) if step.checked_mul(left as isize) == Some(apart) => left *= more,
+                _ => return false,
+            }
+        }
+        (*stride, step, left) = (step, step.saturating_mul(extent as isize), left / extent);
+    }
+    true
+}

@@ -14,6 +14,7 @@ mod layout;
 pub mod limits;
 mod matmul;
 mod parse;
+pub mod recent;
 mod scalar;
 mod sku;
 mod space;
@@ -26,7 +27,7 @@ pub use float_mode::DefaultFloatMode;
 pub use float8::{F8E4M3, F8E5M2};
 #[doc(hidden)]
 pub use half;
-pub use layout::{AnyLayout, DynLayout, Layout, edit, transposed};
+pub use layout::{AnyLayout, DynLayout, Layout, edit, restride, transposed};
 pub use limits::MAX_RANK;
 pub use matmul::{MatmulAxis, MatmulSpace, OUT, matmul_shape};
 pub use parse::check_ordinal;

@@ -121,15 +121,22 @@ impl IterationSpace {
 
     /// Whether the operands' memory runs along the innermost reduced axis, more than along any parallel one.
     pub fn has_adjacent_terms(&self) -> bool {
-        // Past a cache line, one stride is as bad as another.
-        let spread = |axis: &Axis| {
-            axis.strides[..self.operands - 1]
-                .iter()
-                .map(|stride| stride.unsigned_abs().min(16))
-                .sum::<usize>()
-        };
         self.parallel[0].extent == 1
-            || self.reduced.first().is_some_and(|axis| spread(axis) <= spread(&self.parallel[0]))
+            || self.reduced.first().is_some_and(|axis| self.spread(axis) <= self.spread(&self.parallel[0]))
+    }
+
+    /// Makes the parallel axis that memory runs along the innermost, if the terms are far apart.
+    /// Sorting alone puts an axis that one operand repeats along there.
+    pub fn lead_with_columns(&mut self) {
+        let closest = (0..self.parallel.len()).min_by_key(|&axis| self.spread(&self.parallel[axis])).unwrap_or(0);
+        if self.reduced.first().is_some_and(|terms| self.spread(terms) > 16) {
+            self.parallel[..=closest].rotate_right(1);
+        }
+    }
+
+    /// How far a step moves the operands before the last. Past a cache line, one stride is as bad as another.
+    fn spread(&self, axis: &Axis) -> usize {
+        axis.strides[..self.operands - 1].iter().map(|stride| stride.unsigned_abs().min(16)).sum()
     }
 }
 

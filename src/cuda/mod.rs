@@ -31,6 +31,17 @@ pub unsafe fn device_from_raw(ordinal: u16, stream: *mut c_void) -> Result<Devic
     unsafe { Cuda::on(ordinal, None, stream, None) }.map(with_kernels)
 }
 
+/// A device that works on the default stream of whichever thread calls it, as candle's does by default.
+///
+/// # Safety
+///
+/// Nothing orders one thread's stream after another's. So before memory is used or freed on another thread, the caller
+/// waits for the work on it.
+pub unsafe fn per_thread_device(ordinal: u16) -> Result<Device> {
+    // SAFETY: the caller's promise.
+    unsafe { Cuda::per_thread(ordinal) }.map(with_kernels)
+}
+
 pub(crate) fn open(ordinal: u16) -> Result<Device> {
     Cuda::open(ordinal).map(with_kernels)
 }

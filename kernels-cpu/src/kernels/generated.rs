@@ -1,12 +1,12 @@
 //! Which graphs get a loop that is generated at run time, and the cache of those.
 
-use std::sync::Arc;
+use std::{convert::Infallible, sync::Arc};
 
 use skudo_graph::Graph;
 use skudo_kernels_x86::Loop;
-use skudo_sku::DType;
+use skudo_sku::{DType, recent::Recent};
 
-use super::{calls::OperandSet, recent::Recent};
+use super::calls::OperandSet;
 use crate::{
     Isa,
     cache::CACHE_LINE,
@@ -29,13 +29,14 @@ impl Generated {
         }
         let forms = || (0..graph.inputs.len()).map(&form);
         let key = forms().fold(0, |set, form| set << 1 | OperandSet::from(form == Form::Dense));
-        KNOWN.get_or_make((graph.clone(), key), || {
+        let Ok(known) = KNOWN.get_or_make(&(graph.clone(), key), || {
             let (program, dense) = (graph.program(), Vec::from_iter(forms().map(|form| form == Form::Dense)));
             let sizes = program.results.iter().map(|&result| program.type_of(result).dtype().size());
             let fits = sizes.eq(graph.outputs.iter().map(|&node| graph.dtype(node).size()));
-            let compiled = fits.then(|| Loop::new(&program, &dense))??;
-            Some(Arc::new(Self { compiled, forms: forms().collect() }))
-        })
+            let compiled = fits.then(|| Loop::new(&program, &dense)).flatten();
+            Ok::<_, Infallible>(compiled.map(|compiled| Arc::new(Self { compiled, forms: forms().collect() })))
+        });
+        known
     }
 
     /// A SKU's run may give a number where a tensor was planned.

@@ -7,7 +7,6 @@ mod elementwise;
 mod flat;
 mod generated;
 mod pairs;
-mod recent;
 mod reducing;
 mod strips;
 
@@ -16,5 +15,4 @@ pub use calls::Calls;
 pub use elementwise::Elementwise;
 pub use flat::Flat;
 pub use generated::Generated;
-pub use recent::Recent;
 pub use reducing::Reducing;

@@ -64,10 +64,10 @@ pub const fn lanes<S: Level, E: Stored>() -> usize {
     2 * S::u8s::LEN / size_of::<E::Lane>()
 }
 
-pub struct Applied<E, R, F, const A: u8, const B: u8>(PhantomData<(E, R, F)>);
+pub struct Applied<E, R, F, const B: u8>(PhantomData<(E, R, F)>);
 
-impl<S: Level, E: Stored, R: Results<S, E>, F: Formula<Wide<S, E::Lane>, R::Lanes>, const A: u8, const B: u8>
-    Blocks<S> for Applied<E, R, F, A, B>
+impl<S: Level, E: Stored, R: Results<S, E>, F: Formula<Wide<S, E::Lane>, R::Lanes>, const B: u8>
+    Blocks<S> for Applied<E, R, F, B>
 {
     const LEN: usize = R::BLOCK;
     // A weight is the same all along a row, but is dense if a region also stores it.
@@ -78,7 +78,7 @@ impl<S: Level, E: Stored, R: Results<S, E>, F: Formula<Wide<S, E::Lane>, R::Lane
     #[inline(always)]
     unsafe fn row([a, b, weight]: &[Source; 3]) -> Self::Row {
         // SAFETY: the caller's promise, and a weight is a lane.
-        unsafe { (Row::new(a, A), Row::new(b, B), Wide::of(*weight.start.cast::<E::Lane>())) }
+        unsafe { (Row::new(a, EITHER), Row::new(b, B), Wide::of(*weight.start.cast::<E::Lane>())) }
     }
 
     #[inline(always)]
@@ -86,9 +86,19 @@ impl<S: Level, E: Stored, R: Results<S, E>, F: Formula<Wide<S, E::Lane>, R::Lane
         R::block(
             #[inline(always)]
             // SAFETY: the caller keeps the block within the row.
-            |index| unsafe { F::apply([a.load(at + index), b.load(at + index), *weight]) },
+            |index| unsafe { apply::<S, _, _, F>([a.load(at + index), b.load(at + index), *weight]) },
         )
     }
+}
+
+/// On a fallback the compiler may keep one copy of a long formula, for all the dtypes that compute in its type.
+#[inline(always)]
+fn apply<S: Level, V, R, F: Formula<V, R>>(operands: [V; 3]) -> R {
+    #[inline]
+    fn shared<V, R, F: Formula<V, R>>(operands: [V; 3]) -> R {
+        F::apply(operands)
+    }
+    if const { S::IS_FALLBACK } { shared::<V, R, F>(operands) } else { F::apply(operands) }
 }
 
 /// A formula whose third operand is a row like the others.

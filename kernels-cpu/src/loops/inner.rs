@@ -29,19 +29,20 @@ pub struct InnerLoop {
     register: usize,
     /// As [`Blocks::SIZES`].
     pub sizes: [usize; 4],
-    /// For a dense `a` and `b`, for only a dense `a`, and for the rest. Each needs rows of at least one block.
-    compiled: [unsafe fn(&Rows); 3],
+    /// For a dense `b`, and for a repeated one. Each needs rows of at least one block.
+    compiled: [unsafe fn(&Rows); 2],
 }
 
 impl InnerLoop {
     pub fn new<S: Level, E: Stored, R: Results<S, E>, F: Formula<Wide<S, E::Lane>, R::Lanes>>() -> Self {
         if const { F::OPERANDS == 1 } {
-            Self::single::<S, Applied<E, R, F, EITHER, REPEATED>>()
+            Self::single::<S, Applied<E, R, F, REPEATED>>()
+        } else if const { S::IS_FALLBACK } {
+            Self::single::<S, Applied<E, R, F, EITHER>>()
         } else {
-            // A repeated `a` is rare, so that loop serves either form of `b`.
-            let mut inner = Self::single::<S, Applied<E, R, F, REPEATED, EITHER>>();
-            inner.compiled[0] = S::enter::<Loop<S, Applied<E, R, F, DENSE, DENSE>>>;
-            inner.compiled[1] = S::enter::<Loop<S, Applied<E, R, F, DENSE, REPEATED>>>;
+            // What depends only on a repeated `b`, such as a divisor's reciprocal, is then worked out once.
+            let mut inner = Self::single::<S, Applied<E, R, F, REPEATED>>();
+            inner.compiled[0] = S::enter::<Loop<S, Applied<E, R, F, DENSE>>>;
             inner
         }
     }
@@ -52,7 +53,7 @@ impl InnerLoop {
 
     /// One loop for every form of operands.
     pub(super) fn single<S: Level, B: Blocks<S>>() -> Self {
-        Self { block: B::LEN, register: S::u8s::LEN, sizes: B::SIZES, compiled: [S::enter::<Loop<S, B>>; 3] }
+        Self { block: B::LEN, register: S::u8s::LEN, sizes: B::SIZES, compiled: [S::enter::<Loop<S, B>>; 2] }
     }
 
     #[inline]
@@ -109,11 +110,7 @@ impl InnerLoop {
 
     #[inline]
     fn compiled_for(&self, rows: &Rows) -> unsafe fn(&Rows) {
-        match (rows.inputs[0].form, rows.inputs[1].form) {
-            (Form::Dense, Form::Dense) => self.compiled[0],
-            (Form::Dense, _) => self.compiled[1],
-            _ => self.compiled[2],
-        }
+        self.compiled[usize::from(rows.inputs[1].form != Form::Dense)]
     }
 
     /// Rows shorter than a block go through one on the stack.

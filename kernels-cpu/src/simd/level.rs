@@ -10,6 +10,8 @@ use half::f16;
 pub trait Level: Simd {
     /// Whether each 8- and 16-bit lane can shift by its own count.
     const NARROW_SHIFTS: bool;
+    /// Whether only old CPUs use it, so that a short build matters more than its speed.
+    const IS_FALLBACK: bool = false;
 
     /// The proof, for `fearless_simd`, that the CPU has this instruction set.
     fn get() -> Self;
@@ -109,6 +111,7 @@ mod x86 {
 
     impl Level for Sse2 {
         const NARROW_SHIFTS: bool = false;
+        const IS_FALLBACK: bool = true;
 
         entry!(Self::assume_supported());
 

@@ -76,6 +76,17 @@ impl Cuda {
         unsafe { Self::on(ordinal, None, ptr::null_mut(), None) }
     }
 
+    /// The default stream of whichever thread calls, in the primary context.
+    ///
+    /// # Safety
+    ///
+    /// The caller orders work on the same memory from different threads.
+    pub unsafe fn per_thread(ordinal: u16) -> Result<Self> {
+        let mut cuda = Self::open(ordinal)?;
+        (cuda.stream, cuda.space.queue) = (stream::PER_THREAD, stream::PER_THREAD);
+        Ok(cuda)
+    }
+
     /// A host's stream, in this context or else in the GPU's primary one.
     ///
     /// # Safety

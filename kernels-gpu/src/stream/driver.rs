@@ -5,6 +5,9 @@ use skudo_sku::{DeviceId, Error, MemorySpace};
 use super::{Function, LoadedKernels, Module};
 use crate::{Code, Toolchain};
 
+/// The handle that stands for the calling thread's own default stream.
+pub const PER_THREAD: usize = 2;
+
 /// The outcome of a driver call. An error is in the driver's words.
 pub type Status<T = ()> = Result<T, String>;
 
@@ -14,7 +17,6 @@ pub const RELAXED_CAPTURE: u32 = 2;
 /// The space of a stream, given its handle. `default` stands for the default stream, which has two handles.
 pub fn space_of(device: DeviceId, stream: usize, default: usize) -> Result<MemorySpace, Error> {
     const LEGACY: usize = 1;
-    const PER_THREAD: usize = 2;
     match stream {
         0 | LEGACY => Ok(MemorySpace { device, queue: default }),
         PER_THREAD => Err(Error::PerThreadStream { device }),

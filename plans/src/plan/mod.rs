@@ -3,6 +3,7 @@
 
 mod batch;
 mod binding;
+mod cache;
 mod gradient;
 mod reduce;
 mod run;
@@ -15,6 +16,7 @@ mod typed;
 mod untyped;
 
 pub use batch::BatchPlan;
+pub use cache::PlanCache;
 pub use gradient::Gradient;
 pub use reduce::{DynReducePlan, ReducePlan};
 pub use run::{Plan, RegionPlan};

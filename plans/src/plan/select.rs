@@ -7,7 +7,7 @@ use skudo_graph::backend::{AsBackend, Backend, Job, Kernel};
 use skudo_ops::{BinaryCmpKind, OpKind, comparison};
 use skudo_sku::{
     Axes, DType, DeviceId, DynLayout, Error, IterationSpace, KernelSku, MatmulSpace, OpCategory, Result,
-    SkuKey, broadcast_shapes, expect_count, fallible, limits::MAX_TENSORS,
+    SkuKey, broadcast_shapes, expect_count, limits::MAX_TENSORS,
 };
 
 use super::{
@@ -19,8 +19,6 @@ use super::{
 };
 use crate::{
     layout_lists::Layouts,
-    operand::Source,
-    operand_lists::{Inputs, Outputs},
     registry::{ElementwiseRegion, Parameter, by_key, check_features, find_on, is_listed, prepare},
 };
 
@@ -56,26 +54,6 @@ impl Plan {
             true => reduce::stages(backend, region, layouts, 0).map(drop),
             false => Choice::new(backend, region, layouts).map(drop),
         }
-    }
-
-    /// Plans a region for these operands and runs it with no workspace, for shapes that change at every step.
-    pub fn run_once(
-        device: &impl AsBackend,
-        region: &ElementwiseRegion,
-        inputs: impl Inputs,
-        mut outputs: impl Outputs,
-    ) -> Result<()> {
-        expect_count(region.0.name(), "inputs", region.inputs().len(), inputs.sources().len())?;
-        let targets: Vec<DynLayout> = fallible::collect(outputs.targets().map(|view| view.axes().into()))?;
-        let tensors =
-            inputs.sources().zip(region.inputs()).filter(|(_, input)| matches!(input, Parameter::Tensor(_)));
-        // The run refuses an operand that has no layout.
-        let layouts = tensors.map(|(source, _)| match source {
-            Source::Tensor(view) => view.axes().into(),
-            Source::InPlace(output) => *targets.get(output).unwrap_or(&DynLayout::SCALAR),
-            Source::Scalar(_) => DynLayout::SCALAR,
-        });
-        Self::select(device, region, layouts, targets.iter().copied())?.run(inputs, outputs)
     }
 }
 

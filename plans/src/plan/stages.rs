@@ -160,6 +160,7 @@ fn stage(Pass { graph, tensors, shape, reduced }: Pass, homes: &[Home]) -> Resul
         }
         space.reduced.push(Axis::UNIT);
     }
+    space.lead_with_columns();
     let routes = routes.iter().zip(starts).zip(graph.tensors());
     let routes = routes.map(|((route, start), dtype)| route.shifted(start * dtype.size() as isize)).collect();
     Ok(Stage {

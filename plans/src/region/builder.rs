@@ -30,6 +30,25 @@ pub struct RegionBuilder {
     error: OnceCell<Error>,
 }
 
+impl ElementwiseRegion {
+    /// The region that a closure computes from tensors of these dtypes. A [`RegionBuilder`] takes other kinds of input too.
+    ///
+    /// ```
+    /// use skudo::{DType, ElementwiseRegion};
+    ///
+    /// let swiglu = ElementwiseRegion::new([DType::F32; 2], |[gate, up]| [gate.silu() * up])?;
+    /// assert_eq!(swiglu.steps(), 2);
+    /// # Ok::<(), skudo::Error>(())
+    /// ```
+    pub fn new<const I: usize, const O: usize>(
+        dtypes: [DType; I],
+        outputs: impl for<'a> FnOnce([Value<'a>; I]) -> [Value<'a>; O],
+    ) -> Result<Self> {
+        let region = RegionBuilder::new();
+        region.finish(&outputs(dtypes.map(|dtype| region.input(dtype))))
+    }
+}
+
 impl RegionBuilder {
     /// A region with no inputs yet.
     pub fn new() -> Self {

@@ -68,6 +68,11 @@ impl<'a> Value<'a> {
         self.builder.dtype(self.item)
     }
 
+    /// The builder that it belongs to.
+    pub fn builder(self) -> &'a RegionBuilder {
+        self.builder
+    }
+
     /// Any op on one operand.
     pub fn unary(self, op: impl Into<OpKind>) -> Self {
         self.builder.apply(op, &[self])

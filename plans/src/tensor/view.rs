@@ -85,10 +85,11 @@ impl<'a, T: ElementKind, L: AnyLayout> View<'a, T, L> {
         Ok((self.narrow(axis, 0..index)?, self.narrow(axis, index..self.layout.axes().shape()[axis])?))
     }
 
-    /// The same elements in another shape. They must be in row-major order, with no gap.
+    /// The same elements in another shape. Any axis can be split, but two can be joined only if no gap is between them.
     pub fn reshape<S: IntoShape>(self, shape: S) -> Result<View<'a, T, S::Layout>> {
-        let (layout, own) = (shape.row_major()?, self.layout.axes());
-        if own.dense_len() != Some(layout.axes().checked_len(self.dtype())?) {
+        let (mut layout, own) = (shape.row_major()?, self.layout.axes());
+        let len = layout.axes().checked_len(self.dtype())?;
+        if len != own.checked_len(self.dtype())? || (len > 0 && !skudo_sku::restride(&mut layout, own)) {
             return Err(Error::Reshape { layout: own.to_string(), shape: layout.axes().shape().to_vec() });
         }
         Ok(View::at(self.place, layout))
@@ -155,7 +156,7 @@ impl<'a, T: ElementKind, L: AnyLayout> ViewMut<'a, T, L> {
         self.0.split_at(axis, index).map(|(before, after)| (Self::of(before), Self::of(after)))
     }
 
-    /// The same elements in another shape. They must be in row-major order, with no gap.
+    /// The same elements in another shape. Any axis can be split, but two can be joined only if no gap is between them.
     pub fn reshape<S: IntoShape>(self, shape: S) -> Result<ViewMut<'a, T, S::Layout>> {
         self.0.reshape(shape).map(ViewMut::of)
     }

@@ -3,7 +3,7 @@
 use std::{mem::MaybeUninit, ops::Range, sync::Arc};
 
 use skudo_graph::{
-    Graph, Reduction,
+    Graph,
     backend::{Job, Kernel, Launch, RowFit},
 };
 use skudo_sku::{DType, IterationSpace, Result};
@@ -25,6 +25,9 @@ use crate::{
 /// From this cost, a few rows gain more from being shared among threads than they lose by going in passes.
 const COST_TO_SPLIT_ROWS: usize = 2 << 20;
 
+/// Starting on a tile of fewer terms is a large part of its time.
+const SMALL_TILE: usize = 8 << 10;
+
 #[repr(C, align(64))]
 struct Scratch([u8; SCRATCH_BYTES]);
 
@@ -39,18 +42,22 @@ pub struct ByRows {
     /// Whether any call does.
     streams: bool,
     tiles: usize,
+    /// As [`tiled`] gives it.
+    in_turn: usize,
     cost: usize,
     threads: usize,
 }
 
-/// Tiles lie along the first parallel axis, so that should not be a short one.
-fn tiled(space: &IterationSpace) -> IterationSpace {
-    let mut space = space.clone();
+/// Tiles lie along the first parallel axis, so that should not be a short one. It also gives how many tiles in turn have
+/// the same rows of that axis: an axis that has lost its place is still walked first, while what it repeats is in the cache.
+fn tiled(space: &IterationSpace) -> (IterationSpace, usize) {
+    let (mut space, first) = (space.clone(), space.parallel[0].extent);
     let longest = (0..space.parallel.len()).max_by_key(|&axis| space.parallel[axis].extent).unwrap_or(0);
-    if space.parallel[0].extent * space.terms() < Reduction::BLOCK {
-        space.parallel.swap(0, longest);
+    if longest == 0 || first * space.terms() >= SMALL_TILE {
+        return (space, 1);
     }
-    space
+    space.parallel[..=longest].rotate_right(1);
+    (space, first)
 }
 
 fn cost(job: &Job<'_>) -> usize {
@@ -62,7 +69,7 @@ fn cost(job: &Job<'_>) -> usize {
 
 impl ByRows {
     pub fn fit(job: &Job<'_>, catalog: &'static Catalog, threads: usize) -> RowFit {
-        let Some(layout) = Layout::new(job.graph, &tiled(job.space), &catalog.fusions) else {
+        let Some(layout) = Layout::new(job.graph, &tiled(job.space).0, &catalog.fusions) else {
             return RowFit::Never;
         };
         let is_too_few =
@@ -73,7 +80,7 @@ impl ByRows {
 
     /// It is `None` if the job does not [`fit`](Self::fit).
     pub fn new(job: &Job<'_>, catalog: &'static Catalog, threads: usize) -> Option<Self> {
-        let (graph, space) = (job.graph.clone(), tiled(job.space));
+        let (graph, (space, in_turn)) = (job.graph.clone(), tiled(job.space));
         let layout = Layout::new(&graph, &space, &catalog.fusions)?;
         let outer: usize = space.parallel[1..].iter().map(|axis| axis.extent).product();
         let lowered = lower(&graph, &space, &layout, catalog);
@@ -86,6 +93,7 @@ impl ByRows {
             tiles: space.parallel[0].extent.div_ceil(layout.tile[ROWS]) * outer,
             cost: cost(job),
             threads: pool::threads_for(cost(job), threads),
+            in_turn,
             lowered,
             graph,
             space,
@@ -119,8 +127,13 @@ impl ByRows {
         run(&self.lowered.segments[0], &bases, [len, 1], 0);
         for tile in tiles {
             bases[..self.sizes.len()].copy_from_slice(&whole[..self.sizes.len()]);
-            let (first, mut outer) =
-                if parallel.len() == 1 { (tile, 0) } else { (tile % across, tile / across) };
+            let (first, mut outer) = match parallel.len() {
+                1 => (tile, 0),
+                _ => {
+                    let (turn, rest) = (tile % self.in_turn, tile / self.in_turn);
+                    (rest % across, rest / across * self.in_turn + turn)
+                }
+            };
             let first = first * self.tile[ROWS];
             shift(&mut bases, &parallel[0].strides, first as isize);
             for axis in &parallel[1..] {
