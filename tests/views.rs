@@ -106,3 +106,35 @@ fn untyped_tensors_offer_what_typed_ones_do() -> Result<()> {
     assert_refused(Tensor::<f32, 1>::try_from(DynTensor::zeros(&cpu, DType::I32, &[6])?), &["i32[6]", "f32"]);
     Ok(())
 }
+
+#[test]
+fn a_reshape_keeps_the_order_of_the_elements_or_is_refused() -> Result<()> {
+    let offsets = |layout: DynLayout| {
+        layout.axes().iter().fold(vec![0], |starts: Vec<isize>, (extent, stride)| {
+            starts
+                .iter()
+                .flat_map(|start| (0..extent as isize).map(move |step| start + step * stride))
+                .collect()
+        })
+    };
+    let tensor = Tensor::<u8, 1>::zeros(&Device::cpu(), [400])?;
+    let choices = [-12, -4, -1, 0, 1, 2, 4, 5, 12, 24];
+    for strides in choices.iter().flat_map(|&outer| {
+        choices.iter().flat_map(move |&middle| choices.map(|inner| [outer, middle, inner]))
+    }) {
+        let view = tensor.strided(DynLayout::new(&[2, 3, 4], &strides)?, 200)?;
+        let order = offsets(view.layout());
+        for shape in [&[24][..], &[6, 4], &[2, 12], &[4, 6], &[1, 2, 1, 3, 2, 2, 1], &[3, 8]] {
+            // The only strides that could work are those from the first element to its neighbours.
+            let packed = DynLayout::contiguous(shape)?;
+            let guessed =
+                Vec::from_iter(packed.strides().iter().map(|&step| *order.get(step as usize).unwrap_or(&0)));
+            let is_possible = offsets(DynLayout::new(shape, &guessed)?) == order;
+            assert_eq!(
+                view.reshape(shape).ok().map(|new| offsets(new.layout())),
+                is_possible.then(|| order.clone())
+            );
+        }
+    }
+    Ok(())
+}

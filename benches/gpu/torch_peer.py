@@ -22,6 +22,19 @@ FORMULAS: dict[str, Callable[..., Any]] = {
     # Autograd keeps tanh's result, so PyTorch does not compute it again as skudo does.
     "tanh_grad": lambda y, dy: torch.ops.aten.tanh_backward(dy, y),
     "bias_gradient": lambda dy: dy.sum(0),
+    "gelu": torch.nn.functional.gelu,
+    "f8e4m3": lambda a: a.to(torch.float8_e4m3fn),
+    "sum": torch.sum,
+    "sum(a,0)": lambda a: a.sum(0),
+    "sum(a,-1)": lambda a: a.sum(-1),
+    "amax(a,-1)": lambda a: a.amax(-1),
+    "argmax(a,-1)": lambda a: a.argmax(-1),
+    "softmax": lambda a: a.softmax(-1),
+    "log_softmax": lambda a: a.log_softmax(-1),
+    "rms_norm": lambda a, weight: torch.nn.functional.rms_norm(a, weight.shape, weight, 1e-5),
+    "layer_norm": lambda a, weight, bias: torch.nn.functional.layer_norm(a, weight.shape, weight, bias),
+    "sum(a*b,-1)": lambda a, b: (a * b).sum(-1),
+    "sum(f32(a)*b,-1)": lambda a, b: (a.float() * b).sum(-1),
 }
 
 
@@ -61,7 +74,7 @@ class TorchPeer:
         formula = FORMULAS.get(what) or (lambda *operands: getattr(torch, what)(*operands))
         eager: Call = partial(formula, *operands)
         if what in IDIOMS:
-            eager = partial(IDIOMS[what], torch.empty_like(operands[0]), *operands)
+            eager = partial(IDIOMS[what], formula(*operands).contiguous(), *operands)
         elif what == "bias_gradient":
             eager = bias_gradient(operands[0], torch.empty_like(operands[0][0]))
         elif what not in FORMULAS:

@@ -34,7 +34,8 @@ const LINGER: Duration = Duration::from_micros(100);
 const BRIEFLY: Duration = Duration::from_micros(3);
 /// An offer that lasts this long was taken, most likely by the host's own pool.
 const TAKEN: Duration = Duration::from_micros(8);
-/// Helpers then linger only briefly for this long, so that the system sees their cores as free.
+/// After two such with no undisturbed wait between them, helpers linger only briefly for this long, so that the system sees
+/// their cores as free. One alone may be an interrupt.
 const COURTESY: Duration = Duration::from_millis(50);
 
 // Cost is counted in bytes that a plain addition would move in the same time.
@@ -86,6 +87,8 @@ struct Pool {
     last_missed: AtomicU64,
     /// Until when helpers linger only briefly, likewise.
     courteous_until: AtomicU64,
+    /// Whether the last wait in which a helper offered its core ended with that being taken.
+    was_taken: AtomicBool,
     panicked: AtomicBool,
     /// The first panic of a job, which its caller resumes.
     panic: Mutex<Option<Box<dyn Any + Send>>>,
@@ -137,6 +140,7 @@ impl Pool {
             started: Instant::now(),
             last_missed: AtomicU64::new(0),
             courteous_until: AtomicU64::new(0),
+            was_taken: AtomicBool::new(false),
             panicked: AtomicBool::new(false),
             panic: Mutex::new(None),
         }
@@ -210,7 +214,11 @@ impl Pool {
     fn help(&self, worker: usize, linger: Duration) {
         let (_mode, gate) = (DefaultFloatMode::enter(), &*self.gate);
         let (mut last_job, mut last_worked) = (u64::MAX, Instant::now());
-        while self.may_linger(last_worked.elapsed(), linger) {
+        loop {
+            let idle = last_worked.elapsed();
+            if !self.may_linger(idle, linger) {
+                break;
+            }
             for _ in 0..64 {
                 let state = gate.state.load(Relaxed);
                 if state & OPEN == 0 || state / NEXT_JOB == last_job {
@@ -226,6 +234,9 @@ impl Pool {
                     last_job = state / NEXT_JOB;
                     if needed {
                         last_worked = Instant::now();
+                        if idle >= BRIEFLY && self.was_taken.load(Relaxed) {
+                            self.was_taken.store(false, Relaxed);
+                        }
                     }
                 }
             }
@@ -244,7 +255,7 @@ impl Pool {
         }
         thread::yield_now();
         let is_taken = self.now() - offered > TAKEN.as_nanos() as u64;
-        if is_taken {
+        if is_taken && self.was_taken.swap(true, Relaxed) {
             self.courteous_until.store(self.now() + COURTESY.as_nanos() as u64, Relaxed);
         }
         !is_taken

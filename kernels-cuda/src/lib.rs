@@ -14,11 +14,12 @@ use skudo_kernels_gpu::{Toolchain, run_tool, shapes::Dialect};
 pub const TOOLCHAIN: Toolchain =
     Toolchain { extension: "ptx", dialect: Dialect::Native, print: ptx::print, compile: assemble };
 
-/// Rewrites a file of PTX without the instructions that an architecture lacks.
+/// Rewrites a file of PTX with the instructions that an architecture has.
 pub fn lower(arch: &str, source: &Path) -> io::Result<()> {
     let sm = sm_version(arch)
         .ok_or_else(|| io::Error::other(format!("`{arch}` is not an architecture such as sm_90")))?;
-    fs::write(source, ptx::for_gpu(fs::read_to_string(source)?, sm))
+    let module = fs::read_to_string(source)?;
+    fs::write(source, ptx::for_newer_gpu(&module, sm).unwrap_or_else(|| ptx::for_gpu(module, sm)))
 }
 
 fn assemble(arch: &str, source: &Path, cubin: &Path) -> io::Result<()> {

@@ -110,6 +110,7 @@ impl Lowering<'_> {
                 self.vectors.constant(((bits as i32) << spare >> spare) as u32)
             }
             Expr::Constant(bits) => self.vectors.constant(bits as u32),
+            Expr::Minifloat(.., result) => own(result),
             Expr::Read(variable) => self.variables[variable.0][part],
             Expr::Unary(Unary::Not, a) if of_type == Type::Mask => {
                 self.vectors.with_constant(XORPS, own(a), !0)

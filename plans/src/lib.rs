@@ -25,8 +25,8 @@ pub mod api {
         operand_lists::{Inputs, Outputs},
         plan::{
             BatchPlan, BinaryCmpPlan, BinaryPlan, BinaryPlanOp, CastPlan, DynGradientPlan, DynMatmulPlan,
-            DynPlan, DynReducePlan, Gradient, GradientPlan, MatmulPlan, Plan, PlanCache, Plannable, ReducePlan,
-            RegionPlan, UnaryPlan, WideMatmulPlan,
+            DynPlan, DynReducePlan, Gradient, GradientPlan, MatmulPlan, Plan, PlanCache, Plannable,
+            ReducePlan, RegionPlan, UnaryPlan, WideMatmulPlan,
         },
         region::{IntoValue, RegionBuilder, Value},
         registry::{ElementwiseRegion, Parameter, register_region},

@@ -93,6 +93,9 @@ impl Axes<'_> {
     /// strides span. Axes that interleave without meeting are refused too, as telling them apart is NP-hard.
     #[inline]
     pub fn check_no_overlap(self) -> Result<()> {
+        if self.dense_len().is_some() {
+            return Ok(());
+        }
         let mut steps = [(0, 0); MAX_RANK];
         let steps = &mut steps[..self.shape.len()];
         for (step, (extent, stride)) in steps.iter_mut().zip(self.iter().rev()) {

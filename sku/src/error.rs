@@ -148,7 +148,9 @@ pub enum Error {
     #[error("indices {start}..{end} do not lie within axis {axis}, whose indices are 0..{extent}")]
     IndexRange { axis: usize, start: usize, end: usize, extent: usize },
 
-    #[error("a view of {layout} cannot become shape {shape:?}; it needs as many elements, and no gap between the axes that are joined")]
+    #[error(
+        "a view of {layout} cannot become shape {shape:?}; it needs as many elements, and no gap between the axes that are joined"
+    )]
     Reshape { layout: String, shape: Vec<usize> },
 
     #[error("{tensor} is not a tensor of {wanted}")]

@@ -119,13 +119,15 @@ impl DynLayout {
     pub const SCALAR: Self = Self { rank: 0, shape: [0; MAX_RANK], strides: [0; MAX_RANK] };
 
     /// Any strides, one for each axis.
+    #[inline]
     pub fn new(shape: &[usize], strides: &[isize]) -> Result<Self> {
         if shape.len() != strides.len() {
             return Err(Error::StrideCount { rank: shape.len(), strides: strides.len() });
         }
-        let mut layout = Self::unstrided(shape)?;
-        layout.strides[..shape.len()].copy_from_slice(strides);
-        Ok(layout)
+        if shape.len() > MAX_RANK {
+            return Err(Error::Rank { rank: shape.len() });
+        }
+        Ok(Axes { shape, strides }.into())
     }
 
     /// Row-major order: the last axis is adjacent in memory.

@@ -128,7 +128,8 @@ impl IterationSpace {
     /// Makes the parallel axis that memory runs along the innermost, if the terms are far apart.
     /// Sorting alone puts an axis that one operand repeats along there.
     pub fn lead_with_columns(&mut self) {
-        let closest = (0..self.parallel.len()).min_by_key(|&axis| self.spread(&self.parallel[axis])).unwrap_or(0);
+        let closest =
+            (0..self.parallel.len()).min_by_key(|&axis| self.spread(&self.parallel[axis])).unwrap_or(0);
         if self.reduced.first().is_some_and(|terms| self.spread(terms) > 16) {
             self.parallel[..=closest].rotate_right(1);
         }

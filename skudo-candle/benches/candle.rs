@@ -19,18 +19,29 @@ fn main() -> Result<()> {
     let mut ratios = Vec::new();
     println!("| Function | Dtype | Shape | skudo µs | candle µs | Ratio |\n|---|---|---|--:|--:|--:|");
     for pair in common::pairs().iter().filter(|pair| pair.name.contains(&only)) {
-        for (dtype, shape) in [DType::F32, DType::BF16].into_iter().flat_map(|dtype| SHAPES.map(|shape| (dtype, shape))) {
+        for (dtype, shape) in
+            [DType::F32, DType::BF16].into_iter().flat_map(|dtype| SHAPES.map(|shape| (dtype, shape)))
+        {
             let random = |shape: &[usize]| Tensor::randn(0f32, 1.0, shape, &Device::Cpu)?.to_dtype(dtype);
             let (inputs, extra) = ([random(&shape)?, random(&shape)?], random(&pair.extra_shape(&shape))?);
+            // candle's selu takes only f32.
+            if (pair.candle)(&inputs[0], &extra, &extra).is_err() {
+                continue;
+            }
             let mut best = [f64::INFINITY; 2];
             for side in [0, 1, 0, 1] {
                 let function = [pair.skudo, pair.candle][side];
                 let call = |x| function(x, &extra, &extra).map(|y| drop(black_box(y)));
-                let ns = Timing::ROUND.median_ns(|calls| inputs.iter().cycle().take(calls as usize).try_for_each(call))?;
+                let ns = Timing::ROUND
+                    .median_ns(|calls| inputs.iter().cycle().take(calls as usize).try_for_each(call))?;
                 best[side] = best[side].min(ns / 1e3);
             }
             let [own, theirs] = best;
-            println!("| {} | {dtype:?} | {shape:?} | {own:.2} | {theirs:.2} | {:.2}x |", pair.name, theirs / own);
+            println!(
+                "| {} | {dtype:?} | {shape:?} | {own:.2} | {theirs:.2} | {:.2}x |",
+                pair.name,
+                theirs / own
+            );
             ratios.push(theirs / own);
         }
     }

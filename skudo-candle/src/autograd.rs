@@ -33,14 +33,19 @@ struct Node {
 }
 
 pub fn track(call: Call<'_>, output: usize, result: (Storage, Shape)) -> Result<Tensor> {
-    let is_tracked = |&tensor: &usize| call.tensors[tensor].track_op() && call.tensors[tensor].dtype().is_float();
+    let is_tracked =
+        |&tensor: &usize| call.tensors[tensor].track_op() && call.tensors[tensor].dtype().is_float();
     let tracked = Vec::from_iter((0..call.tensors.len()).filter(is_tracked));
     if tracked.is_empty() || !result.0.dtype().is_float() {
         return Ok(untracked(result));
     }
     let Call { region, tensors, numbers, joins_halves } = call;
     let (tensors, numbers) = (tensors.iter().copied().cloned().collect(), numbers.to_vec());
-    node(&Arc::new(Saved { region: region.clone(), tensors, numbers, joins_halves, output }), &tracked, result)
+    node(
+        &Arc::new(Saved { region: region.clone(), tensors, numbers, joins_halves, output }),
+        &tracked,
+        result,
+    )
 }
 
 fn node(saved: &Arc<Saved>, tracked: &[usize], (storage, shape): (Storage, Shape)) -> Result<Tensor> {

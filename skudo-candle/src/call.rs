@@ -4,11 +4,11 @@ use std::iter;
 
 use arrayvec::ArrayVec;
 use candle_core::{Context, D, Error, Result, Shape, Storage, Tensor, bail, op::BackpropOp};
-use skudo::{AnyOperand, DynTensorMut, ElementwiseRegion, Parameter, PlanCache, Scalar};
+use skudo::{AnyOperand, DynLayout, ElementwiseRegion, Parameter, Scalar};
 
 use crate::{
     autograd,
-    storage::{Target, candle_dtype, skudo_dtype},
+    storage::{MOST_TENSORS, Target, candle_dtype},
 };
 
 /// Runs a region, and gives a new tensor for each of its outputs. A bool comes as a u8.
@@ -31,27 +31,30 @@ pub struct Call<'a> {
 impl Call<'_> {
     pub fn forward(self) -> Result<Vec<Tensor>> {
         let results = self.with_operands(&[], |target, operands| {
-            let layouts = target.plans.output_layouts(self.region, operands).map_err(Error::wrap)?;
-            let forms = self.region.outputs().zip(&*layouts).skip(usize::from(self.joins_halves));
-            let forms = forms.map(|(dtype, layout)| {
-                let mut shape = layout.shape().to_vec();
-                shape.last_mut().filter(|_| self.joins_halves).into_iter().for_each(|last| *last *= 2);
-                (dtype, shape.into())
-            });
-            // SAFETY: a run only writes its outputs, and writes all of them.
-            unsafe { target.make(forms, |outputs| self.write(&target.plans, operands, outputs)) }
-        })?;
-        results.into_iter().enumerate().map(|(output, result)| autograd::track(self, output, result)).collect()
-    }
-
-    fn write(self, plans: &PlanCache, operands: &[AnyOperand<'_>], mut outputs: Vec<DynTensorMut<'_>>) -> skudo::Result<()> {
-        match outputs.pop_if(|_| self.joins_halves) {
-            Some(whole) => {
-                let (layout, last) = (whole.layout(), whole.layout().shape().len() - 1);
-                plans.run(self.region, operands, whole.split_at(last, layout.shape()[last] / 2)?)
+            let plan = target.plans.select(self.region, operands).map_err(Error::wrap)?;
+            if !self.joins_halves {
+                return target.run(&plan, operands);
             }
-            None => plans.run(self.region, operands, outputs),
-        }
+            let (dtype, half) = plan.output_layouts().next().context("a region has outputs")?;
+            let (mut shape, last) = (half.shape().to_vec(), half.shape().len() - 1);
+            shape[last] *= 2;
+            let whole = DynLayout::contiguous(&shape).map_err(Error::wrap)?;
+            // SAFETY: a run only writes its outputs, and writes all of them.
+            unsafe {
+                target.make([(dtype, &whole)].into_iter(), |outputs| {
+                    target.plans.run(
+                        self.region,
+                        operands,
+                        outputs[0].view_mut().split_at(last, shape[last] / 2)?,
+                    )
+                })
+            }
+        })?;
+        results
+            .into_iter()
+            .enumerate()
+            .map(|(output, result)| autograd::track(self, output, result))
+            .collect()
     }
 
     /// The gradients of the `wanted` tensors, which are in order, given that of one result.
@@ -67,23 +70,21 @@ impl Call<'_> {
             }
         }
         let gradients = self.with_operands(&dys, |target, operands| {
-            let form = |&tensor: &usize| Ok((skudo_dtype(self.tensors[tensor].dtype())?, self.tensors[tensor].shape().clone()));
-            let forms = wanted.iter().map(form).collect::<Result<Vec<_>>>()?;
-            // SAFETY: as in `forward`.
-            unsafe {
-                target.make(forms.into_iter(), |outputs| target.plans.run_gradient(self.region, operands, &is_wanted, outputs))
-            }
+            target.run(
+                &target.plans.gradient(self.region, operands, &is_wanted).map_err(Error::wrap)?,
+                operands,
+            )
         })?;
         Ok(gradients.into_iter().map(untracked).collect())
     }
 
     /// candle asks about one result at a time, so the other float outputs get zeros.
     fn dys(self, output: usize, dy: &Tensor) -> Result<Vec<Tensor>> {
-        let layouts = self.with_operands(&[], |target, operands| {
-            target.plans.output_layouts(self.region, operands).map_err(Error::wrap)
+        let plan = self.with_operands(&[], |target, operands| {
+            target.plans.select(self.region, operands).map_err(Error::wrap)
         })?;
-        let floats = self.region.outputs().zip(&*layouts).enumerate().filter(|(_, (dtype, _))| dtype.is_float());
-        let own = |(index, (dtype, layout)): (usize, (_, &skudo::DynLayout))| match index == output {
+        let floats = plan.output_layouts().enumerate().filter(|(_, (dtype, _))| dtype.is_float());
+        let own = |(index, (dtype, layout)): (usize, (_, &DynLayout))| match index == output {
             true => Ok(dy.clone()),
             false => Tensor::zeros((), candle_dtype(dtype)?, dy.device())?.broadcast_as(layout.shape()),
         };
@@ -91,16 +92,26 @@ impl Call<'_> {
     }
 
     /// Lends the region's inputs, followed by `dys`.
-    fn with_operands<T>(self, dys: &[Tensor], body: impl FnOnce(&Target, &[AnyOperand<'_>]) -> Result<T>) -> Result<T> {
+    fn with_operands<T>(
+        self,
+        dys: &[Tensor],
+        body: impl FnOnce(&Target, &[AnyOperand<'_>]) -> Result<T>,
+    ) -> Result<T> {
         let (inputs, given) = (self.region.inputs(), [self.tensors.len(), self.numbers.len()]);
         let numbers = inputs.iter().filter(|&&input| input == Parameter::Scalar).count();
         if given != [inputs.len() - numbers, numbers] {
-            bail!("the region takes {:?} tensors and numbers, but got {given:?}", [inputs.len() - numbers, numbers]);
+            bail!(
+                "the region takes {:?} tensors and numbers, but got {given:?}",
+                [inputs.len() - numbers, numbers]
+            );
         }
-        let target = Target::of(self.tensors.first().context("a region needs a tensor, to know its device")?.device())?;
-        // A region has at most 16 tensors, and a `dy` stands for one of them.
-        let locked: ArrayVec<_, 16> = self.tensors.iter().copied().chain(dys).map(Tensor::storage_and_layout).collect();
-        let (mut operands, mut in_use) = (Vec::with_capacity(inputs.len() + dys.len()), ArrayVec::<_, 16>::new());
+        let target = Target::of(
+            self.tensors.first().context("a region needs a tensor, to know its device")?.device(),
+        )?;
+        let locked: ArrayVec<_, MOST_TENSORS> =
+            self.tensors.iter().copied().chain(dys).map(Tensor::storage_and_layout).collect();
+        let (mut operands, mut in_use) =
+            (Vec::with_capacity(inputs.len() + dys.len()), ArrayVec::<_, MOST_TENSORS>::new());
         let mut numbers = self.numbers.iter();
         let mut is_number = inputs.iter().map(|&input| input == Parameter::Scalar).chain(iter::repeat(false));
         for (storage, layout) in &locked {

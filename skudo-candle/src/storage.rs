@@ -12,9 +12,12 @@ use candle_core::{
     CpuStorage, DType, Device, Error, Layout, Result, Shape, Storage, backend::BackendDevice, bail,
     cpu_backend::CpuDevice,
 };
+use skudo::{AnyOperand, DynLayout, DynTensorMut, DynTensorRef, MAX_RANK, MemorySpace, Plan, PlanCache};
 #[cfg(feature = "cuda")]
 use skudo_sku::recent::Recent;
-use skudo::{DynLayout, DynTensorMut, DynTensorRef, MAX_RANK, MemorySpace, PlanCache};
+
+/// A region's inputs and outputs together. A gradient has no more inputs than that, and no more outputs.
+pub const MOST_TENSORS: usize = 16;
 
 /// Defines all that lists the dtypes which both libraries have.
 macro_rules! dtypes {
@@ -65,7 +68,8 @@ pub struct Target {
 
 impl Target {
     pub fn of(device: &Device) -> Result<Arc<Self>> {
-        static CPU: LazyLock<Arc<Target>> = LazyLock::new(|| Target::new(&Device::Cpu, &skudo::Device::cpu()));
+        static CPU: LazyLock<Arc<Target>> =
+            LazyLock::new(|| Target::new(&Device::Cpu, &skudo::Device::cpu()));
         match device {
             Device::Cpu => Ok(CPU.clone()),
             #[cfg(feature = "cuda")]
@@ -85,7 +89,10 @@ impl Target {
                     Ok(Self::new(device, &own.map_err(Error::wrap)?))
                 })
             }
-            _ => bail!("skudo-candle runs on the CPU, and with its `cuda` feature on CUDA, not on {:?}", device.location()),
+            _ => bail!(
+                "skudo-candle runs on the CPU, and with its `cuda` feature on CUDA, not on {:?}",
+                device.location()
+            ),
         }
     }
 
@@ -100,7 +107,12 @@ impl Target {
     }
 
     /// A view of a tensor's storage, and what must outlast the run that reads it.
-    pub fn view<'a>(&'a self, storage: &'a Storage, layout: &Layout) -> Result<(DynTensorRef<'a>, InUse<'a>)> {
+    #[inline(always)]
+    pub fn view<'a>(
+        &'a self,
+        storage: &'a Storage,
+        layout: &Layout,
+    ) -> Result<(DynTensorRef<'a>, InUse<'a>)> {
         let (start, len, in_use) = match (storage, &self.device) {
             (Storage::Cpu(own), Device::Cpu) => {
                 with_elements!(own, CpuStorage, |data| (data.as_ptr().cast(), data.len(), None))
@@ -118,14 +130,24 @@ impl Target {
             }
         };
         let (dtype, offset) = (skudo_dtype(storage.dtype())?, layout.start_offset());
-        let strides = ArrayVec::<_, MAX_RANK>::from_iter(layout.stride().iter().take(MAX_RANK).map(|&own| own as isize));
+        let strides = ArrayVec::<_, MAX_RANK>::from_iter(
+            layout.stride().iter().take(MAX_RANK).map(|&own| own as isize),
+        );
         let layout = match layout.dims().len() {
             rank if rank > MAX_RANK => Err(skudo::Error::Rank { rank }),
             _ => DynLayout::new(layout.dims(), &strides),
         };
         // SAFETY: the storage is borrowed and on this device, whose stream orders later writes after the run.
-        let view = layout.and_then(|layout| unsafe { DynTensorRef::from_raw_parts(self.space, start, dtype, len, layout, offset) });
+        let view = layout.and_then(|layout| unsafe {
+            DynTensorRef::from_raw_parts(self.space, start, dtype, len, layout, offset)
+        });
         Ok((view.map_err(Error::wrap)?, in_use))
+    }
+
+    /// Runs a plan whose outputs are row-major, into new storage.
+    pub fn run(&self, plan: &Plan, inputs: &[AnyOperand<'_>]) -> Result<Vec<(Storage, Shape)>> {
+        // SAFETY: these plans only write their outputs, and write all of them.
+        unsafe { self.make(plan.output_layouts(), |outputs| plan.run_on(&self.plans, inputs, outputs)) }
     }
 
     /// Allocates row-major tensors, and has `write` fill them.
@@ -133,13 +155,14 @@ impl Target {
     /// # Safety
     ///
     /// `write` reads no element, and if it succeeds has written them all.
-    pub unsafe fn make(
+    pub unsafe fn make<'a>(
         &self,
-        forms: impl Iterator<Item = (skudo::DType, Shape)>,
-        write: impl FnOnce(Vec<DynTensorMut<'_>>) -> skudo::Result<()>,
+        forms: impl ExactSizeIterator<Item = (skudo::DType, &'a DynLayout)> + Clone,
+        write: impl FnOnce(&mut [DynTensorMut<'_>]) -> skudo::Result<()>,
     ) -> Result<Vec<(Storage, Shape)>> {
-        let allocate = |(dtype, shape): (_, Shape)| {
-            let dtype = candle_dtype(dtype)?;
+        let mut made = Vec::with_capacity(forms.len());
+        for (dtype, layout) in forms.clone() {
+            let (dtype, shape) = (candle_dtype(dtype)?, Shape::from(layout.shape()));
             // SAFETY: the caller's promise.
             let storage = unsafe {
                 match &self.device {
@@ -147,29 +170,31 @@ impl Target {
                     _ => Storage::Cpu(CpuDevice.alloc_uninit(&shape, dtype)?),
                 }
             };
-            Ok((storage, shape))
-        };
-        let mut made = forms.map(allocate).collect::<Result<Vec<_>>>()?;
-        let mut views = Vec::with_capacity(made.len());
+            made.push((storage, shape));
+        }
+        let mut views = ArrayVec::<_, MOST_TENSORS>::new();
         #[cfg(feature = "cuda")]
         let mut in_use = Vec::new();
-        for (storage, shape) in &mut made {
-            let (dtype, layout) = (skudo_dtype(storage.dtype())?, DynLayout::contiguous(shape.dims()));
+        for ((storage, shape), (dtype, &layout)) in made.iter_mut().zip(forms) {
             let start = match storage {
                 Storage::Cpu(own) => with_elements!(own, CpuStorage, |data| data.as_mut_ptr().cast()),
                 #[cfg(feature = "cuda")]
                 Storage::Cuda(own) => with_elements!(&mut own.slice, CudaStorageSlice, |data| {
-                    let (address, own) = data.device_ptr_mut(self.stream.as_ref().expect("a GPU has a stream"));
+                    let (address, own) =
+                        data.device_ptr_mut(self.stream.as_ref().expect("a GPU has a stream"));
                     in_use.push(own);
                     address as *mut u8
                 }),
                 _ => unreachable!("no other kind was allocated"),
             };
             // SAFETY: the storage is new, on this device, and has this many elements.
-            let view = |layout| unsafe { DynTensorMut::from_raw_parts(self.space, start, dtype, shape.elem_count(), layout, 0) };
-            views.push(layout.and_then(view).map_err(Error::wrap)?);
+            let view = unsafe {
+                DynTensorMut::from_raw_parts(self.space, start, dtype, shape.elem_count(), layout, 0)
+            };
+            views.push(view.map_err(Error::wrap)?);
         }
-        write(views).map_err(Error::wrap)?;
+        write(&mut views).map_err(Error::wrap)?;
+        drop(views);
         #[cfg(feature = "cuda")]
         drop(in_use);
         Ok(made)

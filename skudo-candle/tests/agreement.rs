@@ -9,7 +9,8 @@ use skudo_candle::skudo::{self, ElementwiseRegion, RegionBuilder};
 
 /// The CPU, and with the `cuda` feature both kinds of CUDA device.
 fn devices() -> Result<Vec<Device>> {
-    let gpus = [Device::new_cuda, Device::new_cuda_with_stream].into_iter().filter(|_| cfg!(feature = "cuda"));
+    let gpus =
+        [Device::new_cuda, Device::new_cuda_with_stream].into_iter().filter(|_| cfg!(feature = "cuda"));
     gpus.map(|open| open(0)).chain([Ok(Device::Cpu)]).collect()
 }
 
@@ -26,11 +27,16 @@ impl Scattered {
         let mut room = Vec::from_iter(shape.iter().map(|extent| extent + rng.usize(..3).saturating_sub(1)));
         room.swap(swapped[0], swapped[1]);
         let elements = Vec::from_iter((0..room.iter().product()).map(|_: usize| rng.f64() * 8.0 - 4.0));
-        Ok(Self { stored: Tensor::from_vec(elements, room, &Device::Cpu)?.to_dtype(dtype)?, swapped, shape: shape.to_vec() })
+        Ok(Self {
+            stored: Tensor::from_vec(elements, room, &Device::Cpu)?.to_dtype(dtype)?,
+            swapped,
+            shape: shape.to_vec(),
+        })
     }
 
     fn view(&self, stored: &Tensor) -> Result<Tensor> {
-        let narrow = |view: Tensor, (axis, &len): (usize, &usize)| view.narrow(axis, view.dim(axis)? - len, len);
+        let narrow =
+            |view: Tensor, (axis, &len): (usize, &usize)| view.narrow(axis, view.dim(axis)? - len, len);
         self.shape.iter().enumerate().try_fold(stored.transpose(self.swapped[0], self.swapped[1])?, narrow)
     }
 }
@@ -50,7 +56,11 @@ fn assert_close(got: &Tensor, want: &Tensor, tolerance: f64, what: &str) -> Resu
 fn operands(rng: &mut Rng, pair: &common::Pair, dtype: DType) -> Result<[Scattered; 3]> {
     let shape = [rng.usize(1..3), rng.usize(1..5), rng.usize(1..6), 2 * rng.usize(2..50)];
     let extra = pair.extra_shape(&shape);
-    Ok([Scattered::new(rng, &shape, dtype)?, Scattered::new(rng, &extra, dtype)?, Scattered::new(rng, &extra, dtype)?])
+    Ok([
+        Scattered::new(rng, &shape, dtype)?,
+        Scattered::new(rng, &extra, dtype)?,
+        Scattered::new(rng, &extra, dtype)?,
+    ])
 }
 
 #[test]
@@ -65,8 +75,14 @@ fn values_agree() -> Result<()> {
                 let got = (pair.skudo)(&x?, &a?, &b?)?;
                 assert!(got.dtype() == dtype && got.is_contiguous() && got.device().same_device(&device));
                 // Every function of candle's takes contiguous f32.
-                let [x, a, b] = operands.each_ref().map(|own| own.view(&own.stored)?.to_dtype(DType::F32)?.contiguous());
-                assert_close(&got, &(pair.candle)(&x?, &a?, &b?)?, tolerance, &format!("{} in {dtype:?}", pair.name))?;
+                let [x, a, b] =
+                    operands.each_ref().map(|own| own.view(&own.stored)?.to_dtype(DType::F32)?.contiguous());
+                assert_close(
+                    &got,
+                    &(pair.candle)(&x?, &a?, &b?)?,
+                    tolerance,
+                    &format!("{} in {dtype:?}", pair.name),
+                )?;
             }
         }
     }
@@ -78,10 +94,12 @@ fn gradients_agree() -> Result<()> {
     let rng = &mut Rng::with_seed(2);
     for pair in pairs().iter().flat_map(|pair| [pair; 6]) {
         let operands = operands(rng, pair, DType::F32)?;
-        let variables = operands.iter().map(|own| Var::from_tensor(&own.stored)).collect::<Result<Vec<_>>>()?;
+        let variables =
+            operands.iter().map(|own| Var::from_tensor(&own.stored)).collect::<Result<Vec<_>>>()?;
         let [x, a, b] = [0, 1, 2].map(|operand| operands[operand].view(&variables[operand]));
         let (x, a, b) = (x?, a?, b?);
-        let [got, want] = [pair.skudo, pair.differentiable.unwrap_or(pair.candle)].map(|function| function(&x, &a, &b));
+        let [got, want] =
+            [pair.skudo, pair.differentiable.unwrap_or(pair.candle)].map(|function| function(&x, &a, &b));
         let (got, want) = (got?, want?);
         let dy = Scattered::new(rng, got.dims(), DType::F32)?;
         let [got, want] = [got, want].map(|y| (y * dy.view(&dy.stored)?)?.sum_all()?.backward());
@@ -121,7 +139,8 @@ fn rope_takes_longer_tables_and_one_for_each_batch() -> Result<()> {
 #[test]
 fn a_region_of_many_inputs_and_outputs_has_gradients() -> Result<()> {
     let region = RegionBuilder::new();
-    let ([a, b, c], scale, [d, e, f]) = (region.inputs(skudo::DType::F64), region.scalar(), region.inputs(skudo::DType::F64));
+    let ([a, b, c], scale, [d, e, f]) =
+        (region.inputs(skudo::DType::F64), region.scalar(), region.inputs(skudo::DType::F64));
     let sum = a * b + c * scale + d * e * f;
     let region = region.finish(&[sum.tanh(), sum.gt(0), sum.sum(-1)]).unwrap();
 
@@ -139,13 +158,18 @@ fn a_region_of_many_inputs_and_outputs_has_gradients() -> Result<()> {
 
     let [got, want] = [&got[..], &want].map(|y| (y[0].sum_all()? + y[2].sqr()?.sum_all()?)?.backward());
     let (got, want) = (got?, want?);
-    variables.iter().try_for_each(|own| assert_close(got.get(own).unwrap(), want.get(own).unwrap(), 1e-12, "a gradient"))
+    variables
+        .iter()
+        .try_for_each(|own| assert_close(got.get(own).unwrap(), want.get(own).unwrap(), 1e-12, "a gradient"))
 }
 
 #[test]
 fn mistakes_are_errors_that_name_the_cause() -> Result<()> {
     let zeros = |shape: &[usize], dtype| Tensor::zeros(shape, dtype, &Device::Cpu);
-    let (x, region) = (zeros(&[2, 3], DType::F32)?, ElementwiseRegion::new([skudo::DType::F32; 2], |[a, b]| [a + b]).unwrap());
+    let (x, region) = (
+        zeros(&[2, 3], DType::F32)?,
+        ElementwiseRegion::new([skudo::DType::F32; 2], |[a, b]| [a + b]).unwrap(),
+    );
     let first = |tensors: &[&Tensor]| skudo_candle::run(&region, tensors, &[]).map(|mut all| all.remove(0));
     for (outcome, cause) in [
         (skudo_candle::rms_norm(&x, &zeros(&[4], DType::F32)?, 0.0), "[4]"),

@@ -103,8 +103,8 @@ impl Checkpoint {
 
     fn upload(device: &Device, config: Config, file: &SafeTensors<'_>) -> Result<Self> {
         let Config { hidden_size: width, intermediate_size: inner, vocab_size, .. } = config;
-        let [queries, keys] =
-            [config.num_attention_heads, config.kv_heads()].map(|heads| heads.saturating_mul(config.head_size()));
+        let [queries, keys] = [config.num_attention_heads, config.kv_heads()]
+            .map(|heads| heads.saturating_mul(config.head_size()));
         let stored = file.tensor("model.embed_tokens.weight")?.dtype();
         let dtype = match stored {
             Dtype::BF16 => DType::BF16,
@@ -119,14 +119,19 @@ impl Checkpoint {
                 let (name, shape) = (format!("{prefix}{part}.weight"), [&[rows], row].concat());
                 let tensor = file.tensor(&name)?;
                 let found = (tensor.dtype(), tensor.shape());
-                ensure!(found == (stored, &shape), "{name} is {found:?}, but should be {:?}", (stored, shape));
+                ensure!(
+                    found == (stored, &shape),
+                    "{name} is {found:?}, but should be {:?}",
+                    (stored, shape)
+                );
                 bytes.extend_from_slice(tensor.data());
             }
             let shape = [&[parts.iter().map(|(_, rows)| rows).sum()], row].concat();
             Ok(DynTensor::from_bytes(device, dtype, &shape, &bytes)?)
         };
         let layer = |index| {
-            let [own, attention, mlp] = ["", "self_attn.", "mlp."].map(|part| format!("model.layers.{index}.{part}"));
+            let [own, attention, mlp] =
+                ["", "self_attn.", "mlp."].map(|part| format!("model.layers.{index}.{part}"));
             Ok(Layer {
                 attention_norm: stack(&own, &[("input_layernorm", width)], &[])?,
                 qkv: stack(&attention, &[("q_proj", queries), ("k_proj", keys), ("v_proj", keys)], &[width])?,

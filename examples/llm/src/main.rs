@@ -53,7 +53,8 @@ fn main() -> Result<()> {
 
     // The last new token is never read.
     let model = Model::new(&device, &checkpoint, prompt.len().saturating_add(steps.get() - 1))?;
-    let (mut history, mut text, mut out) = (model.empty_history()?, tokenizer.decode_stream(true), io::stdout());
+    let (mut history, mut text, mut out) =
+        (model.empty_history()?, tokenizer.decode_stream(true), io::stdout());
     // How a token is spelled can depend on those before it.
     for &token in &prompt {
         text.step(token).map_err(Error::from_boxed)?;
@@ -73,7 +74,11 @@ fn main() -> Result<()> {
     if json {
         let speed = started.map(|started| (tokens.len() - 1) as f64 / started.elapsed().as_secs_f64());
         let digest = format!("{:016x}", digest.digest());
-        write!(out, "{}", serde_json::json!({ "tokens": tokens, "tokens_per_second": speed, "logits_digest": digest }))?;
+        write!(
+            out,
+            "{}",
+            serde_json::json!({ "tokens": tokens, "tokens_per_second": speed, "logits_digest": digest })
+        )?;
     }
     Ok(writeln!(out)?)
 }
@@ -86,8 +91,10 @@ fn find(model: &str, file: &str) -> Result<PathBuf> {
         && !owner.trim_start_matches('.').is_empty()
         && !name.contains('/')
     {
-        let download = || hf_hub::HFClientSync::new()?.model(owner, name).download_file().filename(file).send();
-        return download().with_context(|| format!("{model} is not a folder, and its {file} cannot be downloaded"));
+        let download =
+            || hf_hub::HFClientSync::new()?.model(owner, name).download_file().filename(file).send();
+        return download()
+            .with_context(|| format!("{model} is not a folder, and its {file} cannot be downloaded"));
     }
     ensure!(Path::new(model).is_dir(), "{model} is not a folder");
     Ok(Path::new(model).join(file))

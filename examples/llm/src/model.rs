@@ -41,7 +41,10 @@ type Rows = Tensor<f32, 2>;
 impl<'a> Model<'a> {
     pub fn new(device: &Device, checkpoint: &'a Checkpoint, context: usize) -> Result<Self> {
         let (config, limit) = (&checkpoint.config, checkpoint.config.max_position_embeddings);
-        ensure!(context <= limit, "the prompt and the steps need a context of {context}, but the model's is {limit}");
+        ensure!(
+            context <= limit,
+            "the prompt and the steps need a context of {context}, but the model's is {limit}"
+        );
         let (ops, plans) = (Ops::new(config, checkpoint.embeddings.dtype())?, PlanCache::new(device));
 
         let pairs = config.head_size() / 2;
@@ -50,7 +53,11 @@ impl<'a> Model<'a> {
         let first = |count| indices.view().narrow(0, 0..count);
         let table = || Tensor::zeros(device, [context, 1, pairs]);
         let mut angles = [table()?, table()?];
-        plans.run(&ops.angles, (first(context)?.reshape([context, 1, 1])?, first(pairs)?), &mut angles[..])?;
+        plans.run(
+            &ops.angles,
+            (first(context)?.reshape([context, 1, 1])?, first(pairs)?),
+            &mut angles[..],
+        )?;
         Ok(Self { checkpoint, ops, plans, indices, angles, context })
     }
 
@@ -67,9 +74,11 @@ impl<'a> Model<'a> {
     pub fn read(&self, history: &mut History, tokens: &[u32], at_once: usize) -> Result<Rows> {
         let Checkpoint { config, embeddings, head, .. } = self.checkpoint;
         let mut passes = tokens.chunks(at_once).map(|tokens| self.forward(history, tokens));
-        let hidden = passes.try_fold(None, |_, hidden| hidden.map(Some))?.context("the prompt has no tokens")?;
+        let hidden =
+            passes.try_fold(None, |_, hidden| hidden.map(Some))?.context("the prompt has no tokens")?;
         let count = hidden.layout().shape()[0];
-        let (last, mut logits) = (hidden.view().narrow(0, count - 1..count)?, self.rows(1, config.vocab_size)?);
+        let (last, mut logits) =
+            (hidden.view().narrow(0, count - 1..count)?, self.rows(1, config.vocab_size)?);
         let out = logits.view_mut().transpose(0, 1)?;
         self.plans.run(&self.ops.project, (head.as_ref().unwrap_or(embeddings), last), out)?;
         Ok(logits)
@@ -83,7 +92,9 @@ impl<'a> Model<'a> {
 
     /// The last hidden state of each token.
     fn forward(&self, history: &mut History, tokens: &[u32]) -> Result<Rows> {
-        let Self { checkpoint: Checkpoint { config, embeddings, layers, final_norm, .. }, ops, plans, .. } = self;
+        let Self {
+            checkpoint: Checkpoint { config, embeddings, layers, final_norm, .. }, ops, plans, ..
+        } = self;
         let Config { hidden_size: width, intermediate_size: inner, num_attention_heads: heads, .. } = *config;
         let (count, size) = (tokens.len(), config.head_size());
         let positions = history.len..history.len + count;
@@ -142,20 +153,32 @@ impl<'a> Model<'a> {
         let (queries, rest) = qkv.view().split_at(1, heads)?;
         let (keys, values) = rest.transpose(0, 1)?.split_at(0, kv_heads)?;
         plans.run(&ops.copy, keys, cache.keys.view_mut().narrow(1, positions.clone())?)?;
-        plans.run(&ops.copy, values, cache.values.view_mut().transpose(1, 2)?.narrow(1, positions.clone())?)?;
+        plans.run(
+            &ops.copy,
+            values,
+            cache.values.view_mut().transpose(1, 2)?.narrow(1, positions.clone())?,
+        )?;
 
         // Each key-value head is broadcast to its group of query heads.
         let keys = cache.keys.view().narrow(1, 0..seen)?.reshape([kv_heads, 1, seen, size])?;
         let values = cache.values.view().narrow(2, 0..seen)?.reshape([kv_heads, 1, size, seen])?;
         let queries = queries.reshape([count, kv_heads, group, 1, size])?;
-        plans.run(&ops.dot, (keys, queries), scores.view_mut().reshape([count, kv_heads, group, seen, 1])?)?;
+        plans.run(
+            &ops.dot,
+            (keys, queries),
+            scores.view_mut().reshape([count, kv_heads, group, seen, 1])?,
+        )?;
 
         let own = self.indices.view().narrow(0, positions)?.reshape([count, 1, 1])?;
         let mask = (InPlace, own, self.indices.view().narrow(0, 0..seen)?);
         plans.run(&ops.causal_softmax, mask, scores.view_mut().reshape([count, heads, seen])?)?;
 
         let shares = scores.view().reshape([count, kv_heads, group, 1, seen])?;
-        Ok(plans.run(&ops.dot, (values, shares), attended.view_mut().reshape([count, kv_heads, group, size, 1])?)?)
+        Ok(plans.run(
+            &ops.dot,
+            (values, shares),
+            attended.view_mut().reshape([count, kv_heads, group, size, 1])?,
+        )?)
     }
 
     fn project(&self, matrix: &DynTensor, x: &Rows, out: &mut Rows) -> Result<()> {

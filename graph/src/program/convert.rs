@@ -3,7 +3,7 @@
 use skudo_sku::DType;
 
 use super::{
-    Unary, ValueId,
+    Binary, Expr, Unary, ValueId, builder,
     lanes::{Recorded, RecordedMask},
     values::{cast, dtype_of, is_true, saturate},
 };
@@ -20,7 +20,8 @@ pub fn convert(value: ValueId, to: DType) -> ValueId {
     if let Some(format) = to.minifloat() {
         // Any integer that f32 would round is far past the largest.
         let single = if dtype_of(value) == F64 { ready_for_halves(value) } else { convert(value, F32) };
-        return once(minifloat::encode(Recorded::<f32>::new(single), format).0, U8);
+        let byte = once(minifloat::encode(Recorded::<f32>::new(single), format).0, U8);
+        return builder::number(U8, Expr::Minifloat(to, single, byte));
     }
     match (dtype_of(value), to) {
         (_, Bool) => RecordedMask::new(is_true(value)).to_byte(),
@@ -48,10 +49,24 @@ pub fn widen(bits: ValueId, stored: DType) -> ValueId {
         cast(Unary::Bitcast, bits, stored.compute())
     } else if let Some(format) = stored.minifloat() {
         let byte = cast(Unary::Convert, cast(Unary::Bitcast, bits, DType::U8), DType::I32);
-        minifloat::decode::<Recorded<f32>>(Recorded::new(byte), format).0
+        let single = minifloat::decode::<Recorded<f32>>(Recorded::new(byte), format).0;
+        builder::number(DType::F32, Expr::Minifloat(stored, byte, single))
+    } else if let (DType::BF16, Some(word)) = (stored, word_with_high_half(bits)) {
+        // NVIDIA's assembler does not see that the shifts down and up again only mask the word.
+        Recorded::<f32>::from_bits(
+            Recorded::new(cast(Unary::Bitcast, word, DType::I32)) & Int::splat(-1 << 16),
+        )
+        .0
     } else if stored == DType::Bool {
         Recorded::<u8>::new(cast(Unary::Bitcast, bits, DType::U8)).min(Int::splat(1)).0
     } else {
         cast(Unary::Convert, cast(Unary::Bitcast, bits, stored), stored.compute())
     }
+}
+
+/// The 32 bits that these 16 are the top of, if that is how they were got.
+fn word_with_high_half(bits: ValueId) -> Option<ValueId> {
+    let Expr::Unary(Unary::Convert, shifted) = builder::definition(bits)? else { return None };
+    let Expr::Binary(Binary::Shr, word, count) = builder::definition(shifted)? else { return None };
+    (dtype_of(word).size() == 4 && builder::definition(count)? == Expr::Constant(16)).then_some(word)
 }

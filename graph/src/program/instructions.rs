@@ -125,6 +125,9 @@ pub enum Expr {
     Fma(ValueId, ValueId, ValueId),
     /// Two f32s rounded to this 16-bit float, as the low and the high half of a u32.
     RoundPair(DType, ValueId, ValueId),
+    /// The second value, which is the first converted from this 8-bit float, or from f32 to it. A GPU may convert the first
+    /// with an instruction of its own instead.
+    Minifloat(DType, ValueId, ValueId),
     /// The third u32 plus the four products of the bytes of the first two, which are signed or not as marked.
     Dot4([bool; 2], ValueId, ValueId, ValueId),
     /// The second if the first is true, else the third.

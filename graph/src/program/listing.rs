@@ -51,6 +51,7 @@ fn describe(expr: Expr, of_type: Type) -> String {
         (Expr::Compare(op, x, y), _) => format!("{op:?}({x}, {y})"),
         (Expr::Fma(x, y, z), _) => format!("Fma({x}, {y}, {z})"),
         (Expr::Dot4(signs, a, b, sum), _) => format!("Dot4({signs:?}, {a}, {b}, {sum})"),
+        (Expr::Minifloat(dtype, source, result), _) => format!("Minifloat({dtype}, {source}, {result})"),
         (Expr::RoundPair(half, low, high), _) => format!("RoundPair({half}, {low}, {high})"),
         (Expr::Select(mask, yes, no), _) => format!("Select({mask}, {yes}, {no})"),
     }

@@ -52,6 +52,7 @@ impl Replay<'_> {
             Expr::Compare(op, x, y) => Expr::Compare(op, new(x), new(y)),
             Expr::Fma(x, y, z) => Expr::Fma(new(x), new(y), new(z)),
             Expr::Select(mask, yes, no) => Expr::Select(new(mask), new(yes), new(no)),
+            Expr::Minifloat(dtype, source, result) => Expr::Minifloat(dtype, new(source), new(result)),
             Expr::Constant(_) => expr,
             _ => unreachable!("no primitive gives {expr:?}"),
         }

@@ -34,7 +34,9 @@ impl Generated {
             let sizes = program.results.iter().map(|&result| program.type_of(result).dtype().size());
             let fits = sizes.eq(graph.outputs.iter().map(|&node| graph.dtype(node).size()));
             let compiled = fits.then(|| Loop::new(&program, &dense)).flatten();
-            Ok::<_, Infallible>(compiled.map(|compiled| Arc::new(Self { compiled, forms: forms().collect() })))
+            Ok::<_, Infallible>(
+                compiled.map(|compiled| Arc::new(Self { compiled, forms: forms().collect() })),
+            )
         });
         known
     }

@@ -66,8 +66,8 @@ pub const fn lanes<S: Level, E: Stored>() -> usize {
 
 pub struct Applied<E, R, F, const B: u8>(PhantomData<(E, R, F)>);
 
-impl<S: Level, E: Stored, R: Results<S, E>, F: Formula<Wide<S, E::Lane>, R::Lanes>, const B: u8>
-    Blocks<S> for Applied<E, R, F, B>
+impl<S: Level, E: Stored, R: Results<S, E>, F: Formula<Wide<S, E::Lane>, R::Lanes>, const B: u8> Blocks<S>
+    for Applied<E, R, F, B>
 {
     const LEN: usize = R::BLOCK;
     // A weight is the same all along a row, but is dense if a region also stores it.

@@ -8,7 +8,7 @@ use skudo_kernels_gpu::{
 use skudo_sku::MemorySpace;
 
 use super::{Cuda, api::OUT_OF_MEMORY, modules, pool::Pool};
-use crate::ptx::for_gpu;
+use crate::ptx::{for_gpu, for_newer_gpu};
 
 // SAFETY: each method is the driver's call of that meaning, on a stream that stays alive with its context.
 unsafe impl Stream for Cuda {
@@ -114,7 +114,12 @@ unsafe impl Stream for Cuda {
         let from_cubin = cubin.and_then(|cubin| {
             load(&cubin).inspect_err(|error| tracing::debug!(name, error, "using PTX")).ok()
         });
-        from_cubin.map_or_else(|| load(for_gpu(code.source(), sm).as_bytes()), Ok)
+        let from_ptx = || {
+            let source = code.source();
+            let newer = for_newer_gpu(&source, sm).and_then(|newer| load(newer.as_bytes()).ok());
+            newer.map_or_else(|| load(for_gpu(source, sm).as_bytes()), Ok)
+        };
+        from_cubin.map_or_else(from_ptx, Ok)
     }
 
     fn load_image(&self, image: Vec<u8>, entry: &str) -> Status<Module> {

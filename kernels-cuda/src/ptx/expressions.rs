@@ -7,6 +7,7 @@ use skudo_sku::{DType, Scalar};
 
 use super::{
     Printer, emit,
+    newer_gpus::CONVERTS,
     registers::{arithmetic, bits},
 };
 
@@ -49,6 +50,13 @@ impl Printer<'_> {
             Expr::Dot4(signs, a, b, sum) => {
                 let types = signs.map(|is_signed| if is_signed { "s32" } else { "u32" }).join(".");
                 self.op(of_type, "dp4a", &types, &[&name(a), &name(b), &name(sum)])
+            }
+            Expr::Minifloat(minifloat, source, result) => {
+                let (source, result) = (name(source), name(result));
+                let (copy, format) =
+                    (self.registers.fresh(of_type), minifloat.name().trim_start_matches("f8"));
+                emit!(self, "mov.{moved} {copy},{result};{CONVERTS}{format} {source}");
+                copy
             }
             Expr::RoundPair(half, low, high) => self.round_pair(half, &name(low), &name(high)),
             Expr::Select(mask, yes, no) => {

@@ -3,6 +3,7 @@
 //! Every float operation names its rounding, so the assembler may neither fuse nor approximate it.
 
 mod expressions;
+mod newer_gpus;
 mod older_gpus;
 mod registers;
 
@@ -12,8 +13,8 @@ use skudo_graph::program::{Buffer, Location, Program, Statement, Type, ValueId};
 use skudo_kernels_gpu::shapes::{Kernel, params::address_at};
 use skudo_sku::DType;
 
-pub use self::older_gpus::for_gpu;
 use self::registers::{Registers, bits};
+pub use self::{newer_gpus::for_newer_gpu, older_gpus::for_gpu};
 
 /// A module with one kernel. Its PTX version is that of CUDA 11.0, and [`for_gpu`] lowers its target.
 pub fn print(kernel: &Kernel, name: &str) -> String {

@@ -2,8 +2,8 @@
 
 const PACKED_FROM_SM: u32 = 80;
 const DOT_FROM_SM: u32 = 61;
-const TARGET: &str = ".target sm_80";
-const TEMPORARIES: &str = ".reg .b16 %half<2>;\n.reg .b32 %sum<2>;\n.reg .pred %nan;\n";
+pub const TARGET: &str = ".target sm_80";
+pub const TEMPORARIES: &str = ".reg .b16 %half<2>;\n.reg .b32 %sum<2>;\n.reg .pred %nan;\n";
 
 /// The module, as a GPU of this SM version can run it.
 pub fn for_gpu(module: String, sm: u32) -> String {

@@ -38,7 +38,7 @@ impl Schedule {
         let extents = schedule.extents(LAUNCH_LIMIT);
         schedule.slice = extents;
         schedule.shrink_slice(usize::MAX);
-        if matches!(schedule.work.shape, LoopShape::Matmul | LoopShape::Sums | LoopShape::WholeRows) {
+        if schedule.work.shape == LoopShape::Matmul || schedule.work.shape.has_teams() {
             // A block may have as little as one result, and AMD counts a launch's threads in 32 bits.
             schedule.limit_blocks(LAUNCH_LIMIT / BLOCK_THREADS);
         }
@@ -226,7 +226,7 @@ impl Schedule {
             head.reciprocals[axis] = walk::reciprocal(head.units as u32);
             head.units *= counts(axis);
         }
-        if matches!(shape, LoopShape::Sums | LoopShape::WholeRows) {
+        if shape.has_teams() {
             let [inner, terms, _] = self.work.units(slice);
             let teams =
                 [inner.div_ceil(1 << team.bits[0]), if *shape == LoopShape::Sums { trips.extent } else { 1 }];
@@ -239,6 +239,8 @@ impl Schedule {
                 counts: teams.map(|count| count as i32),
                 reciprocals: teams.map(|count| walk::reciprocal(count as u32)),
                 stored: if team.stores_terms { terms as i32 } else { 1 },
+                has_many_axes: i32::from(team.reduced.len() > 1),
+                left_step: if team.reduced.start == 0 { unit[0] as i32 } else { 0 },
                 first: team.first as i32,
                 wide_first: team.first as i64,
             };
@@ -249,6 +251,9 @@ impl Schedule {
             for (axis, Axis { strides, .. }) in axes.iter().enumerate() {
                 let step = (strides[index] as i32).wrapping_mul(unit[axis] as i32);
                 operand.jumps[axis] = step.wrapping_sub(continued);
+                if axis == team.reduced.start {
+                    operand.term_step = step;
+                }
                 continued = step.wrapping_mul(counts(axis));
             }
             if *shape == LoopShape::Matmul {

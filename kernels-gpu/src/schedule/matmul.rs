@@ -1,17 +1,29 @@
 //! Cuts a product's depth into launches, of which each but the first adds to the output. A [`Schedule`] cuts the rest.
 
 use skudo_graph::{Sku, sequence::Route};
-use skudo_sku::{Axis, IterationSpace, MatmulAxis, MatmulSpace, OUT, Result};
+use skudo_sku::{Axis, IterationSpace, MAX_RANK, MatmulAxis, MatmulSpace, OUT, Result};
 
-use super::{Reach, Schedule, Stages, work::Work};
+use super::{
+    Reach, Schedule, Stages,
+    work::{TeamShape, Work},
+};
 use crate::{
     Origin,
     shapes::{Dialect, LoopShape, matmul::most_depth, params::OperandFlag},
 };
 
+/// With more rows and columns than this, reading a matrix once for each would take longer than mostly idle tiles.
+const THIN: usize = 3;
+
 impl Stages {
     /// The launches of a batch of matrix products.
     pub fn of_matmul(sku: &Sku, space: &MatmulSpace, dialect: Dialect, reach: Reach) -> Result<Self> {
+        let routes = [0, 1, OUT].map(|operand| Route::Operand(operand, 0));
+        if let Some(schedule) = dot_products(sku, space, dialect, reach) {
+            let mut stages = Self::default();
+            stages.push(Origin::of(Some(sku), &sku.graph), schedule, routes.into());
+            return Ok(stages);
+        }
         let mut parallel: Vec<_> =
             [&space.columns, &space.rows].into_iter().chain(space.batch()).map(widen).collect();
         let (mut stages, mut terms, size) = (Self::default(), space.depth, sku.spec.dtype.size());
@@ -49,6 +61,28 @@ impl Stages {
     }
 }
 
+/// The launch of a thin product, if one reaches through its whole depth.
+fn dot_products(sku: &Sku, product: &MatmulSpace, dialect: Dialect, reach: Reach) -> Option<Schedule> {
+    let (mut sides, depth) = ([&product.columns, &product.rows], widen(&product.depth));
+    sides.sort_by_key(|side| side.extent);
+    if sides[0].extent > THIN || product.elements() == 0 || !(1..=most_depth(dialect)).contains(&depth.extent)
+    {
+        return None;
+    }
+    let others = sides[..1].iter().copied().chain(product.batch()).filter(|axis| axis.extent > 1);
+    let parallel = [sides[1]].into_iter().chain(others).map(widen).collect();
+    let space = IterationSpace { inputs: OUT, operands: OUT + 1, parallel, reduced: vec![depth] };
+    let mut work = Work::new(&sku.graph, LoopShape::Dots, &space);
+    let chunk = work.unit()[0];
+    let (place, in_a_chunk, columns) =
+        if space.has_adjacent_terms() { (0, chunk, 1) } else { (1, 1, TeamShape::columns(&space, chunk)) };
+    work.team =
+        TeamShape::new(place..place + 1, depth.extent, in_a_chunk, columns, depth.extent.next_power_of_two());
+    work.trips.extent = depth.extent.div_ceil(work.team.group_terms());
+    work.axes.insert(place, depth);
+    (work.axes.len() <= MAX_RANK && reach.spans(&[depth], &work.sizes)).then(|| Schedule::new(work))
+}
+
 fn widen(axis: &MatmulAxis) -> Axis {
     Axis {
         extent: axis.extent,
@@ -70,7 +104,7 @@ mod tests {
     /// No test can hold such tensors, so this checks the launches alone.
     #[test]
     fn launches_of_huge_products_fit_32_bits_and_cover_them() {
-        for [batch, m, k, n] in [[1, 70_000, 90_001, 50_000], [1 << 25, 2, 3, 2]] {
+        for [batch, m, k, n] in [[1, 70_000, 90_001, 50_000], [1 << 25, 4, 3, 4]] {
             let layouts = [[batch, m, k], [batch, k, n], [batch, m, n]].map(Layout::contiguous);
             let space = MatmulSpace::new(layouts.each_ref().map(Layout::axes)).unwrap();
             let operands = &[Slot::Memory(Address { base: std::ptr::null_mut(), offset: 0 }); 3];

@@ -11,9 +11,6 @@ use super::{
 };
 use crate::{Origin, shapes::LoopShape};
 
-/// This many chunks side by side make a whole line of the GPU's cache.
-const COLUMNS: usize = 8;
-
 /// What is still to be reduced.
 struct Level {
     graph: Arc<Graph>,
@@ -70,11 +67,7 @@ impl Stages {
             return Ok(Some(self.gather(level, reduction)));
         };
 
-        let columns = if is_adjacent {
-            1
-        } else {
-            space.parallel[0].extent.div_ceil(chunk).next_power_of_two().min(COLUMNS)
-        };
+        let columns = if is_adjacent { 1 } else { TeamShape::columns(space, chunk) };
         let reduced = first_reduced..first_reduced + space.reduced.len();
         work.team = match block {
             1 => TeamShape::of_partials(reduced, columns, at_once),

@@ -77,6 +77,13 @@ impl TeamShape {
         }
     }
 
+    /// How many chunks of results a team has side by side, if its terms are not adjacent.
+    pub fn columns(space: &IterationSpace, chunk: usize) -> usize {
+        /// This many make a whole line of the GPU's cache.
+        const MOST: usize = 8;
+        space.parallel[0].extent.div_ceil(chunk).next_power_of_two().min(MOST)
+    }
+
     /// For partial results, which are only combined pairwise.
     pub fn of_partials(reduced: Range<usize>, columns: usize, at_most: usize) -> Self {
         let bits = [columns, 1, (BLOCK_THREADS / columns).min(at_most)].map(usize::ilog2);
@@ -112,9 +119,7 @@ impl Work {
     pub fn unit(&self) -> Extents {
         let mut unit = [1; MAX_RANK];
         match self.shape {
-            LoopShape::Rows | LoopShape::Sums | LoopShape::WholeRows => {
-                unit[0] = self.shape.lanes(self.widest)
-            }
+            shape if shape == LoopShape::Rows || shape.has_teams() => unit[0] = shape.lanes(self.widest),
             LoopShape::Tiles => unit[..2].fill(tiles::side(self.widest)),
             LoopShape::Matmul => unit[..2].fill(matmul::SIDE),
             _ => {}

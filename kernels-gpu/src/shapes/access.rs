@@ -94,7 +94,9 @@ impl Access {
             }
             let (whole, repeated) = (self.is_whole(reach), has(operand, OperandFlag::Repeated));
             builder::when(whole.0, || {
-                assign(&held, builder::load(Type::Number(words.word()), at(reach.first()), words.count()))
+                for (first, part) in self.accesses(reach, &held) {
+                    assign(part, builder::load(Type::Number(words.word()), at(first), part.len()));
+                }
             });
             // One branch skips both. An instruction that is only predicated off would still wait for the load above.
             builder::when((!whole).0, || {
@@ -107,7 +109,7 @@ impl Access {
         held
     }
 
-    /// Stores a chunk's words, given that some lane is inside. The f32 sums of 16-bit floats take two accesses.
+    /// Stores a chunk's words, given that some lane is inside.
     pub fn store(self, packed: &[ValueId], reach: &impl Reach) {
         let Self { operand, words, .. } = self;
         let store =
@@ -117,13 +119,7 @@ impl Access {
         }
         let whole = self.is_whole(reach);
         builder::when(whole.0, || {
-            for (part, values) in packed.chunks(CHUNK_BYTES / words.word().size()).enumerate() {
-                let skipped = part * CHUNK_BYTES / words.size;
-                store(
-                    if part == 0 { reach.first() } else { reach.first() + index(skipped) },
-                    values.to_vec(),
-                );
-            }
+            self.accesses(reach, packed).for_each(|(first, values)| store(first, values.to_vec()));
         });
         builder::when((!whole).0, || {
             for lane in 0..words.lanes {
@@ -132,6 +128,13 @@ impl Access {
                 });
             }
         });
+    }
+
+    /// Where each access to a whole chunk starts, and its words. A reduction's wide operands take several.
+    fn accesses<'a, T>(self, reach: &impl Reach, words: &'a [T]) -> impl Iterator<Item = (Index, &'a [T])> {
+        let (first, lanes) = (reach.first(), CHUNK_BYTES / self.words.size);
+        let parts = words.chunks(CHUNK_BYTES / self.words.word().size()).enumerate();
+        parts.map(move |(part, words)| (if part == 0 { first } else { first + index(part * lanes) }, words))
     }
 
     fn is_whole(self, reach: &impl Reach) -> Truth {

@@ -28,16 +28,25 @@ pub struct Kernel {
 impl Kernel {
     /// Records it.
     pub fn new(graph: &Graph, shape: LoopShape, dialect: Dialect) -> Self {
-        let (reduction, terms) = graph.terms().filter(|_| shape == LoopShape::Sums).unzip();
+        let (reduction, terms) = match shape {
+            LoopShape::Sums => graph.terms().unzip(),
+            LoopShape::Dots => Some(sums::products(graph)).unzip(),
+            _ => (None, None),
+        };
         let size = shape.widest(graph);
         let widest = Words { size, lanes: shape.lanes(size) };
         let chunks = &Chunks::new(terms.as_ref().unwrap_or(graph), dialect, widest);
         let (mut operands, mut numbers, mut shared_bytes) = (chunks.operands(), graph.numbers.len(), 0);
         let program = builder::capture(|| {
             match (shape, reduction) {
-                (LoopShape::Sums, Some(reduction)) => {
+                (_, Some(reduction)) => {
                     shared_bytes = totals::SHARED_BYTES;
-                    sums::record(chunks, reduction);
+                    sums::record(
+                        chunks,
+                        reduction,
+                        shape,
+                        graph.dtype(graph.outputs[graph.outputs.len() - 1]),
+                    );
                 }
                 (LoopShape::WholeRows, _) => {
                     shared_bytes = totals::SHARED_BYTES;
@@ -46,7 +55,9 @@ impl Kernel {
                 (LoopShape::Flat | LoopShape::ShortRows, _) => {
                     linear::record(chunks, shape, Index::define(Expr::Block))
                 }
-                (LoopShape::Rows | LoopShape::Strided | LoopShape::Sums, _) => rows::record(chunks),
+                (LoopShape::Rows | LoopShape::Strided | LoopShape::Sums | LoopShape::Dots, _) => {
+                    rows::record(chunks)
+                }
                 (LoopShape::Tiles, _) => {
                     shared_bytes = tiles::shared_bytes(size, dialect);
                     tiles::record(chunks);

@@ -32,6 +32,8 @@ pub enum LoopShape {
     Upload,
     /// Square tiles of a matrix product, with both operands passing through shared memory.
     Matmul,
+    /// A product with few rows or columns, as a sum for each result.
+    Dots,
 }
 
 impl LoopShape {
@@ -44,16 +46,28 @@ impl LoopShape {
             _ if sku.built_in.is_none() => &[],
             OpCategory::Gradient => &[Self::Rows],
             OpCategory::Reduction | OpCategory::Softmax | OpCategory::Normalization => &[Self::WholeRows],
-            OpCategory::Matmul => &[Self::Matmul],
+            OpCategory::Matmul => &[Self::Matmul, Self::Dots],
             _ => &[Self::Flat, Self::ShortRows, Self::Rows, Self::Tiles, Self::Strided],
         }
     }
 
-    /// The size of the element that fills a chunk. Where a graph reduces, its outputs may be stored too seldom to count.
+    /// Whether it is one of a matrix product's.
+    pub fn is_product(self) -> bool {
+        matches!(self, Self::Matmul | Self::Dots)
+    }
+
+    /// Whether teams of threads share the terms of its reductions.
+    pub(crate) fn has_teams(self) -> bool {
+        matches!(self, Self::Sums | Self::WholeRows | Self::Dots)
+    }
+
+    /// The size of the element that fills a chunk. Where a graph reduces, its outputs may be stored too seldom to count. Its
+    /// narrow inputs may then be most of the traffic, as weights beside an f32 vector are, so the widest take two accesses.
     pub(crate) fn widest(self, graph: &Graph) -> usize {
-        let counted =
-            if matches!(self, Self::Sums | Self::WholeRows) { graph.inputs.len() } else { usize::MAX };
-        graph.tensors().take(counted).map(DType::size).max().unwrap_or(4)
+        let counted = if self.has_teams() { graph.inputs.len() } else { usize::MAX };
+        let sizes = || graph.tensors().take(counted).map(DType::size);
+        let widest = sizes().max().unwrap_or(4);
+        if self.has_teams() && sizes().any(|size| size < widest) { widest / 2 } else { widest }
     }
 
     /// Elements in a chunk.
@@ -76,6 +90,7 @@ impl fmt::Display for LoopShape {
                 "batch",
                 "upload",
                 "tiles",
+                "dot products",
             ][*self as usize],
         )
     }

@@ -58,6 +58,10 @@ pub(crate) struct Team {
     pub reciprocals: [[u32; 2]; 2],
     /// The units along a row that have anything to store.
     pub stored: i32,
+    /// Whether several axes are reduced. Otherwise an operand's chunks are [`Operand::term_step`] apart.
+    pub has_many_axes: i32,
+    /// How many fewer elements are then left in the row, after each chunk.
+    pub left_step: i32,
     /// The index of the launch's first term, in each width.
     pub first: i32,
     pub wide_first: i64,
@@ -79,6 +83,9 @@ pub struct Operand {
     pub(crate) steps: [i32; 2],
     /// For each axis, how far a step lands from where the inner axes would have gone on.
     pub(crate) jumps: [i32; MAX_RANK],
+    /// The stride from unit to unit of the innermost reduced axis.
+    pub(crate) term_step: i32,
+    pub(crate) _padding: i32,
 }
 
 /// Something that is true of an operand throughout a launch.

@@ -10,7 +10,7 @@ use skudo_graph::{
     program::{
         Expr, Statement, Unary, ValueId, builder,
         lanes::{Recorded, RecordedMask},
-        values::{cast, is_true, select},
+        values::{cast, is_true},
     },
 };
 
@@ -35,6 +35,8 @@ pub struct Member {
     column: Index,
     outer: Index,
     exists: RecordedMask,
+    /// Each operand's chunk at the first term.
+    pub starts: Vec<InRow>,
     /// The group that the launch gives this team.
     pub group: Index,
 }
@@ -54,7 +56,7 @@ impl Member {
             std::mem::replace(&mut rest, quotient) - quotient * param!(team.counts[field])
         });
         let column = columns.shl_each(bits[0]) + column;
-        Self {
+        let mut member = Self {
             operands,
             lanes,
             bits,
@@ -63,14 +65,33 @@ impl Member {
             column,
             outer: rest,
             exists: is_in_a_team & column.lt(param!(team.inner)),
+            starts: Vec::new(),
             group,
-        }
+        };
+        member.starts = (0..operands).map(member.locate(index(0), member.exists)).collect();
+        member
     }
 
     /// Each operand's chunk at this unit along the terms.
-    pub fn locate(&self, term: Index, is_wanted: RecordedMask) -> impl Fn(usize) -> InRow + use<> {
+    fn locate(&self, term: Index, is_wanted: RecordedMask) -> impl Fn(usize) -> InRow + use<> {
         let unit = self.column + param!(team.inner) * (term + param!(team.terms) * self.outer);
         rows::locate(self.operands, self.lanes, unit, self.exists & is_wanted)
+    }
+
+    /// The same from where the terms start, which saves dividing unless several axes are reduced.
+    fn advance(&self, term: Index, is_wanted: RecordedMask) -> impl Fn(usize) -> InRow + use<> {
+        let first =
+            |start: &InRow| builder::declare((start.first + term * param!(start.operand => term_step)).0);
+        let firsts: Vec<_> = self.starts.iter().map(first).collect();
+        let left = builder::declare((self.starts[0].left - term * param!(team.left_step)).0);
+        builder::when(param!(team.has_many_axes).ne(index(0)).0, || {
+            let reach = self.locate(term, is_wanted);
+            (0..).zip(&firsts).for_each(|(operand, &first)| builder::assign(first, reach(operand).first.0));
+            builder::assign(left, reach(0).left.0);
+        });
+        let (firsts, left) = (Vec::from_iter(firsts.into_iter().map(Index::read)), Index::read(left));
+        let (lanes, row_exists) = (self.lanes, self.exists & is_wanted);
+        move |operand| InRow { operand, lanes, first: firsts[operand], left, row_exists }
     }
 
     /// Whether this thread stores the team's results.
@@ -98,7 +119,7 @@ impl Member {
             let reach = |ahead: usize| {
                 let trip = trip + index(ahead);
                 let term = first + trip.shl_each(lane_bits);
-                (term, self.locate(term, trip.lt(chain) & term.lt(end)))
+                (term, self.advance(term, trip.lt(chain) & term.lt(end)))
             };
             let reaches: Vec<_> = (0..in_flight).map(reach).collect();
             let loaded: Vec<_> = reaches.iter().map(|(_, reach)| chunks.load(reach)).collect();
@@ -108,27 +129,16 @@ impl Member {
         });
     }
 
-    /// Each lane's total over a group's blocks, with the lanes that other threads hold folded in. The last output of
-    /// `chunks` gives the terms, and any others are stored.
-    pub fn lane_totals(
-        &self,
-        chunks: &Chunks<'_>,
-        reduction: Reduction,
-        group: Index,
-        holds_terms: RecordedMask,
-    ) -> Totals {
-        let totals = Totals::new(reduction, self.lanes, chunks.dialect);
+    /// Adds this thread's terms of a group to its lanes. The last output of `chunks` gives the terms, and any others are stored.
+    pub fn add_terms(&self, totals: &Totals, chunks: &Chunks<'_>, group: Index, holds_terms: RecordedMask) {
+        let reduction = totals.reduction;
         let words = chunks.words(chunks.operands() - 1);
         self.each_chunk(chunks, [group, param!(team.terms)], |unit, mut results, reach| {
             let packed = results.pop().unwrap_or_default();
             let term = |lane: usize| {
                 let (term, is_inside) = (words.lane(&packed, lane), reach(0).inside(lane));
                 if reduction.combine != Combine::First {
-                    return select(
-                        is_inside.0,
-                        cast(Unary::Bitcast, term, reduction.dtype),
-                        totals.identity(),
-                    );
+                    return (is_inside, cast(Unary::Bitcast, term, reduction.dtype));
                 }
                 let within = holds_terms.select(unit * index(self.lanes) + index(lane), unit);
                 let place = match reduction.dtype.size() {
@@ -139,15 +149,18 @@ impl Member {
                         .0
                     }
                 };
-                select((is_inside & RecordedMask::new(is_true(term))).0, place, totals.identity())
+                (is_inside & RecordedMask::new(is_true(term)), place)
             };
-            totals.add((0..self.lanes).map(term).collect());
+            totals.add((0..self.lanes).map(term));
             chunks.store(&results, reach);
         });
+    }
+
+    /// Folds in the lanes that other threads hold.
+    pub fn fold_lanes(&self, totals: &Totals) {
         let [column_bits, lane_bits, _] = self.bits;
         let distance = |level| index(1).shl_each(column_bits + lane_bits - index(1) - level);
         count_up(Reduction::LANES.ilog2() as usize, 1, lane_bits, |level| totals.exchange(distance(level)));
-        totals
     }
 
     /// Combines the group's blocks pairwise.

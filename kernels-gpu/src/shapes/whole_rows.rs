@@ -34,13 +34,15 @@ pub fn record(graph: &Graph, dialect: Dialect, widest: Words) {
         let chunks = Chunks { graph: terms, totals: &results, ..whole };
         let stack = Totals::new(*reduction, levels + 1, dialect);
         count_up(1 << levels, 1, groups, |group| {
-            let totals = member.lane_totals(&chunks, *reduction, group, index(0).eq(index(0)));
+            let totals = Totals::new(*reduction, widest.lanes, dialect);
+            member.add_terms(&totals, &chunks, group, index(0).eq(index(0)));
+            member.fold_lanes(&totals);
             totals.fold();
             let total = totals.first();
             member.combine_blocks(&total);
             carry(&stack, total.read()[0], group, (group + index(1)).eq(groups));
         });
-        results.push(stack.read()[levels]);
+        results.push(stack.result(stack.read()[levels]));
     }
 
     let chunks = Chunks { graph: &last, totals: &results, ..whole };

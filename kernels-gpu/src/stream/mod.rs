@@ -11,5 +11,5 @@ mod queue;
 mod tenant;
 
 pub use backend::StreamBackend;
-pub use driver::{RELAXED_CAPTURE, Status, Stream, Transfer, PER_THREAD, space_of};
+pub use driver::{PER_THREAD, RELAXED_CAPTURE, Status, Stream, Transfer, space_of};
 pub use loaded::{Function, LoadedKernels, Module};

@@ -50,6 +50,8 @@ pub fn expression(expr: Expr, result: ValueId, program: &Program, names: &[Strin
             format!("{}{operator}{}", name(x), name(y))
         }
         Expr::Fma(x, y, z) => format!("{}({},{},{})", builtin("fma", dtype), name(x), name(y), name(z)),
+        // The 8-bit floats that gfx942 converts are other formats.
+        Expr::Minifloat(.., result) => name(result).to_string(),
         Expr::Dot4(signs, a, b, sum) => {
             let types = signs.map(|is_signed| if is_signed { "i8" } else { "u8" }).join(",");
             format!("dot4<{types}>({},{},{})", name(a), name(b), name(sum))

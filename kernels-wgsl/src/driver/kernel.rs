@@ -9,7 +9,7 @@ use skudo_graph::backend::{Kernel, Launch, Slot};
 use skudo_kernels_gpu::{
     Code,
     schedule::{Bindings, BoundDispatch, BoundSchedule, Schedule},
-    shapes::{BLOCK_THREADS, LoopShape},
+    shapes::BLOCK_THREADS,
 };
 use skudo_sku::{Error, Result};
 use wgpu::{BufferUsages, ComputePipeline};
@@ -141,7 +141,7 @@ impl WgpuKernel {
                 return false;
             };
             let in_place = operand < inputs
-                && self.schedule.shape() != LoopShape::Matmul
+                && !self.schedule.shape().is_product()
                 && offset == start
                 && self.schedule.move_together(operand, output);
             let [ours, theirs] = [operand, output].map(|operand| self.schedule.reach(launch, operand));

@@ -16,6 +16,7 @@ impl Printer<'_> {
             (Expr::RoundPair(half, low, high), _) => {
                 self.call(Part::of_half(half), &format!("{half}_pair"), &[&name(low), &name(high)])
             }
+            (Expr::Minifloat(.., result), _) => name(result).to_string(),
             (Expr::Dot4([a_is_signed, b_is_signed], a, b, sum), _) => {
                 let bytes = |word, is_signed| match is_signed {
                     true => format!("unpack4xI8({})", name(word)),

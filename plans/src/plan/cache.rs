@@ -1,11 +1,12 @@
 //! Plans that are made on demand and kept, for hosts that learn their layouts at each call.
 
-use std::{fmt, sync::Arc};
+use std::{fmt, iter, sync::Arc};
 
 use arrayvec::ArrayVec;
 use skudo_graph::backend::{AsBackend, Backend};
 use skudo_sku::{
-    Axes, DynLayout, MAX_RANK, Result, broadcast_shapes, expect_count, limits::MAX_TENSORS, recent::Recent,
+    Axes, DType, DynLayout, MAX_RANK, Result, broadcast_shapes, expect_count, fallible, limits::MAX_TENSORS,
+    recent::Recent,
 };
 
 use super::{Gradient, Plan};
@@ -39,71 +40,78 @@ use crate::{
 /// ```
 pub struct PlanCache {
     backend: Arc<dyn Backend>,
-    plans: Table<Plan>,
-    output_layouts: Table<Arc<[DynLayout]>>,
+    /// An entry holds its region, so that no other can have that address.
+    plans: Recent<Vec<usize>, (ElementwiseRegion, Plan), 1024>,
 }
-
-/// An entry holds its region, so that no other can have that address.
-type Table<T> = Recent<Vec<usize>, (ElementwiseRegion, T), 1024>;
-
-/// A gradient has the most tensors.
-type List<T> = ArrayVec<T, { 2 * MAX_TENSORS }>;
 
 impl PlanCache {
     /// An empty cache.
     pub fn new(device: &impl AsBackend) -> Self {
-        Self { backend: device.backend().clone(), plans: Recent::new(), output_layouts: Recent::new() }
+        Self { backend: device.backend().clone(), plans: Recent::new() }
     }
 
     /// As [`Plan::run`], with the plan for these operands.
-    pub fn run(&self, region: &ElementwiseRegion, inputs: impl Inputs, mut outputs: impl Outputs) -> Result<()> {
-        let operands = Operands::of(region, 0, inputs.sources(), outputs.targets())?;
-        let plan = operands.look_up(&self.plans, region, 0, || operands.select(self, region))?;
-        drop(operands);
-        plan.run_on(self, inputs, outputs)
-    }
-
-    /// Runs a region's [gradient](Plan::gradient). `inputs` are the region's, and then a `dy` for each float output. `wanted`
-    /// says of each [`input`](crate::RegionBuilder::input) whether its gradient is the next of the `gradients`.
-    pub fn run_gradient(
+    pub fn run(
         &self,
         region: &ElementwiseRegion,
         inputs: impl Inputs,
-        wanted: &[bool],
-        mut gradients: impl Outputs,
+        mut outputs: impl Outputs,
     ) -> Result<()> {
-        let dys = region.outputs().filter(|dtype| dtype.is_float()).count();
-        let operands = Operands::of(region, dys, inputs.sources(), gradients.targets())?;
-        let tensors = operands.inputs.len() - dys;
-        expect_count("the gradient", "choices of what is wanted", tensors, wanted.len())?;
-        let count = wanted.iter().filter(|&&is_wanted| is_wanted).count();
-        expect_count("the gradient", "outputs", count, operands.outputs.len())?;
-        let select = || {
-            let ((inputs, dys), mut outputs) = (operands.inputs.split_at(tensors), layouts(&operands.outputs));
-            let gradient = |&is_wanted: &bool| is_wanted.then(|| outputs.next()).flatten();
-            let gradients = wanted.iter().map(gradient).map(|own| own.map_or(Gradient::Skip, Gradient::Write));
-            Plan::gradient(self, region, layouts(inputs), layouts(dys), gradients)
-        };
-        let kind = wanted.iter().fold(1, |set, &is_wanted| set << 1 | usize::from(is_wanted));
-        let plan = operands.look_up(&self.plans, region, kind, select)?;
-        drop(operands);
-        plan.run_on(self, inputs, gradients)
+        let mut key = Key::new();
+        key.describe(region, Use::Run, inputs.sources(), outputs.targets())?;
+        let plan = self.plan(region, &key, || {
+            let (inputs, outputs) = layouts(region, inputs.sources(), outputs.targets())?;
+            Plan::select(self, region, inputs, outputs)
+        })?;
+        plan.run_on(self, inputs, outputs)
     }
 
-    /// The row-major layout of each output that a region has for these inputs.
-    pub fn output_layouts(&self, region: &ElementwiseRegion, inputs: impl Inputs) -> Result<Arc<[DynLayout]>> {
-        let operands = Operands::of(region, 0, inputs.sources(), [].into_iter())?;
-        operands.look_up(&self.output_layouts, region, 0, || {
-            let shapes: Vec<_> = operands.inputs.iter().map(|input| axes(input).shape()).collect();
-            let outputs = match region.0.graph.reduces() {
-                true => region.output_shapes(&shapes)?,
-                false => {
-                    let all = shapes.iter().try_fold(Vec::new(), |all, shape| broadcast_shapes(&all, shape))?;
-                    vec![all; region.outputs().count()]
-                }
+    /// The plan for these inputs and new, row-major outputs. Allocate its [`output_layouts`](Plan::output_layouts), and then
+    /// call [`run_on`](Plan::run_on).
+    pub fn select(&self, region: &ElementwiseRegion, inputs: impl Inputs) -> Result<Plan> {
+        let mut key = Key::new();
+        key.describe(region, Use::Allocate, inputs.sources(), iter::empty())?;
+        self.plan(region, &key, || {
+            let (inputs, _) = layouts(region, inputs.sources(), iter::empty())?;
+            let shapes: Vec<_> = inputs.iter().map(DynLayout::shape).collect();
+            let outputs = if region.0.graph.reduces() {
+                region.output_shapes(&shapes)?
+            } else {
+                let all = shapes.iter().try_fold(Vec::new(), |all, shape| broadcast_shapes(&all, shape))?;
+                vec![all; region.outputs().count()]
             };
-            outputs.iter().map(|shape| DynLayout::contiguous(shape)).collect()
+            let outputs = outputs.iter().map(|shape| DynLayout::contiguous(shape));
+            Plan::select(self, region, inputs, outputs.collect::<Result<Vec<_>>>()?)
         })
+    }
+
+    /// As [`select`](Self::select), for a region's [gradient](Plan::gradient). `inputs` are the region's, and then a `dy` for
+    /// each float output. `wanted` says of each [`input`](crate::RegionBuilder::input) whether its gradient is an output.
+    pub fn gradient(&self, region: &ElementwiseRegion, inputs: impl Inputs, wanted: &[bool]) -> Result<Plan> {
+        let tensors = region.inputs().iter().filter(|input| matches!(input, Parameter::Tensor(_))).count();
+        expect_count("the gradient", "choices of what is wanted", tensors, wanted.len())?;
+        let mut key = Key::new();
+        key.describe(region, Use::Gradient(wanted), inputs.sources(), iter::empty())?;
+        self.plan(region, &key, || {
+            let (mut inputs, _) = layouts(region, inputs.sources(), iter::empty())?;
+            let dys = inputs.split_off(tensors);
+            let gradient = |(input, &is_wanted): (&DynLayout, &bool)| match is_wanted {
+                true => DynLayout::contiguous(input.shape()).map(Gradient::Write),
+                false => Ok(Gradient::Skip),
+            };
+            let gradients = inputs.iter().zip(wanted).map(gradient).collect::<Result<Vec<_>>>()?;
+            Plan::gradient(self, region, inputs, dys, gradients)
+        })
+    }
+
+    #[inline]
+    fn plan(
+        &self,
+        region: &ElementwiseRegion,
+        key: &Key,
+        select: impl FnOnce() -> Result<Plan>,
+    ) -> Result<Plan> {
+        Ok(self.plans.get_or_make(&key.0[..], || select().map(|plan| (region.clone(), plan)))?.1)
     }
 }
 
@@ -127,73 +135,101 @@ impl Plan {
         inputs: impl Inputs,
         mut outputs: impl Outputs,
     ) -> Result<()> {
-        let plan = Operands::of(region, 0, inputs.sources(), outputs.targets())?.select(device, region)?;
-        plan.run_on(device, inputs, outputs)
+        expect_count(region.0.name(), "inputs", region.inputs().len(), inputs.sources().len())?;
+        let layouts = layouts(region, inputs.sources(), outputs.targets())?;
+        Self::select(device, region, layouts.0, layouts.1)?.run_on(device, inputs, outputs)
     }
 
-    fn run_on(&self, device: &impl AsBackend, inputs: impl Inputs, outputs: impl Outputs) -> Result<()> {
+    /// As [`run`](Self::run), but any workspace is allocated on `device`, which is the plan's.
+    pub fn run_on(&self, device: &impl AsBackend, inputs: impl Inputs, outputs: impl Outputs) -> Result<()> {
         match self.workspace_size() {
             0 => self.run(inputs, outputs),
             bytes => self.run_with_workspace(inputs, outputs, &mut Tensor::zeros(device, [bytes])?),
         }
     }
+
+    /// The dtype and the planned layout of each output.
+    pub fn output_layouts(&self) -> impl ExactSizeIterator<Item = (DType, &DynLayout)> + Clone {
+        let binding = &self.prepared.binding;
+        binding.specs[binding.first_output..].iter().map(|spec| (spec.dtype, &spec.layout))
+    }
 }
 
-/// The operands of a run that a plan has a layout for. A number in a tensor's place is `None`.
-struct Operands<'a> {
-    inputs: List<Option<Access<'a>>>,
-    outputs: List<Option<Access<'a>>>,
+/// The layouts to plan for. The run refuses an operand of the wrong kind.
+fn layouts<'a>(
+    region: &ElementwiseRegion,
+    inputs: impl Iterator<Item = Source<Access<'a>>>,
+    outputs: impl Iterator<Item = Access<'a>>,
+) -> Result<(Vec<DynLayout>, Vec<DynLayout>)> {
+    let outputs: Vec<DynLayout> = fallible::collect(outputs.map(|view| view.axes().into()))?;
+    let tensors = inputs.enumerate().filter(|&(input, _)| has_layout(region, input));
+    let inputs = tensors.map(|(_, source)| match source {
+        Source::Tensor(view) => view.axes().into(),
+        Source::InPlace(output) => *outputs.get(output).unwrap_or(&DynLayout::SCALAR),
+        Source::Scalar(_) => DynLayout::SCALAR,
+    });
+    Ok((inputs.collect(), outputs))
 }
 
-impl<'a> Operands<'a> {
+/// Inputs past the region's own are a gradient's `dy`s.
+fn has_layout(region: &ElementwiseRegion, input: usize) -> bool {
+    matches!(region.inputs().get(input), Some(Parameter::Tensor(_)) | None)
+}
+
+#[derive(Clone, Copy)]
+enum Use<'a> {
+    Run,
+    Allocate,
+    Gradient(&'a [bool]),
+}
+
+/// All that a plan depends on, as words.
+struct Key(ArrayVec<usize, { 2 + MAX_TENSORS * (1 + 2 * MAX_RANK) }>);
+
+impl Key {
     #[inline(always)]
-    fn of(
+    fn new() -> Self {
+        Self(ArrayVec::new())
+    }
+
+    #[inline(always)]
+    fn describe<'a>(
+        &mut self,
         region: &ElementwiseRegion,
-        dys: usize,
+        usage: Use<'_>,
         inputs: impl ExactSizeIterator<Item = Source<Access<'a>>>,
-        outputs: impl Iterator<Item = Access<'a>>,
-    ) -> Result<Self> {
+        outputs: impl ExactSizeIterator<Item = Access<'a>>,
+    ) -> Result<()> {
+        let (tag, dys, written) = match usage {
+            Use::Run => (0, 0, region.0.graph.outputs.len()),
+            Use::Allocate => (1, 0, 0),
+            Use::Gradient(wanted) => {
+                let tag = wanted.iter().fold(2, |set, &is_wanted| set << 1 | usize::from(is_wanted));
+                (tag, region.outputs().filter(|dtype| dtype.is_float()).count(), 0)
+            }
+        };
+        // With these counts the words fit, since a region has a bounded number of tensors.
         expect_count(region.0.name(), "inputs", region.inputs().len() + dys, inputs.len())?;
-        // The plan refuses too many outputs, and an operand of the wrong kind.
-        let mut operands = Self { inputs: List::new(), outputs: List::new() };
-        operands.outputs.extend(outputs.take(2 * MAX_TENSORS).map(Some));
-        for (input, source) in inputs.enumerate() {
-            if matches!(region.inputs().get(input), Some(Parameter::Tensor(_)) | None) {
-                operands.inputs.push(match source {
-                    Source::Tensor(view) => Some(view),
-                    Source::InPlace(output) => operands.outputs.get(output).copied().flatten(),
-                    Source::Scalar(_) => None,
-                });
+        expect_count(region.0.name(), "outputs", written, outputs.len())?;
+        self.0.push(Arc::as_ptr(&region.0).addr());
+        self.0.push(tag);
+        for (_, source) in inputs.enumerate().filter(|&(input, _)| has_layout(region, input)) {
+            match source {
+                Source::Tensor(view) => self.add(view.axes()),
+                Source::Scalar(_) => self.add(Axes::SCALAR),
+                Source::InPlace(output) => self.0.push(output.saturating_add(MAX_RANK + 1)),
             }
         }
-        Ok(operands)
+        outputs.for_each(|view| self.add(view.axes()));
+        Ok(())
     }
 
-    fn select(&self, device: &impl AsBackend, region: &ElementwiseRegion) -> Result<Plan> {
-        Plan::select(device, region, layouts(&self.inputs), layouts(&self.outputs))
-    }
-
-    fn look_up<T: Clone>(
-        &self,
-        table: &Table<T>,
-        region: &ElementwiseRegion,
-        kind: usize,
-        make: impl FnOnce() -> Result<T>,
-    ) -> Result<T> {
-        let mut key = ArrayVec::<_, { 2 + 4 * MAX_TENSORS * (1 + 2 * MAX_RANK) }>::new();
-        key.extend([Arc::as_ptr(&region.0).addr(), kind]);
-        for layout in self.inputs.iter().chain(&self.outputs).map(axes) {
-            key.push(layout.shape().len());
-            layout.iter().for_each(|(extent, stride)| key.extend([extent, stride as usize]));
+    #[inline]
+    fn add(&mut self, layout: Axes<'_>) {
+        self.0.push(layout.shape().len());
+        for (extent, stride) in layout.iter() {
+            self.0.push(extent);
+            self.0.push(stride as usize);
         }
-        Ok(table.get_or_make(&key[..], || make().map(|made| (region.clone(), made)))?.1)
     }
-}
-
-fn axes<'a>(operand: &'a Option<Access<'_>>) -> Axes<'a> {
-    operand.as_ref().map_or(Axes::SCALAR, Access::axes)
-}
-
-fn layouts(operands: &[Option<Access<'_>>]) -> impl Iterator<Item = DynLayout> {
-    operands.iter().map(|operand| axes(operand).into())
 }

@@ -100,13 +100,13 @@ impl<'a, T: ElementKind, L: AnyLayout> View<'a, T, L> {
         Self { place, layout, borrow: PhantomData }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn within(memory: Memory, layout: L, offset: usize) -> Result<Self> {
         Ok(Self::at(memory.at(layout.axes(), offset)?, layout))
     }
 
     /// The caller has borrowed the elements mutably.
-    #[inline]
+    #[inline(always)]
     pub(super) fn writable(self) -> Result<ViewMut<'a, T, L>> {
         self.layout.axes().check_no_overlap().map(|()| ViewMut::of(self))
     }
@@ -244,6 +244,7 @@ impl<'a> DynTensorRef<'a> {
     /// # Safety
     ///
     /// As [`TensorRef::from_raw_parts`].
+    #[inline]
     pub unsafe fn from_raw_parts(
         space: MemorySpace,
         data: *const u8,
@@ -276,6 +277,7 @@ impl<'a> DynTensorMut<'a> {
     /// # Safety
     ///
     /// As [`TensorMut::from_raw_parts`].
+    #[inline]
     pub unsafe fn from_raw_parts(
         space: MemorySpace,
         data: *mut u8,

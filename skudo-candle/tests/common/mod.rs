@@ -49,10 +49,22 @@ pub fn pairs() -> Vec<Pair> {
     }
     use Extras::{Angles, Weights};
     vec![
-        pair!(softmax_last_dim, Weights, ops::softmax_last_dim, |x, _, _| (x), Some(|x, _, _| ops::softmax(x, D::Minus1))),
+        pair!(
+            softmax_last_dim,
+            Weights,
+            ops::softmax_last_dim,
+            |x, _, _| (x),
+            Some(|x, _, _| ops::softmax(x, D::Minus1))
+        ),
         pair!(softmax, ops::softmax, 2),
         pair!(log_softmax, ops::log_softmax, D::Minus1),
-        pair!(rms_norm, Weights, ops::rms_norm, |x, a, _| (x, a, 1e-5), Some(|x, a, _| ops::rms_norm_slow(x, a, 1e-5))),
+        pair!(
+            rms_norm,
+            Weights,
+            ops::rms_norm,
+            |x, a, _| (x, a, 1e-5),
+            Some(|x, a, _| ops::rms_norm_slow(x, a, 1e-5))
+        ),
         pair!(
             layer_norm,
             Weights,

@@ -60,6 +60,7 @@ impl Machine<'_> {
             | Expr::Block => {
                 unreachable!("only kernels are launched")
             }
+            Expr::Minifloat(.., result) => bits(result),
             Expr::Constant(constant) => constant,
             Expr::Read(variable) => self.variables[variable.0],
             Expr::Unary(op, x) => unary(op, bits(x), number(x), dtype),

@@ -28,8 +28,11 @@ const COST_TO_SPLIT_ROWS: usize = 2 << 20;
 /// Starting on a tile of fewer terms is a large part of its time.
 const SMALL_TILE: usize = 8 << 10;
 
+/// Each further page of stack is touched on entry, which a short row would notice.
+const SMALL_FRAME: usize = 3 << 10;
+
 #[repr(C, align(64))]
-struct Scratch([u8; SCRATCH_BYTES]);
+struct Scratch<const BYTES: usize>([u8; BYTES]);
 
 pub struct ByRows {
     graph: Arc<Graph>,
@@ -38,6 +41,7 @@ pub struct ByRows {
     mode: Mode,
     tile: Ways<usize>,
     lowered: Lowered,
+    scratch_bytes: usize,
     widens_scalars: bool,
     /// Whether any call does.
     streams: bool,
@@ -88,6 +92,7 @@ impl ByRows {
             sizes: graph.tensors().map(DType::size).collect(),
             mode: layout.mode,
             tile: layout.tile,
+            scratch_bytes: layout.scratch_bytes,
             widens_scalars: graph.widens_scalars(),
             streams: lowered.segments.iter().flatten().any(|call| call.streams),
             tiles: space.parallel[0].extent.div_ceil(layout.tile[ROWS]) * outer,
@@ -102,10 +107,16 @@ impl ByRows {
 
     /// # Safety
     ///
-    /// As [`Kernel::launch`], and no other thread has these tiles.
-    unsafe fn run(&self, whole: &Bases, tiles: Range<usize>) {
-        let (mut scratch, mut bases) = (MaybeUninit::<Scratch>::uninit(), *whole);
-        let scratch = scratch.as_mut_ptr().cast::<u8>();
+    /// As [`Kernel::launch`], no other thread has these tiles, and `BYTES` hold the temporaries.
+    #[inline(never)]
+    unsafe fn run_with<const BYTES: usize>(&self, whole: &Bases, tiles: Range<usize>) {
+        // SAFETY: the caller's promise.
+        unsafe { self.run(whole, tiles, MaybeUninit::<Scratch<BYTES>>::uninit().as_mut_ptr().cast()) }
+    }
+
+    #[inline(never)]
+    unsafe fn run(&self, whole: &Bases, tiles: Range<usize>, scratch: *mut u8) {
+        let mut bases = *whole;
         bases[SCRATCH].start = scratch;
         // SAFETY: the layout fits the scratch memory.
         self.lowered
@@ -168,7 +179,10 @@ impl Kernel for ByRows {
         let (bases, threads) = (&bases, if launch.serial { 1 } else { self.threads });
         // SAFETY: the launch's promise, and each tile is claimed once.
         pool::share(self.tiles, self.cost, threads, &|tiles| unsafe {
-            self.run(bases, tiles);
+            match self.scratch_bytes {
+                ..=SMALL_FRAME => self.run_with::<SMALL_FRAME>(bases, tiles),
+                _ => self.run_with::<SCRATCH_BYTES>(bases, tiles),
+            }
             if self.streams {
                 finish_streaming()
             }

@@ -33,6 +33,8 @@ pub struct Layout {
     pub tile: Ways<usize>,
     /// Elements from one row of a temporary to the next.
     pitch: usize,
+    /// What all temporaries take.
+    pub scratch_bytes: usize,
     /// Where each temporary starts.
     offsets: HashMap<usize, usize>,
 }
@@ -51,7 +53,14 @@ impl Layout {
             [STRIP, Reduction::BLOCK].map(|strip| (space.reduced.len() == 1).then_some((Mode::Swept, strip)));
         [whole.map(|mode| (mode, len))].into_iter().chain(swept).flatten().find_map(|(mode, terms)| {
             let instructions = instructions(graph, space, mode, fusions);
-            let mut layout = Self { mode, instructions, tile: [terms, 1], pitch: 0, offsets: HashMap::new() };
+            let mut layout = Self {
+                mode,
+                instructions,
+                tile: [terms, 1],
+                pitch: 0,
+                scratch_bytes: 0,
+                offsets: HashMap::new(),
+            };
             let streamed = graph
                 .inputs
                 .iter()
@@ -127,7 +136,7 @@ impl Layout {
             release(operands, &mut free, &offsets);
             release(results, &mut free, &offsets);
         }
-        self.offsets = offsets;
+        (self.offsets, self.scratch_bytes) = (offsets, used);
         used
     }
 

@@ -8,8 +8,10 @@ use super::tokens::{Operand, Tokens};
 use super::types::Type;
 use crate::machine::{Kind, Result};
 
-/// The PTX version of CUDA 11.4.
-const NEWEST_VERSION: (u32, u32) = (7, 4);
+/// The PTX version of an old driver for this GPU: that of CUDA 11.4, or of 11.8, the first that knew sm_89 and sm_90.
+fn newest_version(sm: u32) -> (u32, u32) {
+    if sm < 89 { (7, 4) } else { (7, 8) }
+}
 
 /// Decodes a module for a device of compute capability `sm`.
 pub fn parse(source: &str, sm: u32) -> Result<Program> {
@@ -26,8 +28,8 @@ fn header(tokens: &mut Tokens, sm: u32, scope: &mut Scope) -> Result {
     tokens.expect(".version")?;
     let version =
         tokens.take().split_once('.').and_then(|(major, minor)| major.parse().ok().zip(minor.parse().ok()));
-    if version.ok_or_else(|| invalid("a malformed version"))? > NEWEST_VERSION {
-        return Err(Kind::CodeTooNew.because("this version needs a driver newer than CUDA 11.4"));
+    if version.ok_or_else(|| invalid("a malformed version"))? > newest_version(sm) {
+        return Err(Kind::CodeTooNew.because("this version needs a newer driver"));
     }
     tokens.expect(".target")?;
     let target = tokens.take().strip_prefix("sm_").and_then(|number| number.parse::<u32>().ok());

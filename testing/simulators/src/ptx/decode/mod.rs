@@ -3,9 +3,11 @@
 mod comparison;
 mod conversion;
 mod float;
+mod float8;
 mod integer;
 mod movement;
 
+use self::float8::Format;
 use super::invalid;
 use super::lanes::{Operation, lanewise};
 use super::program::{Action, Guard, Instruction, Slot};
@@ -66,6 +68,19 @@ impl Statement<'_, '_> {
                     [self.scope.source(high, single, false)?, self.scope.source(low, single, false)?];
                 let out = self.scope.register(out, word, false)?;
                 self.compute(conversion::packed(*pair == "bf16x2"), out, &inputs);
+            }
+            (["cvt", "rn", "satfinite", pair, "f32"], [out, high, low]) => {
+                let (format, single) = (Format::of_pair(pair, self.scope.target)?, Type::named("f32")?);
+                let inputs =
+                    [self.scope.source(high, single, false)?, self.scope.source(low, single, false)?];
+                let out = self.scope.register(out, Type::named("b16")?, false)?;
+                self.compute(format.narrowing(), out, &inputs);
+            }
+            (["cvt", "rn", "f16x2", pair], [out, input]) => {
+                let format = Format::of_pair(pair, self.scope.target)?;
+                let input = self.scope.source(input, Type::named("b16")?, false)?;
+                let out = self.scope.register(out, Type::named("b32")?, false)?;
+                self.compute(format.widening(), out, &[input]);
             }
             (["cvt", rounding @ .., to, from], [out, input]) => {
                 let (to, from) = (Type::named(to)?, Type::named(from)?);

@@ -81,6 +81,6 @@ fn loose_unknown_and_ill_typed_statements_are_refused_at_load() {
 fn a_module_must_be_whole_and_suit_the_device() {
     let source = kernel("ret;");
     assert!((0..source.len()).all(|len| parse(&source[..len], 90).is_err()));
-    assert!(parse(&source, 80).is_ok() && parse(&source, 75).is_err());
-    assert_eq!(parse(&source.replace("7.0", "8.0"), 90).err().map(|it| it.kind), Some(Kind::CodeTooNew));
+    assert!(parse(&source, 90).is_ok() && parse(&source, 89).is_err());
+    assert_eq!(parse(&source.replace("7.8", "8.0"), 90).err().map(|it| it.kind), Some(Kind::CodeTooNew));
 }

@@ -13,8 +13,8 @@ use crate::machine::{Kernel, Kind, Launch, Memory, Result};
 /// and `%mine` is the address of the thread's own 8 bytes.
 fn kernel(body: &str) -> String {
     format!(
-        ".version 7.0
-        .target sm_80
+        ".version 7.8
+        .target sm_90
         .address_size 64
         .visible .entry test(.param .align 8 .b8 params[8]) .maxntid 256, 1, 1 {{
             .reg .pred %p<4>; .reg .b16 %h<4>; .reg .b32 %r<4>, %index; .reg .b64 %d<4>, %buffer, %mine;
