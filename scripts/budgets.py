@@ -49,8 +49,24 @@ class Allowance:
     registers: int = REGISTERS
 
 
+BUDGET = Allowance("", "no reason is listed")
+LONG = (
+    r"(a?(sin|cos|tan)h?|atan2|hypot|pow|log(2|10|1p)?|exp(2|m1)?|erfc?|gelu(_tanh)?|silu|sigmoid|softplus)"
+)
 # The first that matches a kernel applies.
-EXCEPTIONS: list[Allowance] = []
+EXCEPTIONS = [
+    Allowance(
+        r"(pow|atan2|hypot|ldexp|div)_grad_b?f\d+_sums", "the bound counts the formula's rare branch", 42
+    ),
+    Allowance(rf"{LONG}(_grad)?_b?f16_", "a long formula for few bytes", 30, kb_in_flight=24),
+    Allowance(rf"{LONG}(_grad)?_f\d+_", "a long formula, or its registers", 15, kb_in_flight=24),
+    Allowance(
+        r"(div|floor_divide|mod|remainder|pow|\w+_zeros)_[iu](8|16)_", "a long formula for few bytes", 22
+    ),
+    Allowance(r"([iu](8|16)|f8e\dm\d)_(b?f16|f8e\dm\d)_", "saturating a narrow cast", 15),
+    Allowance(r"(arg|logsumexp)\w*_whole_rows", "the work of two sweeps, and a wide result", 17),
+    Allowance(r"\w+_(bool|[iu]8|b?f16)_whole_rows", "each narrow term is widened", 12),
+]
 
 
 @dataclass
@@ -71,13 +87,17 @@ class Row:
         blocks = min(syntax.registers_a_unit // (-(-registers // 8) * 8) // 256, 8)
         # Nothing waits for a store, so those are in flight until the thread ends.
         in_flight = max(path.loading, 0 if reduces else stored) * blocks * 256
-        return Row(name.removeprefix("skudo_"), path.instructions / (path.loaded + stored), in_flight >> 10, registers)
+        return Row(
+            name.removeprefix("skudo_"),
+            path.instructions / (path.loaded + stored),
+            in_flight >> 10,
+            registers,
+        )
 
     def allowance(self) -> Allowance:
-        return next((own for own in EXCEPTIONS if re.match(own.kernels, self.name)), Allowance("", ""))
+        return next((own for own in EXCEPTIONS if re.match(own.kernels, self.name)), BUDGET)
 
-    def faults(self) -> Iterator[str]:
-        allowed = self.allowance()
+    def faults(self, allowed: Allowance) -> Iterator[str]:
         if self.instructions_a_byte > allowed.instructions_a_byte:
             yield f"{self.instructions_a_byte:.1f} instructions a byte"
         if self.kb_in_flight < allowed.kb_in_flight:
@@ -89,8 +109,8 @@ class Row:
         """Its family, or the reason for its exception, and the bytes in an element of its first operand."""
         family = next(family for family, pattern in FAMILIES.items() if re.match(pattern, self.name))
         bits = re.findall(r"_(?:b?[fiu](\d+)(?:e\dm\d)?|bool)(?=_)", self.name)[-1]
-        reason = self.allowance().reason
-        return f"except: {reason}" if reason else family, int(bits or 8) // 8
+        is_plain = not any(self.faults(BUDGET))
+        return family if is_plain else f"except: {self.allowance().reason}", int(bits or 8) // 8
 
 
 def table(rows: list[Row]) -> Iterator[str]:

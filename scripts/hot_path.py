@@ -26,7 +26,9 @@ class Syntax:
     wide_load: str
     wide_store: str
     store: str
-    general: str  # what only unusual layouts need, if it can be skipped: narrow accesses, and dividing an index
+    general: (
+        str  # what only unusual layouts need, if it can be skipped: narrow accesses, and dividing an index
+    )
     issued: str  # the instructions that compete for issue slots
     registers_a_unit: int  # for all the threads of a multiprocessor or compute unit
     still_loading: Callable[[list[str], str], list[str]]  # the loads that an instruction does not wait for
@@ -71,7 +73,9 @@ def hot_path(syntax: Syntax, code: str, reduces: bool) -> Iterator[tuple[str, in
         for stores_later, (score, rest) in rests:
             path = (list(map(operator.add, own, score)), [block, *rest])
             paths[stores or stores_later] = max(path, paths.get(stores or stores_later, path))
-    return ((instruction, 1 + (block in repeated)) for block in best[0][True][1] for instruction in blocks[block])
+    return (
+        (instruction, 1 + (block in repeated)) for block in best[0][True][1] for instruction in blocks[block]
+    )
 
 
 def control_flow(syntax: Syntax, code: str) -> tuple[list[list[str]], dict[int, set[int]]]:

@@ -61,7 +61,10 @@ def assemble_ptx(arch: str, module: Path, binary: Path) -> dict[str, str]:
 def compile_hip(rocm: Path | None, arch: str, module: Path, binary: Path) -> dict[str, str]:
     settings = ["env", f"LD_LIBRARY_PATH={rocm}"] if rocm else []
     run(*settings, "target/debug/examples/compile_hip", "hiprtc" if rocm else "clang", arch, module, binary)
-    code = sections(r"^\w+ <(skudo_\w+)>:$", run("llvm-objdump", "-d", "--no-show-raw-insn", "--symbolize-operands", binary))
+    code = sections(
+        r"^\w+ <(skudo_\w+)>:$",
+        run("llvm-objdump", "-d", "--no-show-raw-insn", "--symbolize-operands", binary),
+    )
 
     # llvm-objdump cannot decode every GPU's kernel descriptors, so this reads their two fields.
     start = int(run("llvm-readelf", "--sections", binary).partition(".rodata")[2].split()[1], 16)
@@ -146,7 +149,7 @@ def check(backend: Backend, arch: str, sources: list[Path]) -> list[tuple[list[s
     kernels, results = backend.compile(arch, module, binary), []
     for name in (source.stem for source in sources):
         row = budgets.Row.of(name, backend.syntax, kernels[name]) if arch in budgets.ARCHS else None
-        found = [*faults(backend, name, kernels[name]), *(row.faults() if row else ())]
+        found = [*faults(backend, name, kernels[name]), *(row.faults(row.allowance()) if row else ())]
         results.append(([f"{name}: {fault}" for fault in found], row))
     return results
 
@@ -154,7 +157,8 @@ def check(backend: Backend, arch: str, sources: list[Path]) -> list[tuple[list[s
 def write_regions(skudo: Path, device: str, folder: Path, suffix: str) -> None:
     for name, what in budgets.REGIONS.items():
         text = subprocess.check_output(
-            ["scripts/simulated-gpus", skudo, "explain", "--source", "--device", device, *what.split()], text=True
+            ["scripts/simulated-gpus", skudo, "explain", "--source", "--device", device, *what.split()],
+            text=True,
         )
         own = re.findall(r"skudo_region_(\w+)", text)[0]
         source = text.partition("\n\n")[2].replace("skudo_region_", f"skudo_region_{name}_")
@@ -169,7 +173,9 @@ def main() -> int:
     parser.add_argument(
         "--hiprtc", type=Path, metavar="ROCM_LIB", help="compile with the hiprtc in this folder"
     )
-    parser.add_argument("--regions", type=Path, metavar="SKUDO", help="add fused regions, printed by this command")
+    parser.add_argument(
+        "--regions", type=Path, metavar="SKUDO", help="add fused regions, printed by this command"
+    )
     options = parser.parse_intermixed_args()
     backend, failed = CUDA if options.backend == "cuda" else HIP, False
     if options.hiprtc:
@@ -184,9 +190,13 @@ def main() -> int:
                 write_regions(options.regions, options.backend, Path(folder), backend.suffix)
             run(f"target/debug/examples/{backend.writer}", folder, arch)
             sources = sorted(Path(folder).iterdir())
-            sources = [own for at, own in enumerate(sources) if at % options.every == 0 or "_region_" in own.name]
+            sources = [
+                own for at, own in enumerate(sources) if at % options.every == 0 or "_region_" in own.name
+            ]
             groups = [sources[at : at + KERNELS_A_MODULE] for at in range(0, len(sources), KERNELS_A_MODULE)]
-            results = [result for group in pool.map(partial(check, backend, arch), groups) for result in group]
+            results = [
+                result for group in pool.map(partial(check, backend, arch), groups) for result in group
+            ]
             found = [fault for own, _ in results for fault in own]
             summary = f"{arch}: {len(sources)} kernels, {len(found)} faults"
             print(*budgets.table([row for _, row in results if row]), *found, summary, sep="\n", flush=True)

@@ -12,10 +12,11 @@ use std::{
     hint,
     ops::Range,
     panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
+    ptr,
     sync::{
-        LazyLock, Mutex, PoisonError,
+        Mutex, PoisonError,
         atomic::{
-            AtomicBool, AtomicU64, AtomicUsize,
+            AtomicBool, AtomicPtr, AtomicU64, AtomicUsize,
             Ordering::{AcqRel, Acquire, Relaxed, Release},
         },
     },
@@ -64,11 +65,10 @@ pub fn threads_for(cost: usize, allowed: usize) -> usize {
 
 /// Calls `work` on ranges that together cover `0..items` once, and returns when all are done.
 pub fn share(items: usize, cost: usize, threads: usize, work: Work<'_>) {
-    static POOL: LazyLock<Pool> = LazyLock::new(|| Pool::new(cores::count()));
     let threads = threads.min(items);
-    if threads > 1 && !POOL.taken.swap(true, Acquire) {
+    if let Some(pool) = (threads > 1).then(Pool::get).filter(|pool| !pool.taken.swap(true, Acquire)) {
         let grain = (COST_A_CLAIM / (cost / items).max(1)).max(items / threads / 64).max(1);
-        POOL.run(items, cost, Job { work, threads, grain });
+        pool.run(items, cost, Job { work, threads, grain });
     } else {
         work(0..items);
     }
@@ -129,6 +129,26 @@ impl Share {
 }
 
 impl Pool {
+    /// The process's pool. A forked child has none of its parent's threads, so it starts another.
+    fn get() -> &'static Self {
+        static POOL: AtomicPtr<Pool> = AtomicPtr::new(ptr::null_mut());
+        // SAFETY: a pool is never freed.
+        unsafe { POOL.load(Acquire).as_ref() }.unwrap_or_else(|| {
+            #[cfg(unix)]
+            {
+                extern "C" fn forget() {
+                    POOL.store(ptr::null_mut(), Relaxed);
+                }
+                // SAFETY: the handler only stores to an atomic, and may be registered any number of times.
+                unsafe { libc::pthread_atfork(None, None, Some(forget)) };
+            }
+            // A pool that loses a race here has started no thread.
+            let own = Box::into_raw(Box::new(Self::new(cores::count())));
+            // SAFETY: as above.
+            unsafe { &*POOL.compare_exchange(ptr::null_mut(), own, AcqRel, Acquire).err().unwrap_or(own) }
+        })
+    }
+
     fn new(size: usize) -> Self {
         let idle = Job { work: &|_| {}, threads: 0, grain: 1 };
         Self {

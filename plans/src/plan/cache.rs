@@ -57,13 +57,22 @@ impl PlanCache {
         inputs: impl Inputs,
         mut outputs: impl Outputs,
     ) -> Result<()> {
+        self.select_for(region, &inputs, &mut outputs)?.run_on(self, inputs, outputs)
+    }
+
+    /// The plan that [`run`](Self::run) uses.
+    pub fn select_for(
+        &self,
+        region: &ElementwiseRegion,
+        inputs: &impl Inputs,
+        outputs: &mut impl Outputs,
+    ) -> Result<Plan> {
         let mut key = Key::new();
         key.describe(region, Use::Run, inputs.sources(), outputs.targets())?;
-        let plan = self.plan(region, &key, || {
+        self.plan(region, &key, || {
             let (inputs, outputs) = layouts(region, inputs.sources(), outputs.targets())?;
             Plan::select(self, region, inputs, outputs)
-        })?;
-        plan.run_on(self, inputs, outputs)
+        })
     }
 
     /// The plan for these inputs and new, row-major outputs. Allocate its [`output_layouts`](Plan::output_layouts), and then

@@ -12,7 +12,9 @@ use crate::{cache::CACHE_LINE, combine::Fusion};
 pub const SCRATCH_BYTES: usize = 128 << 10;
 /// A tile's values should stay in the first cache.
 const TILE_BYTES: usize = 28 << 10;
-/// So should a strip's. It is a power of two of blocks, so that its total is a subtree of the row's.
+/// With fewer tiles, threads wait for each other's last.
+const TILES_TO_SHARE: usize = 128;
+/// A strip's values should stay in the first cache too. It is a power of two of blocks, so that its total is a subtree of the row's.
 const STRIP: usize = 8 * Reduction::BLOCK;
 /// Shorter rows are transposed, since the ragged end of each would take most of its time.
 const SHORT_ROW: usize = 48;
@@ -81,7 +83,9 @@ impl Layout {
                         .count()
                         == 1 =>
                 {
-                    (4 * TILE_BYTES / row_bytes.max(1)).max(1)
+                    let bytes =
+                        (rows.saturating_mul(row_bytes) / TILES_TO_SHARE).clamp(TILE_BYTES, 4 * TILE_BYTES);
+                    (bytes / row_bytes.max(1)).max(1)
                 }
                 Mode::Across => (TILE_BYTES / row_bytes.max(1)).max(1),
                 Mode::Down => (TILE_BYTES / row_bytes.max(1)).max(64).next_multiple_of(64),
