@@ -67,6 +67,7 @@ macro_rules! each_shape_is_right_for_every_sku {
 
 each_shape_is_right_for_every_sku! {
     every_sku_of_f16 every_sku_of_bf16 every_sku_of_f32 every_sku_of_f64 every_sku_of_bool
+    every_sku_of_f8e4m3 every_sku_of_f8e5m2
     every_sku_of_i8 every_sku_of_i16 every_sku_of_i32 every_sku_of_i64
     every_sku_of_u8 every_sku_of_u16 every_sku_of_u32 every_sku_of_u64
 }

@@ -39,8 +39,19 @@ HELPER f32 from_bf16(u16 x) { return AS(f32, u32(x) << 16); }
 HELPER u16 to_f16(f32 x) { OPAQUE(x); return AS(u16, _Float16(x)); }
 HELPER u16 to_bf16(f32 x) { return x != x ? 0x7fff : (AS(u32, x) + 0x7fff + (AS(u32, x) >> 16 & 1)) >> 16; }
 
+HELPER u32 unsigned_dot4(u32 a, u32 b, u32 sum) {
+#if defined(__HIP__) && __has_builtin(__builtin_amdgcn_udot4)
+    return __builtin_amdgcn_udot4(a, b, sum, false);
+#else
+    return sum + u8(a) * u8(b) + u8(a >> 8) * u8(b >> 8) + u8(a >> 16) * u8(b >> 16) + (a >> 24) * (b >> 24);
+#endif
+}
+// Only the unsigned instruction is on every recent GPU. So signed bytes are raised by 128, and what that adds is taken off.
 template <class A, class B> HELPER u32 dot4(u32 a, u32 b, u32 sum) {
-    return sum + A(a) * B(b) + A(a >> 8) * B(b >> 8) + A(a >> 16) * B(b >> 16) + A(a >> 24) * B(b >> 24);
+    const u32 a_bias = A(-1) < 0 ? 0x80808080 : 0, b_bias = B(-1) < 0 ? 0x80808080 : 0;
+    const u32 by_a = b_bias ? unsigned_dot4(a ^ a_bias, b_bias, 0) : 0;
+    const u32 by_b = a_bias ? unsigned_dot4(a_bias, b ^ b_bias, 0) - (b_bias ? 4 << 14 : 0) : 0;
+    return unsigned_dot4(a ^ a_bias, b ^ b_bias, sum) - by_a - by_b;
 }
 
 #if __clang_major__ >= 18
