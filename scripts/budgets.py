@@ -50,9 +50,7 @@ class Allowance:
 
 
 BUDGET = Allowance("", "no reason is listed")
-LONG = (
-    r"(a?(sin|cos|tan)h?|atan2|hypot|pow|log(2|10|1p)?|exp(2|m1)?|erfc?|gelu(_tanh)?|silu|sigmoid|softplus)"
-)
+LONG = r"(a?(sin|cos|tan)h?|atan2|hypot|pow|rsqrt|log(2|10|1p)?|exp(2|m1)?|erfc?|gelu(_tanh)?|silu|sigmoid|softplus)"
 # The first that matches a kernel applies.
 EXCEPTIONS = [
     Allowance(
@@ -63,7 +61,7 @@ EXCEPTIONS = [
     Allowance(
         r"(div|floor_divide|mod|remainder|pow|\w+_zeros)_[iu](8|16)_", "a long formula for few bytes", 22
     ),
-    Allowance(r"([iu](8|16)|f8e\dm\d)_(b?f16|f8e\dm\d)_", "saturating a narrow cast", 15),
+    Allowance(r"(([iu](8|16)|b?f16|f8e\dm\d)_){2}", "a cast between narrow dtypes", 15),
     Allowance(r"(arg|logsumexp)\w*_whole_rows", "the work of two sweeps, and a wide result", 17),
     Allowance(r"\w+_(bool|[iu]8|b?f16)_whole_rows", "each narrow term is widened", 12),
 ]

@@ -4,6 +4,7 @@ use std::sync::OnceLock;
 
 use candle_core::{D, Error, Result, Tensor, bail, shape::Dim};
 use skudo::{DType, ElementwiseRegion, OpKind, RowKind, Scalar, UnaryKind, Value};
+use skudo_sku::recent::Recent;
 
 use crate::{call::Call, storage::skudo_dtype};
 
@@ -98,8 +99,11 @@ fn op(op: impl Into<OpKind>, tensors: &[&Tensor], numbers: &[Scalar]) -> Result<
 }
 
 fn along(kind: RowKind, xs: &Tensor, dim: impl Dim) -> Result<Tensor> {
-    let dim = dim.to_index(xs.shape(), kind.name())?;
-    op(kind, &[&xs.transpose(dim, D::Minus1)?], &[])?.transpose(dim, D::Minus1)?.contiguous()
+    static REGIONS: Recent<(RowKind, DType, usize), ElementwiseRegion> = Recent::new();
+    let (dtype, axis) = (skudo_dtype(xs.dtype())?, dim.to_index(xs.shape(), kind.name())?);
+    let region =
+        REGIONS.get_or_make(&(kind, dtype, axis), || ElementwiseRegion::of(kind, dtype)?.over(axis as isize));
+    Ok(crate::run(&region.map_err(Error::wrap)?, &[xs], &[])?.remove(0))
 }
 
 /// A table of angles is `[token, pair]` or `[batch, token, pair]`, and may have more tokens than `xs`.

@@ -8,6 +8,7 @@ use std::{
     io::{self, Write},
     num::NonZeroUsize,
     path::{Path, PathBuf},
+    process::ExitCode,
     time::Instant,
 };
 
@@ -40,8 +41,12 @@ struct Args {
     json: bool,
 }
 
-fn main() -> Result<()> {
-    let Args { model, prompt, steps, device, at_once, json } = Args::parse();
+fn main() -> ExitCode {
+    let outcome = generate(Args::parse()).inspect_err(|error| eprintln!("error: {error:#}"));
+    if outcome.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+fn generate(Args { model, prompt, steps, device, at_once, json }: Args) -> Result<()> {
     let (device, file) = (device.map_or_else(Device::best, Ok)?, |name| find(&model, name));
     let checkpoint = Checkpoint::load(&device, &file("config.json")?, &file("model.safetensors")?)?;
     let tokenizer = file("tokenizer.json")?;

@@ -32,8 +32,8 @@ pub struct Sweep {
 }
 
 impl Sweep {
-    /// How far ahead to fetch, in a loop that is the first to read its rows.
-    pub const NEAR: [isize; 2] = [2048; 2];
+    /// How far ahead to fetch, in a loop that is the first to read its rows. One core needs this much to cover memory's latency.
+    pub const NEAR: [isize; 2] = [8 << 10; 2];
 
     /// One row of terms, with the index of the first.
     pub fn of_row(start: *const u8, len: usize, first: usize, result: *mut u8) -> Self {
