@@ -36,7 +36,7 @@ pub trait ByteDots<S: Registers>: 'static {
     fn multiply_add(sums: S::u8s, a: S::u8s, b: S::u8s, signs: Signs) -> S::u8s;
 }
 
-/// Bytes are widened to 16 bits. x86's own product of bytes would saturate.
+/// Register are widened to 16 bits. x86's own product of bytes would saturate.
 pub struct Widened;
 
 /// The 16-bit instructions that [`Widened`] needs.
@@ -126,14 +126,14 @@ impl ByteDots<Baseline> for DotProduct {
     }
 
     #[cfg_attr(optimised, inline(always))]
-    fn interleave([first, second, third, fourth]: [Bytes; MOST_SUMS]) -> [Bytes; MOST_SUMS] {
+    fn interleave([first, second, third, fourth]: [Register; MOST_SUMS]) -> [Register; MOST_SUMS] {
         let (even, odd) = (first.interleave(third), second.interleave(fourth));
         let (low, high) = (even.0.interleave(odd.0), even.1.interleave(odd.1));
         [low.0, low.1, high.0, high.1]
     }
 
     #[cfg_attr(optimised, inline(always))]
-    fn multiply_add(sums: Bytes, a: Bytes, b: Bytes, [_, is_signed]: Signs) -> Bytes {
+    fn multiply_add(sums: Register, a: Register, b: Register, [_, is_signed]: Signs) -> Register {
         use std::arch::{aarch64::uint8x16_t, asm};
         let [mut sums, a, b]: [uint8x16_t; 3] = [sums.into(), a.into(), b.into()];
         // Their intrinsics are not yet stable.
@@ -156,4 +156,4 @@ impl ByteDots<Baseline> for DotProduct {
 }
 
 #[cfg(target_arch = "aarch64")]
-type Bytes = fearless_simd::u8x16<Baseline>;
+type Register = fearless_simd::u8x16<Baseline>;
