@@ -4,7 +4,8 @@ from typing import Any, TypeAlias
 Allocate: TypeAlias = Callable[[list[int], str], tuple[Any, Any]]
 
 class Function:
-    def __new__(cls, tracer: Callable[[list[str | None]], object]) -> Function: ...  # noqa: PYI034 - it is final
+    @staticmethod
+    def _traced(tracer: Callable[[list[str | None]], object]) -> Function: ...
     def __call__(self, *operands: Any, **settings: Any) -> Any: ...
 
 class Call:

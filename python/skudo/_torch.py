@@ -1,6 +1,7 @@
 """Calls on PyTorch's tensors: on its current stream, with its allocator, and within its autograd."""
 
 from functools import partial
+from operator import mul
 from typing import Any
 
 import torch
@@ -27,9 +28,16 @@ def call(call: Call, operands: list[Any], outs: list[Any]) -> Any:
 
 
 def lend(operand: Any, writes: bool = False) -> Any:
+    if not isinstance(operand, torch.Tensor):
+        return _foreign.lend(operand, writes)
+    tensor = operand.resolve_neg()
     # Unlike `__dlpack__`, this waits for no stream.
-    is_tensor = isinstance(operand, torch.Tensor)
-    return torch.to_dlpack(operand.resolve_neg()) if is_tensor else _foreign.lend(operand, writes)
+    capsule = torch.to_dlpack(tensor)
+    # A storage can shrink under its tensors, as when FSDP frees a parameter.
+    last = tensor.storage_offset() + sum(map(mul, tensor.shape, tensor.stride())) - sum(tensor.stride())
+    if tensor.numel() and last * tensor.itemsize >= tensor.untyped_storage().nbytes():
+        raise ValueError("this tensor's memory has been freed")
+    return capsule
 
 
 def place(operands: list[Any]) -> tuple[partial[tuple[Any, Any]], int]:

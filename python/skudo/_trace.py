@@ -121,6 +121,6 @@ def fuse(function: Callable[..., Any]) -> Function:
             raise TypeError("a fused function must return values that it works out from its arguments")
         return *steps_of(results, trace), isinstance(returned, tuple)
 
-    fused = Function(lambda dtypes: trace_with(*dtypes))
+    fused = Function._traced(lambda dtypes: trace_with(*dtypes))
     update_wrapper(fused, function)
     return fused

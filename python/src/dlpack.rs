@@ -59,6 +59,9 @@ pub fn read<'py>(capsule: &Bound<'py, PyCapsule>) -> PyResult<Array<'py>> {
     let items = |start: *const i64| (!start.is_null()).then(|| unsafe { slice::from_raw_parts(start, rank) });
     let shape = items(tensor.shape).unwrap_or_default().iter().map(|&extent| usize::try_from(extent));
     let shape = shape.collect::<Result<Vec<_>, _>>()?;
+    if tensor.data.is_null() && !shape.contains(&0) {
+        return Err(PyValueError::new_err("this array has elements, but no memory"));
+    }
     let layout = match items(tensor.strides) {
         Some(strides) => {
             DynLayout::new(&shape, &Vec::from_iter(strides.iter().map(|&stride| stride as isize)))

@@ -89,8 +89,8 @@ pub fn functions() -> Vec<(&'static str, Function, Vec<&'static str>, Vec<&'stat
 
 #[pymethods]
 impl Function {
-    #[new]
-    fn new(tracer: Py<PyAny>) -> Self {
+    #[staticmethod]
+    fn _traced(tracer: Py<PyAny>) -> Self {
         Self { body: Body::Traced(tracer), programs: Recent::new() }
     }
 
@@ -119,8 +119,13 @@ impl Function {
         FOREIGN.import(this.py(), "skudo._foreign", "call")?.call1((call, operands.to_vec(), outs.to_vec()))
     }
 
+    /// It is pickled by its name, as Python's own functions are.
+    fn __reduce__<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
+        this.getattr("__name__")
+    }
+
     fn __repr__(this: &Bound<'_, Self>) -> PyResult<String> {
-        Ok(format!("<skudo function {}>", this.getattr("__name__")?))
+        Ok(format!("<skudo function {}>", this.getattr("__name__").or_else(|_| this.getattr("__wrapped__"))?))
     }
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {

@@ -1,6 +1,7 @@
 """Ops against NumPy and PyTorch, over dtypes, shapes and strides."""
 
 import inspect
+import pickle
 
 import ml_dtypes
 import numpy as np
@@ -113,6 +114,7 @@ def test_every_op_is_a_function_that_runs():
     for name, sku in first.items():
         function = getattr(skudo, name)
         assert function.__name__ == name and sku.input in function.__doc__
+        assert pickle.loads(pickle.dumps(function)) is function
         parameters = inspect.signature(function).parameters
         ones = skudo.cast(np.ones((2, 2)), sku.input)
         operands = [ones for own in parameters.values() if own.kind == own.POSITIONAL_ONLY]
@@ -147,6 +149,8 @@ def test_other_buffers_and_odd_arrays_are_read():
 
 X = np.ones((2, 3), np.float32)
 LEARNED = torch.ones(3, requires_grad=True)
+SHRUNK = torch.ones(9)[4:]
+SHRUNK.untyped_storage().resize_(32)
 
 
 @pytest.mark.parametrize(
@@ -171,6 +175,8 @@ LEARNED = torch.ones(3, requires_grad=True)
         (lambda: skudo.exp(X[0], out=np.zeros(13, np.uint8)[1:].view(np.float32)), ValueError, "misaligned"),
         (lambda: skudo.exp(X, out=np.ones((2, 3))), TypeError, "f64"),
         (lambda: skudo.exp(X, out=1), TypeError, "must be an array"),
+        (lambda: skudo.exp(SHRUNK), ValueError, "freed"),
+        (lambda: skudo.exp(torch._efficientzerotensor(3)), ValueError, "memory"),
         (lambda: skudo.exp(LEARNED, out=torch.ones(3)), ValueError, "gradient"),
     ],
 )
