@@ -27,7 +27,8 @@ pub fn specs(input: &[u8]) -> Result<()> {
     let words = ["explain"].into_iter().chain(str::from_utf8(input)?.split_whitespace());
     let plan =
         Explain::try_parse_from(words.map(|word| number::hide_if_negative(word.into())))?.workload.plan()?;
-    assert!(!plan.title().is_empty() && !plan.choices().concat().is_empty());
+    let (axes, loop_shape) = (plan.general().merged_axes(), plan.general().loop_shape());
+    assert!([plan.title(), axes, loop_shape].iter().all(|line| !line.is_empty()));
     Ok(())
 }
 
