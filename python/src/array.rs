@@ -105,8 +105,11 @@ impl<'py> Array<'py> {
     /// The elements that it spans, counted from index 0.
     #[inline]
     fn span(&self) -> Range<isize> {
-        let mut span = 0..isize::from(!self.layout.shape().contains(&0));
-        for (extent, stride) in self.layout.axes().iter().filter(|_| !self.layout.shape().contains(&0)) {
+        if self.layout.shape().contains(&0) {
+            return 0..0;
+        }
+        let mut span = 0..1isize;
+        for (extent, stride) in self.layout.axes().iter() {
             let side = if stride < 0 { &mut span.start } else { &mut span.end };
             *side = side.saturating_add(stride.saturating_mul(extent as isize - 1));
         }

@@ -15,7 +15,7 @@ use crate::{
     array::Operand,
     function::{Body, Function, Objects},
     launch::{Launch, Operands},
-    program::{Along, Form, Program},
+    program::{Along, Form, Program, leading_array},
 };
 
 /// All that a [`Program`] depends on.
@@ -41,9 +41,7 @@ impl Call {
         allocate: Option<Bound<'py, PyAny>>,
         stream: usize,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let mut own = Operands::new();
-        read(&operands, &mut own)?;
-        self.forward(&Launch::new(py, &own, allocate.as_ref(), stream)?, &own, &outs)
+        self.run_on(py, &operands, &outs, allocate.as_ref(), stream)
     }
 
     /// The gradient of each operand that is `wanted` and that a result depends on, and otherwise `None`.
@@ -78,8 +76,7 @@ impl Call {
     /// The name of the result's dtype, given those of the operands. A number has none.
     fn result_dtype(&self, dtypes: Vec<Option<String>>) -> PyResult<Option<&'static str>> {
         let op = self.op()?.0;
-        let first = dtypes.iter().skip(usize::from(op.name() == "where")).flatten().next();
-        let dtype = first.map(|name| name.parse::<DType>()).transpose().raise()?;
+        let dtype = leading_array(op, &dtypes).map(|name| name.parse::<DType>()).transpose().raise()?;
         Ok(dtype.or(matches!(op, OpKind::Cast(_)).then_some(DType::F32)).map(|dtype| op.output(dtype).name()))
     }
 }
@@ -90,15 +87,17 @@ impl Call {
     }
 
     #[inline]
-    pub fn run_on_numpy<'py>(
+    pub fn run_on<'py>(
         &self,
         py: Python<'py>,
         operands: &[Bound<'py, PyAny>],
         outs: &[Bound<'py, PyAny>],
+        allocate: Option<&Bound<'py, PyAny>>,
+        stream: usize,
     ) -> PyResult<Bound<'py, PyAny>> {
         let mut own = Operands::new();
         read(operands, &mut own)?;
-        self.forward(&Launch::new(py, &own, None, 0)?, &own, outs)
+        self.forward(&Launch::new(py, &own, allocate, stream)?, &own, outs)
     }
 
     fn forward<'py>(

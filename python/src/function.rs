@@ -27,7 +27,7 @@ pub struct Function {
 
 pub enum Body {
     Op(OpKind),
-    /// A `Tracer` of `_trace.py`.
+    /// Gives the steps for some dtypes, as [`Program::of_trace`] reads them.
     Traced(Py<PyAny>),
 }
 
@@ -113,7 +113,7 @@ impl Function {
             Some(out) => out.cast::<PyTuple>().map_or_else(|_| smallvec![out.clone()], Objects::from_iter),
         };
         if operands.iter().chain(&outs).all(is_plain) {
-            return call.run_on_numpy(this.py(), &operands, &outs);
+            return call.run_on(this.py(), &operands, &outs, None, 0);
         }
         static FOREIGN: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
         FOREIGN.import(this.py(), "skudo._foreign", "call")?.call1((call, operands.to_vec(), outs.to_vec()))

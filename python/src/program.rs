@@ -103,15 +103,19 @@ enum Step<'py> {
     Operand(usize),
 }
 
-pub fn reduces(op: OpKind) -> bool {
+/// The array whose dtype the op computes in. A number is not one, and nor is `where`'s condition.
+pub fn leading_array<T>(op: OpKind, operands: &[Option<T>]) -> Option<&T> {
+    operands.iter().skip(usize::from(op == TernaryKind::Where.into())).flatten().next()
+}
+
+fn reduces(op: OpKind) -> bool {
     matches!(op, OpKind::Reduce(_) | OpKind::Row(_))
 }
 
 impl Program {
     /// It is the op's SKU, so a GPU has nothing to compile.
     pub fn of_op(op: OpKind, along: &Along, forms: &[Form]) -> PyResult<Self> {
-        let mut dtypes = forms.iter().skip(usize::from(op == TernaryKind::Where.into())).flatten();
-        let &(dtype, _) = dtypes.next().ok_or_else(|| {
+        let &(dtype, _) = leading_array(op, forms).ok_or_else(|| {
             PyValueError::new_err(format!("{} needs an array, to know its dtype", op.name()))
         })?;
         let mut region = ElementwiseRegion::of(op, dtype).raise()?;
