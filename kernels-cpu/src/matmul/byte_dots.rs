@@ -36,7 +36,7 @@ pub trait ByteDots<S: Registers>: 'static {
     fn multiply_add(sums: S::u8s, a: S::u8s, b: S::u8s, signs: Signs) -> S::u8s;
 }
 
-/// Register are widened to 16 bits. x86's own product of bytes would saturate.
+/// Bytes are widened to 16 bits. x86's own product of bytes would saturate.
 pub struct Widened;
 
 /// The 16-bit instructions that [`Widened`] needs.
